@@ -1,56 +1,48 @@
 """AutoMetric on tables beside its peers, on embeddings, and against its time limit."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from common import (
-    error_percent,
-    load,
-    parser,
-    peak_megabytes,
-    print_header,
-    print_row,
-    random_split,
-    seconds,
-    small_sets,
-)
-from sklearn import datasets
-from sklearn.neighbors import NeighborhoodComponentsAnalysis
+from common import load, parser, peak_megabytes, print_header, print_row, seconds, small_sets
+from peer_worker import OTHER_SETS
+from peers import install_peers, metric_learn, ours, run, sklearn_nca
 
 import nearfar as nf
 from nearfar.evaluation import ClassKFold, map_at_r, precision_at_1
 
-SEEDS = range(5)
+SEEDS, CAP = range(5), 120
+PEERS = {
+    "metric-learn's LMNN": metric_learn("LMNN"),
+    "Its ITML": metric_learn("ITML"),
+    "scikit-learn's NCA": sklearn_nca(),
+}
 
 
-def other_sets(folder: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """Sets that played no part in choosing AutoMetric's candidates or rules."""
-    generated = datasets.make_classification(
-        1500, 20, n_informative=5, n_classes=3, n_clusters_per_class=2, random_state=0
-    )
-    letter, shuttle = (load(folder, name) for name in ("letter", "shuttle"))
-    return {
-        "breast cancer": datasets.load_breast_cancer(return_X_y=True),
-        "generated": generated,
-        "letter": (letter[0][:3000], letter[1][:3000]),
-        "shuttle": (shuttle[0][:3000], shuttle[1][:3000]),
-    }
-
-
-def tables(sets: dict[str, tuple[np.ndarray, np.ndarray]]) -> None:
-    print_header("Set", "Euclidean", "scikit-learn's NCA", "AutoMetric", "Its seconds a fit")
+def tables(folder: Path, names: Iterable[str]) -> None:
+    """A peer that crashes or runs out of time is given the Euclidean error."""
+    install_peers()
+    sides = PEERS | {"AutoMetric": ours("AutoMetric")}
+    print_header("Set", "Euclidean", *sides, "LMNN's seconds a fit", "AutoMetric's", "Failed fits")
     rows = []
-    for name, (X, y) in sets.items():
-        runs = []
-        for seed in SEEDS:
-            split = random_split(X, y, seed)
-            ours, peer = nf.AutoMetric(), NeighborhoodComponentsAnalysis(random_state=0)
-            time = seconds(ours.fit, split[0], split[2])
-            maps = np.asarray, peer.fit(split[0], split[2]).transform, ours.transform
-            runs.append([*(error_percent(transform, split) for transform in maps), time])
-        rows.append(np.mean(runs, axis=0))
-        print_row(name, *(f"{value:.2f}" for value in rows[-1]))
-    print_row("mean", *(f"{value:.2f}" for value in np.mean(rows, axis=0)))
+    for name in names:
+        splits = [{"name": name, "seed": seed, "sort_classes": False} for seed in SEEDS]
+        fits = {title: run(side, folder, splits, CAP, repeats=1) for title, side in sides.items()}
+        plain = [fit["euclidean"] for fit in fits["AutoMetric"]]
+        errors = [
+            np.mean([fit.get("error", instead) for fit, instead in zip(each, plain, strict=True)])
+            for each in fits.values()
+        ]
+        times = [
+            np.mean(
+                [fit.get("seconds", CAP * (fit["status"] == "timed out")) for fit in fits[side]]
+            )
+            for side in ("metric-learn's LMNN", "AutoMetric")
+        ]
+        failed = sum(fit["status"] != "done" for each in fits.values() for fit in each)
+        rows.append([np.mean(plain), *errors, *times])
+        print_row(name, *(f"{value:.2f}" for value in rows[-1]), failed)
+    print_row("mean", *(f"{value:.2f}" for value in np.mean(rows, axis=0)), "")
 
 
 def embeddings(folder: Path) -> None:
@@ -98,11 +90,17 @@ def time_limits(folder: Path) -> None:
 
 
 def main() -> None:
-    folder = parser(__doc__).parse_args().data
-    embeddings(folder)
-    tables({name: load(folder, name) for name in small_sets(folder)})
-    tables(other_sets(folder))
-    time_limits(folder)
+    parts = {
+        "embeddings": embeddings,
+        "tables": lambda folder: tables(folder, small_sets(folder)),
+        "other-tables": lambda folder: tables(folder, OTHER_SETS),
+        "time-limits": time_limits,
+    }
+    arguments = parser(__doc__)
+    arguments.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    options = arguments.parse_args()
+    for name in options.only:
+        parts[name](options.data)
 
 
 if __name__ == "__main__":

@@ -28,14 +28,14 @@ def small_sets(folder: Path) -> list[str]:
     return sorted(path.stem for path in (folder / "uci").glob("*.csv"))
 
 
-def load(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Rows with missing cells set to the column's mean, and class numbers."""
+def load(folder: Path, name: str, sort_classes: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    """Rows, with column means for missing cells, and classes numbered by name or first row."""
     if name == "banking77":
         archive = np.load(folder / "large" / "banking77_minilm.npz")
         return archive["X_train"].astype(float), archive["y_train"]
     small = folder / "uci" / f"{name}.csv"
     table = pd.read_csv(small if small.exists() else folder / "large" / f"{name}.csv.gz")
-    labels = pd.factorize(table.pop("label"), sort=True)[0]
+    labels = pd.factorize(table.pop("label"), sort=sort_classes)[0]
     return table.fillna(table.mean()).to_numpy(float), labels
 
 

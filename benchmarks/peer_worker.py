@@ -35,6 +35,15 @@ CONTINUOUS_SETS = {
     "friedman2": partial(datasets.make_friedman2, 500, noise=125.0, random_state=0),
     "friedman3": partial(datasets.make_friedman3, 500, noise=0.1, random_state=0),
 }
+# These played no part in choosing AutoMetric's candidates or rules.
+OTHER_SETS = {
+    "breast cancer": lambda _: datasets.load_breast_cancer(return_X_y=True),
+    "generated": lambda _: datasets.make_classification(
+        1500, 20, n_informative=5, n_classes=3, n_clusters_per_class=2, random_state=0
+    ),
+    "letter, 3,000 rows": lambda folder: [part[:3000] for part in load(folder, "letter")],
+    "shuttle, 3,000 rows": lambda folder: [part[:3000] for part in load(folder, "shuttle")],
+}
 
 
 class MlpackLMNN:
@@ -60,12 +69,20 @@ def make_learner(module: str, name: str, options: dict) -> object:
     return learner
 
 
-def read_split(folder: Path, name: str, seed: int | None = None, rows: int | None = None) -> Split:
+def read_split(
+    folder: Path,
+    name: str,
+    seed: int | None = None,
+    rows: int | None = None,
+    sort_classes: bool = True,
+) -> Split:
+    if name in OTHER_SETS:
+        return random_split(*OTHER_SETS[name](folder), seed)
     if name in CONTINUOUS_SETS:
         X, y = CONTINUOUS_SETS[name]()
         # In standard deviations of the target, so that errors on different sets can be averaged.
         return standardised(*train_test_split(X, y / y.std(), train_size=0.7, random_state=seed))
-    X, y = load(folder, name)
+    X, y = load(folder, name, sort_classes)
     if name not in TRAINING_ROWS:
         return random_split(X, y, seed)
     split = X[:rows], X[TRAINING_ROWS[name] :], y[:rows], y[TRAINING_ROWS[name] :]

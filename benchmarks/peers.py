@@ -150,9 +150,11 @@ def request_fit(worker: subprocess.Popen, data: dict, cap: float) -> dict:
     return {"status": "timed out" if late.is_set() else "crashed", "reason": f"exit code {code}"}
 
 
-def run(learner: Learner, folder: Path, splits: list[dict], cap: float) -> list[dict]:
+def run(
+    learner: Learner, folder: Path, splits: list[dict], cap: float, repeats: int = REPEATS
+) -> list[dict]:
     """Fit each split in one worker, which is replaced only if it dies."""
-    repeats = REPEATS if learner.module == "nearfar" else 1
+    repeats = repeats if learner.module == "nearfar" else 1
     results: list[dict] = []
     while len(results) < len(splits):
         with start_worker(learner, folder, repeats) as worker:

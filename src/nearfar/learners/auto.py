@@ -11,7 +11,7 @@ from nearfar.arrays import Floats, Integers, Rows
 from nearfar.learners.base import Learner, Task
 from nearfar.learners.candidates import WIDE
 from nearfar.learners.parameters import Rule, one_of
-from nearfar.learners.search import Search, Trial, blend
+from nearfar.learners.search import Search, Trial
 from nearfar.learners.selection import select
 from nearfar.metric import Metric
 from nearfar.scoring.folds import Fold, make_folds, read_groups
@@ -20,7 +20,7 @@ from nearfar.supervision.constraints import Chunks, Constraints, Pairs, Quadrupl
 from nearfar.supervision.conversion import chunks_from_pairs, require_both_kinds
 from nearfar.supervision.labels import UNLABELED, Labels, read_labels, read_targets
 
-_ENOUGH_QUERIES = 2000
+_ENOUGH_QUERIES, _FEWEST_ROWS, _READINGS_PER_SEARCH = 2000, 300, 25
 _MOST_SEARCH_ROWS = {False: 4000, True: 20_000}  # by whether the data is wide
 _SEARCH_SHARE, _REFIT_SHARE = 0.6, 0.92  # of max_time: when each must end
 
@@ -160,12 +160,14 @@ class AutoMetric(Learner):
             "n_jobs": self.n_jobs,
             "random_state": int(task.rng.integers(2**31)),
         }
+        # How long X took to read says how much of it this machine can search in the time.
+        share = min(1, limit / (_READINGS_PER_SEARCH * (time.monotonic() - task.started)))
         search = Search(
             X,
             evidence.supervision,
             evidence.truth,
             evidence.scoring,
-            _folds(evidence, X.shape[1], task.rng),
+            _folds(evidence, X.shape[1], share, task.rng),
             options,
             task.workers,
             task.started + _SEARCH_SHARE * limit,
@@ -179,7 +181,9 @@ class AutoMetric(Learner):
         return metric.components * task.space.units
 
 
-def _folds(evidence: _Evidence, n_columns: int, rng: np.random.Generator) -> list[Fold]:
+def _folds(
+    evidence: _Evidence, n_columns: int, share: float, rng: np.random.Generator
+) -> list[Fold]:
     """Large data needs only some of the folds, and only some of the rows in each."""
     if isinstance(evidence.supervision, Constraints):
         # A constraint counts only if all its rows are on one side, which favours large folds.
@@ -189,7 +193,7 @@ def _folds(evidence: _Evidence, n_columns: int, rng: np.random.Generator) -> lis
     most, unknown = _MOST_SEARCH_ROWS[n_columns >= WIDE], np.isnan(evidence.truth)
 
     def sample(rows: Integers, size: int) -> Integers:
-        rows = rng.permutation(rows)
+        rows, size = rng.permutation(rows), min(size, max(int(share * len(rows)), _FEWEST_ROWS))
         return np.sort(rows[np.argsort(unknown[rows], kind="stable")][:size])
 
     queries = np.cumsum([len(held_out) for _, held_out in folds])
@@ -203,17 +207,17 @@ def _usable(folds: list[Fold]) -> list[Fold]:
 
 def _refit(search: Search, trial: Trial, deadline: float) -> Metric:
     """Fit each member on all rows. One that lacks the time keeps the mean of its folds' metrics."""
-    everything, count = np.arange(len(search.X)), search.options["n_components"]
+    everything = np.arange(len(search.X))
     metrics = []
     for member in trial.members:
         (own,) = (each for each in search.trials if each.members == (member,))
         growth = (len(everything) / len(search.folds[0][0])) ** 2 if own.metrics else 0
         expected = 1.5 * growth * own.seconds / max(len(own.metrics), 1)
         if own.metrics and time.monotonic() + expected > deadline:
-            metrics.append(blend(own.metrics, search.X, count))
+            metrics.append(search.blend(own.metrics))
         else:
             metrics.append(search.fit(member, everything, deadline))
-    return blend(metrics, search.X, count)
+    return search.blend(metrics)
 
 
 def _describe(trial: Trial, chosen: Trial, plain: Trial) -> dict[str, Any]:

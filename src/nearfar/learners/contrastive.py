@@ -16,7 +16,7 @@ from nearfar.linalg import whitener
 from nearfar.solvers.monitor import Monitor, Solution, Stop
 from nearfar.supervision.constraints import Chunks
 
-_PATIENCE, _MOST_REFERENCE_ROWS = 3, 10_000
+_PATIENCE, _LEVEL, _MOST_REFERENCE_ROWS = 3, 0.01, 10_000
 
 
 class Contrastive(IterativeLearner):
@@ -116,8 +116,10 @@ class Contrastive(IterativeLearner):
             elif len(monitor.history) >= n_best + _PATIENCE:
                 stop = Stop.CONVERGED
 
+        # Neighbours still improve while the loss is level, so go on to the end of that stretch.
+        length = 1 + np.flatnonzero(np.array(monitor.history) <= lowest * (1 + _LEVEL))[-1]
         for factor in islice(
-            training.iterates(*begin(everything), temperature, everything), n_best
+            training.iterates(*begin(everything), temperature, everything), length
         ):
             if monitor.out_of_time():
                 return monitor.finish(best, lowest, None, Stop.MAX_TIME)

@@ -4,6 +4,7 @@ import sys
 import time
 import warnings
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,17 +60,6 @@ def mean_and_error(values: Floats) -> tuple[float, float]:
     return float(values.mean()), float(values.std() / np.sqrt(max(len(values) - 1, 1)))
 
 
-def blend(metrics: list[Metric], X: Floats, n_components: int | None) -> Metric:
-    """The mean of the matrices, each scaled to give the rows the same variance."""
-    if len(metrics) == 1:
-        return metrics[0]
-    covariance = np.atleast_2d(np.cov(X.T))
-    factors = [metric.components for metric in metrics]
-    stacked = np.vstack([f / np.sqrt(np.vdot(f @ covariance, f) or 1) for f in factors])
-    factor = principal_rows(np.linalg.qr(stacked / np.sqrt(len(factors))).R, covariance)[0]
-    return replace(metrics[0], components=factor[:n_components], squared_threshold=None)
-
-
 @dataclass
 class Search:
     """Fits and scores candidates on fixed folds, until the deadline."""
@@ -111,14 +101,17 @@ class Search:
             learner.fit(self.X[rows], given.codes if isinstance(given, Labels) else given)
         return replace(learner.metric_, normalize=candidate.normalize)
 
-    def scores(self, Z: Floats, fold: Fold) -> Floats:
+    def scores(self, metric: Metric, fold: Fold, order: Integers | None = None) -> Floats:
+        """Of the held-out rows. With `order`, row i stands in the place of row ``order[i]``."""
+
+        def mapped(rows: Integers) -> tuple[Floats, Any]:
+            return metric.transform(self.X[rows if order is None else order[rows]]), self.truth[
+                rows
+            ]
+
         training, held_out = fold
-        reference = (
-            None
-            if isinstance(self.supervision, Constraints)
-            else (Z[training], self.truth[training])
-        )
-        return item_scores(self.scoring, Z[held_out], self.truth[held_out], self.workers, reference)
+        reference = None if isinstance(self.supervision, Constraints) else mapped(training)
+        return item_scores(self.scoring, *mapped(held_out), self.workers, reference)
 
     def advance(self, trials: list[Trial], n_folds: int) -> None:
         """Bring these single candidates up to `n_folds` folds, as far as time allows."""
@@ -148,13 +141,27 @@ class Search:
         trial = Trial(tuple(part.members[0] for part in parts))
         trial.seconds = sum(part.seconds for part in parts)
         for fold, *metrics in zip(self.folds, *(part.metrics for part in parts), strict=False):
-            self._record(trial, blend(metrics, self.X[fold[0]], self.options["n_components"]), fold)
+            self._record(trial, self.blend(metrics), fold)
         self.trials.append(trial)
         return trial
 
+    def blend(self, metrics: list[Metric]) -> Metric:
+        """The mean of the matrices, each scaled to give the rows the same variance."""
+        if len(metrics) == 1:
+            return metrics[0]
+        covariance, factors = self._covariance, [metric.components for metric in metrics]
+        stacked = np.vstack([f / np.sqrt(np.vdot(f @ covariance, f) or 1) for f in factors])
+        factor = principal_rows(np.linalg.qr(stacked / np.sqrt(len(factors))).R, covariance)[0]
+        kept = factor[: self.options["n_components"]]
+        return replace(metrics[0], components=kept, squared_threshold=None)
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        return np.atleast_2d(np.cov(self.X[self.folds[0][0]].T))
+
     def _record(self, trial: Trial, metric: Metric, fold: Fold) -> None:
         trial.metrics.append(metric)
-        trial.scores.append(self.scores(metric.transform(self.X), fold))
+        trial.scores.append(self.scores(metric, fold))
         if self.verbose > 1 or (self.verbose and time.monotonic() > self._printed + 1):
             self._printed = time.monotonic()
             message = f"AutoMetric: fold {len(trial.scores)}, {trial.score:.4f} for {trial.name}"

@@ -69,9 +69,9 @@ def _ranked(trials: list[Trial], plain: Trial) -> list[Trial]:
 
 def _beats_chance(search: Search, trial: Trial) -> bool:
     """On noise a winner may beat plain distance, but not its own score on shuffled rows."""
-    shuffled = search.X[np.random.default_rng(0).permutation(len(search.X))]
+    order = np.random.default_rng(0).permutation(len(search.X))
     gains = [
-        scores - search.scores(metric.transform(shuffled), fold)
+        scores - search.scores(metric, fold, order)
         for metric, scores, fold in zip(trial.metrics, trial.scores, search.folds, strict=False)
     ]
     gain, error = mean_and_error(np.concatenate(gains))
