@@ -1,0 +1,1 @@
+"""A metric in the formats of other runtimes."""
