@@ -184,7 +184,7 @@ def test_a_damaged_byte_is_refused_or_harmless(tmp_path):
         ({"format": None}, "not a nearfar model"),
         ({"format": "other"}, "not a nearfar model"),
         ({"version": 2, "components": None}, "version 2.*newer nearfar"),
-        ({"encoding": '{"columns": [{"kind": "date"}]}'}, "'date'.*newer nearfar"),
+        ({"encoding": '{"columns": [{"kind": "hologram"}]}'}, "'hologram'.*newer nearfar"),
         ({"encoding": "{"}, "damaged"),
         ({"encoding": "[]"}, "damaged"),
         ({"version": None}, "damaged"),

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nearfar.encoding import MISSING, spelling
+from nearfar.encoding.dates import ORDERS
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     """Each field is the command's option of the same name. None means: as the file suggests."""
 
-    label: str = "last"
+    label: str | None = "last"  # None: there is no label column
     ignore: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
@@ -20,6 +21,15 @@ class ReadOptions:
     decimal: str | None = None
     header: bool | None = None
     skip: int = 0
+    id: str | None = None
+    sheet: str | None = None
+    dates: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal must be . or , but got {self.decimal!r}.")
+        if self.dates not in (None, *ORDERS):
+            raise ValueError(f"--dates must be dmy or mdy, but got {self.dates!r}.")
 
     @cached_property
     def markers(self) -> tuple[str, ...]:
