@@ -1,6 +1,8 @@
 """Frames are encoded as the training file was."""
 
 import json
+from dataclasses import replace
+from datetime import UTC, date, datetime
 
 import numpy as np
 import pandas as pd
@@ -11,11 +13,13 @@ from numpy.testing import assert_array_equal
 from nearfar.encoding import (
     MISSING,
     CategoryColumn,
+    DateColumn,
     Encoding,
     NewerEncodingError,
     NumberColumn,
     learn_column,
 )
+from nearfar.encoding.dates import parse_date
 
 ENCODING = Encoding(
     (NumberColumn("size", 2.5), CategoryColumn("colour", ("1", "red"))), (*MISSING, "-999")
@@ -71,6 +75,66 @@ def test_json_round_trip():
 
 def test_an_unknown_kind_is_from_a_newer_release():
     stored = json.loads(ENCODING.to_json())
-    stored["columns"].append({"kind": "date", "name": "day"})
-    with pytest.raises(NewerEncodingError, match="'date'"):
+    stored["columns"].append({"kind": "hologram", "name": "day"})
+    with pytest.raises(NewerEncodingError, match="'hologram'"):
         Encoding.from_json(json.dumps(stored))
+
+
+DAY = date(2024, 3, 15).toordinal() - date(1970, 1, 1).toordinal()
+DATED = Encoding((DateColumn("day", 7.0),), decimal=",", file_columns=("day", "y"), label="y")
+
+
+@pytest.mark.parametrize(
+    ("text", "hours"),
+    [
+        *[(text, 0) for text in ("2024-03-15", "2024/3/15", "20240315", "15.03.2024", "15/3/24")],
+        *[(text, 0) for text in ("15-Mar-24", "15MAR2024", "Friday, March 15th, 2024")],
+        ("2024-03-15T18:00:00Z", 18),
+        ("2024-03-15 23:30:00+05:30", 18),
+        ("2024-03-15 18:00:00 UTC", 18),
+        ("15 March 2024 13:00 -0500", 18),
+        ("15/03/2024 6:00 PM", 18),
+        ("Mar 15, 2024, 12:00 a.m.", 0),
+        ("2024-03", -14 * 24),
+    ],
+)
+def test_every_spelling_of_a_date_is_the_same_number(text, hours):
+    assert parse_date(text, "dmy") == DAY + hours / 24
+
+
+@pytest.mark.parametrize("text", ["2024-02-30", "March", "12", "1.5", "2024-03-15 25:00", "1/2/24"])
+def test_a_date_is_never_guessed(text):
+    assert parse_date(text, None) is None
+
+
+@frames
+@pytest.mark.parametrize(
+    "cell",
+    [date(2024, 3, 15), datetime(2024, 3, 15), datetime(2024, 3, 15, tzinfo=UTC), "3/15/2024"],
+)
+def test_datetime_and_text_columns_are_alike(frame, cell):
+    assert_array_equal(DATED.encode_frame(frame({"day": [cell, None]})), [[DAY], [7]])
+
+
+@frames
+def test_doubtful_dates_follow_the_training_file_or_are_refused(frame):
+    doubtful = frame({"day": ["01/03/2024"]})
+    assert Encoding((DateColumn("day", 0, "dmy"),)).encode_frame(doubtful) == DAY - 14
+    with pytest.raises(ValueError, match=r"'01/03/2024'.*in doubt"):
+        DATED.encode_frame(doubtful)
+    with pytest.raises(ValueError, match="must hold dates, but has '1710460800'"):
+        DATED.encode_frame(frame({"day": [1710460800]}))
+
+
+@frames
+def test_text_has_the_decimal_mark_of_the_training_file(frame):
+    encoding = Encoding((NumberColumn("x", 0),), decimal=",")
+    assert_array_equal(encoding.encode_frame(frame({"x": ["1,5", "1.250"]})), [[1.5], [1250]])
+    assert_array_equal(encoding.encode_frame(frame({"x": ["1.5", "1.250"]})), [[1.5], [1.25]])
+    assert replace(encoding, decimal=".").encode_frame(frame({"x": ["1,250"]})) == 1250
+    mixed = pd.DataFrame({"x": ["1,5", 1.125]})
+    assert_array_equal(encoding.encode_frame(mixed), [[1.5], [1.125]])
+
+
+def test_dates_and_the_layout_are_stored():
+    assert Encoding.from_json(DATED.to_json()) == DATED

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from nearfar import Metric
+from nearfar.tables.batches import read_batches
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.table import read_table
 
@@ -66,6 +68,10 @@ SAME = {
     "trailing separator in data": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "row names from R": with_column("", range(1, 13))[1:],
     "index from pandas": with_column("", range(12)),
+    "total": CLEAN + "Total,144,,\n",
+    "spaces after quotes": CLEAN.replace("red", ' "red" '),
+    "all at once": "\ufeffAnimals\r\n\r\n"
+    + CLEAN.replace(",", ";").replace(".", ",").replace("\n", ";\r\n;;;;\r\n"),
     "case": CLEAN.replace("cat", "Cat", 1).replace("red", "RED", 2),
     "separate accents": CLEAN.replace("é", "e\u0301", 1),
 }
@@ -75,7 +81,7 @@ SAME = {
 def test_every_way_of_saving_gives_the_same_table(read, variant):
     table = read(SAME[variant])
     assert_array_equal(table.encode()[1], EXPECTED)
-    assert list(table.labels) == KINDS
+    assert [label.lower() for label in table.labels] == KINDS
 
 
 def test_lines_that_are_passed_over_are_reported(read):
@@ -116,14 +122,12 @@ REFUSED = [
     (with_column("mass", [f"{row} kg" for row in range(12)]), "'0 kg'.*--ignore mass"),
     (with_column("price", ['"1,100"', '"1,200"'] * 6).replace(".", ""), "'1,100'.*--decimal"),
     (with_line(1, "400,410,420,kind"), "Line 1 .*--header or --no-header"),
-    (with_line(5, "2.5,10,red,0.5"), "continuous"),
     (CLEAN.encode("latin-1"), "not UTF-8"),
     (CLEAN.encode("utf-16"), "UTF-16"),
     (gzip.compress(CLEAN.encode())[:-20], "truncated"),
     (b"PAR1\x15\x04", "Parquet"),
     (b"PK\x03\x04\x14", "xlsx"),
     ("% Iris\n@RELATION iris\n", "ARFF"),
-    ("1 1:0.5 2:3\n2 1:1 2:4\n", "LIBSVM"),
     ("", "empty"),
     (HEADER, "no data rows"),
     ("x\n1\n2\n", "Only one column"),
@@ -162,8 +166,7 @@ def test_the_options_that_messages_name_settle_the_doubt(read):
         ("patient_id", [7, 90, 31] * 4, "named like an ID"),
         ("code", [f"A-{row}" for row in range(12)], "IDs or names"),
         ("note", [f'"seen on day {row},\nlooked well"' for row in range(12)], "free text"),
-        ("day", ["2024-01-05", "2024-02-06"] * 6, "dates"),
-        ("day", ["05.01.2024", "06.02.2024"] * 6, "dates"),
+        ("clock", ["10:30", "11:45"] * 6, "times of day"),
         ("site", ["north"] * 12, "constant"),
         ("spare", [""] * 12, "empty"),
     ],
@@ -199,3 +202,44 @@ def test_a_column_is_a_name_a_number_or_last(read, label):
 
 def test_repeated_names_stay_apart(read):
     assert list(read(with_line(1, "x,x,x,kind")).columns) == ["x", "x.1", "x.2"]
+
+
+@pytest.mark.parametrize("variant", SAME)
+def test_every_way_of_saving_gives_the_same_stream(read, tmp_path, variant):
+    encoding, _ = read(CLEAN).encode()
+    metric = Metric(np.eye(4), encoding=encoding)
+    read(SAME[variant], "new.csv")
+    [batch] = read_batches(tmp_path / "new.csv", metric, ReadOptions(None))
+    assert_array_equal(batch.X, EXPECTED)
+
+
+def test_labels_keep_their_first_spelling(read):
+    assert list(read(SAME["case"]).labels[:4]) == ["Cat", "dog", "émeu", "Cat"]
+
+
+def test_fractional_labels_are_continuous(read):
+    table = read(with_line(2, "?,10,red,cat"), label="width")
+    assert table.continuous
+    assert_array_equal(table.labels, [np.nan, *WIDTHS[1:]])
+    assert not read(CLEAN, label="height").continuous
+    assert not read(CLEAN, label="width", categorical=("width",)).continuous
+
+
+def test_ids_are_kept_as_written_and_a_label_is_optional(read):
+    codes = [f"{row * row:03}" for row in range(12)]
+    table = read(with_column("code", codes), id="code", label=None)
+    assert (list(table.ids), table.n_rows, table.label, table.labels) == (codes, 12, None, None)
+    assert list(table.kinds.values()) == ["numbers", "numbers", "categories", "categories"]
+
+
+def test_dates_are_days_and_a_doubtful_order_is_asked_for(read):
+    for cells in (["1970-01-03", "1970-02-14"], ["3/1/1970", "14/2/1970"], ["1/3/70", "2/14/70"]):
+        table = read(with_column("day", cells * 6))
+        assert (table.kinds["day"], list(table.columns["day"][:2])) == ("dates", [2, 44])
+    doubtful = with_column("day", ["03/01/1970", "04/02/1970"] * 6)
+    with pytest.raises(ValueError, match=r"Line 2, column 'day': '03/01/1970'.*--dates dmy"):
+        read(doubtful)
+    assert read(doubtful, dates="dmy").columns["day"][0] == 2
+    assert read(doubtful, dates="mdy").columns["day"][0] == 59
+    with pytest.raises(ValueError, match=r"Line 13, column 'day': 'soon' is not a date"):
+        read(with_column("day", [*["1970-01-03"] * 11, "soon"]))

@@ -54,7 +54,7 @@ def plain_numbers(cells: Any, decimal: str, markers: tuple[str, ...]) -> Floats 
         return _without_markers(np.fromiter(map(float, texts), np.float64), decimal, markers)
     gaps = {form: "nan" for marker in markers for form in (marker, marker.upper(), marker.title())}
     with suppress(ValueError):
-        numbers = np.fromiter(map(float, map(gaps.get, texts, texts)), np.float64)
+        numbers = np.array([float(gaps.get(text, text)) for text in texts])
         return _without_markers(numbers, decimal, markers)
     return None
 

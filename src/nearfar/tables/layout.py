@@ -86,8 +86,8 @@ def _blocks(
     size = max(SAMPLE, BLOCK_CELLS // width)
     ahead: list[Row] = []
     while part := [*ahead, *islice(rows, size - len(ahead))]:
-        ahead = list(islice(rows, 2))
-        if len(ahead) < 2:
+        ahead = list(islice(rows, 3))  # so that the last block has rows to judge a total by
+        if len(ahead) < 3:
             part, ahead = part + ahead, []
             if _ends_in_total(part):
                 line, cells = part.pop()

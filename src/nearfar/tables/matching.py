@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from nearfar.encoding import MISSING, Encoding, spelling
 from nearfar.encoding.numbers import looks_numeric
@@ -25,7 +26,7 @@ def match_columns(
     unlabeled = [name for name in trained if name != encoding.label]
     if source.sparse:
         layout = unlabeled or needed
-        if "column0" in layout and "column0" not in names:
+        if "column0" in layout and "column0" not in names and len(names) < len(layout):
             names.insert(0, "column0")  # counted from 0 as in training, and all zeros here
         if len(names) > len(layout) and not trained:
             raise _wrong_width(len(names), len(needed))
@@ -73,7 +74,7 @@ def _candidates(
         and not any(map(looks_numeric, cells[:200]))
         and any(spelling(cell) not in MISSING for cell in cells[:200])
     }
-    groups = [{label}, words, {label, *words}]
+    groups: list[set[Any]] = [{label}, words, {label, *words}]
     # All columns are tried too, because the training file may have had the same ID column.
     return [names, kept, *([name for name in kept if name not in group] for group in groups)]
 
