@@ -1,5 +1,5 @@
 """The `nearfar` command."""
 
-from nearfar.cli.commands import main
+from nearfar.cli.entry import main
 
 __all__ = ["main"]

@@ -1,7 +1,5 @@
 """The commands and their options. Numerical imports wait until one runs, so help is instant."""
 
-import sys
-from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,25 +7,28 @@ from typing import Annotated, Any
 import typer
 
 from nearfar import __version__
-from nearfar.cli.terminal import complain, plain_warnings, say
+from nearfar.cli.options import (
+    CATEGORIES,
+    IGNORE,
+    KEEP,
+    LAYOUT,
+    ROWS,
+    TABLE_FORMATS,
+    Continuous,
+    Data,
+    Method,
+    Model,
+    ModelOutput,
+    PairsFile,
+    Settings,
+    TableOutput,
+    TripletsFile,
+    answers,
+    reads,
+)
+from nearfar.cli.terminal import say
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-
-
-def _reading(flag: str, metavar: str, text: str, **more: Any) -> Any:
-    panel = "If the file is not read as you meant"
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel, **more)
-
-
-Method = Annotated[str, typer.Option(metavar="NAME", help="The learner, such as llml or shlml.")]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter of the method. Repeatable."),
-]
-Output = Annotated[
-    Path | None,
-    typer.Option("--output", "-o", metavar="MODEL.npz", help="Fit on all rows and save here."),
-]
 
 
 def _show_version(wanted: bool) -> None:
@@ -47,77 +48,141 @@ def _nearfar(
 
 
 @app.command()
-def demo(method: Method = "llml", settings: Settings = None, output: Output = None) -> None:
-    """Learn a metric for scikit-learn's wine data, and measure its gain."""
+@answers
+def demo(
+    method: Method = "autometric",
+    settings: Settings = None,
+    output: ModelOutput = None,
+    report: Annotated[
+        Path, typer.Option(metavar="FILE.html", help="Where to write the report.")
+    ] = Path("nearfar-demo.html"),
+) -> Any:
+    """Learn a metric for scikit-learn's wine data, and write a report."""
     from nearfar.cli import fitting
-    from nearfar.cli.methods import make_learner
 
-    learner = make_learner(method, settings or [])
-    fitting.check_output(output, None)
-    fitting.run(fitting.wine(), "scikit-learn's wine data", learner, output)
-    say("\nFor your own table: nearfar fit DATA.csv --label COLUMN -o MODEL.npz")
+    return fitting.demo(method, settings or [], output, report)
 
 
 @app.command()
+@answers
+@reads(*ROWS, IGNORE, KEEP, *CATEGORIES, *LAYOUT)
 def fit(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="A text table, plain or gzipped.")],
-    label: Annotated[
-        str,
+    data: Data,
+    reading: Any,
+    output: ModelOutput = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a report, with pictures.")
+    ] = None,
+    method: Method = "autometric",
+    settings: Settings = None,
+    pairs: PairsFile = None,
+    triplets: TripletsFile = None,
+    continuous: Continuous = False,
+) -> Any:
+    """Learn a metric from a table, measure its gain on held-out rows, and save it."""
+    from nearfar.cli import fitting
+    from nearfar.cli.training import Sources
+
+    sources = Sources(data, reading, pairs, triplets, continuous)
+    return fitting.fit(sources, method, settings or [], output, report)
+
+
+@app.command()
+@answers
+@reads(IGNORE, *LAYOUT)
+def transform(
+    model: Model,
+    data: Data,
+    reading: Any,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help=TABLE_FORMATS)],
+) -> Any:
+    """Map each row to where plain distance is the learned one."""
+    from nearfar.cli import transforming
+
+    return transforming.run(model, data, reading, output)
+
+
+@app.command()
+@answers
+@reads(*ROWS, IGNORE, *CATEGORIES, *LAYOUT)
+def neighbors(
+    model: Model,
+    data: Data,
+    reading: Any,
+    query: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Search DATA for these rows, not its own.")
+    ] = None,
+    k: Annotated[
+        int, typer.Option("-k", metavar="N", min=1, max=1000, help="Neighbours for each row.")
+    ] = 3,
+    output: TableOutput = None,
+    query_sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The queries' sheet or array.")
+    ] = None,
+    continuous: Continuous = False,
+) -> Any:
+    """Find each row's nearest rows, and the label that they vote for."""
+    from nearfar.cli import searching
+
+    return searching.run(model, data, reading, query, query_sheet, k, continuous, output)
+
+
+@app.command()
+@answers
+@reads(*ROWS, IGNORE, KEEP, *CATEGORIES, *LAYOUT)
+def compare(
+    data: Data,
+    reading: Any,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option("--method", metavar="NAMES", help="Such as llml,nca, or 'all'. Repeatable."),
+    ] = None,
+    settings: Settings = None,
+    scoring: Annotated[
+        str, typer.Option(metavar="NAME", help="The score, such as knn_accuracy or map_at_r.")
+    ] = "auto",
+    folds: Annotated[int, typer.Option(metavar="N", min=2, max=100, help="How many folds.")] = 5,
+    output: TableOutput = None,
+    pairs: PairsFile = None,
+    triplets: TripletsFile = None,
+    continuous: Continuous = False,
+) -> Any:
+    """Cross-validate several methods beside plain distance."""
+    from nearfar.cli import comparing
+    from nearfar.cli.training import Sources
+
+    sources = Sources(data, reading, pairs, triplets, continuous)
+    return comparing.run(sources, methods or [], settings or [], scoring, folds, output)
+
+
+class Format(StrEnum):
+    MATRIX = "matrix"
+    ONNX = "onnx"
+    FAISS = "faiss"
+
+
+@app.command()
+@answers
+def export(
+    model: Model,
+    output: Annotated[
+        Path,
         typer.Option(
-            metavar="COLUMN", help="The column of classes: a name, a number from 1, or 'last'."
+            "--output", "-o", metavar="FILE", help=f".onnx, .faiss, or a matrix: {TABLE_FORMATS}"
         ),
     ],
-    ignore: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
+    kind: Annotated[
+        Format | None,
+        typer.Option("--format", case_sensitive=False, help="If the file's name does not say."),
     ] = None,
-    method: Method = "llml",
-    settings: Settings = None,
-    output: Output = None,
-    keep: Annotated[
-        list[str] | None, _reading("--keep", "COLUMN", "Use a column that looks like an ID.")
-    ] = None,
-    categorical: Annotated[
-        list[str] | None, _reading("--categorical", "COLUMN", "Take a column as categories.")
-    ] = None,
-    missing: Annotated[
-        list[str] | None,
-        _reading("--missing", "TEXT", "Another way that a missing cell is written."),
-    ] = None,
-    match_case: Annotated[
-        bool, _reading("--match-case", "", "Keep 'a' and 'A' apart in labels and categories.")
+    float64: Annotated[
+        bool, typer.Option("--float64", help="ONNX in double precision, for large offsets.")
     ] = False,
-    separator: Annotated[
-        str | None, _reading("--separator", "NAME", "comma, semicolon, tab, space or a character.")
-    ] = None,
-    decimal: Annotated[
-        str | None, _reading("--decimal", "MARK", "The decimal mark: '.' or ','.")
-    ] = None,
-    header: Annotated[
-        bool | None, _reading("--header/--no-header", "", "Whether a row names the columns.")
-    ] = None,
-    skip: Annotated[int, _reading("--skip", "N", "Pass over the first N lines.", min=0)] = 0,
-) -> None:
-    """Learn a metric from a labelled table, measure its gain on held-out rows, and save it."""
-    from nearfar.cli import fitting
-    from nearfar.cli.methods import make_learner
-    from nearfar.tables.options import ReadOptions
-    from nearfar.tables.table import read_table
+) -> Any:
+    """Write a metric as a plain matrix, for ONNX or for FAISS."""
+    from nearfar.cli import exporting
 
-    learner = make_learner(method, settings or [])
-    fitting.check_output(output, data)
-    options = ReadOptions(
-        label=label,
-        ignore=tuple(ignore or ()),
-        keep=tuple(keep or ()),
-        categorical=tuple(categorical or ()),
-        missing=tuple(missing or ()),
-        match_case=match_case,
-        separator=separator,
-        decimal=decimal,
-        header=header,
-        skip=skip,
-    )
-    fitting.run(read_table(data, options), str(data), learner, output)
+    return exporting.run(model, output, kind and kind.value, float64)
 
 
 class Study(StrEnum):
@@ -142,29 +207,3 @@ def reproduce(
     from nearfar.cli import reproducing
 
     reproducing.run(study.value, data, runs, out or Path("results", study.value))
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command and return its exit code. No failure shows a traceback."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    try:
-        with plain_warnings():
-            code = app(arguments, prog_name="nearfar", standalone_mode=False) or 0
-    except (KeyboardInterrupt, typer.Abort):
-        code = 130
-    except Exception as error:
-        complain(f"Error: {_describe(error)}")
-        return getattr(error, "exit_code", 1)
-    if code == 130:
-        complain("Interrupted.")
-    return code
-
-
-def _describe(error: Exception) -> str:
-    if hasattr(error, "format_message"):  # a usage error, whose class Typer does not export
-        return str(error.format_message())
-    if isinstance(error, OSError) and error.filename:
-        return f"Cannot open {error.filename}: {str(error.strerror).lower()}."
-    if isinstance(error, ValueError | OSError | MemoryError) and str(error):
-        return " ".join(str(error).splitlines())
-    return f"nearfar failed unexpectedly with {error!r}."

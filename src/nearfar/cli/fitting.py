@@ -1,138 +1,128 @@
-"""The main job: say what was read, measure the gain, and save the metric."""
+"""The fit and demo commands: say what was read, measure the gain, save the metric, report."""
 
-import os
-import tempfile
-from collections import Counter, defaultdict
+import shlex
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from nearfar.cli.scoring import Scores, score
+from nearfar.cli.methods import make_learners, name_of, suit, take_unlabeled
+from nearfar.cli.outputs import check_outputs
 from nearfar.cli.terminal import progress, say
-from nearfar.encoding import spelling
+from nearfar.cli.training import Sources, Training
+from nearfar.files import replacing
 from nearfar.learners.base import Learner
+from nearfar.report.assessment import Assessment, assess
 from nearfar.tables.table import Table
-from nearfar.tables.wording import count, listed, quoted
+from nearfar.tables.wording import count
+
+_DEMO_MARK = "\n<!-- Written by nearfar demo, which may replace it. -->\n"
+_SCORES = "scoring", "plain", "standardised", "learned", "gain", "low", "high"
+_ACCOUNT = "n_held_out", "n_repeated", "method", "verdict"
 
 
-def wine() -> Table:
+def fit(
+    sources: Sources, method: str, settings: list[str], output: Path | None, report: Path | None
+) -> dict[str, Any]:
+    [learner] = make_learners([method], settings)
+    check_outputs([output, report], sources.files)
+    name = name_of(learner)
+    sources = replace(sources, continuous=sources.continuous or name == "MLKR")
+    training = sources.read(take_unlabeled([learner]), optional=name == "Covariance")
+    result = _run(training, learner, output, report)
+    if output:
+        files = shlex.join([str(output), str(sources.data)])
+        say(f"Next: nearfar transform {files} -o mapped.csv, or neighbors, or export.")
+    else:
+        say("No model was saved; add -o MODEL.npz to save one.")
+    return result
+
+
+def demo(method: str, settings: list[str], output: Path | None, report: Path) -> dict[str, Any]:
     from sklearn.datasets import load_wine
 
+    [learner] = make_learners([method], settings)
+    check_outputs([output, report], [])
+    if report.exists() and not report.read_bytes().endswith(_DEMO_MARK.encode()):
+        raise ValueError(f"{report} exists and is not the demo's; give --report another name.")
     data = load_wine()
     columns = dict(zip(data.feature_names, data.data.T, strict=True))
-    return Table(columns, "cultivar", data.target_names.astype(object)[data.target], {})
+    table = Table(columns, "cultivar", data.target_names.astype(object)[data.target], {})
+    result = _run(Training(table, "scikit-learn's wine data"), learner, output, report, _DEMO_MARK)
+    say("For your own table: nearfar fit DATA --label COLUMN -o MODEL.npz --report FILE.html")
+    return result
 
 
-def check_output(output: Path | None, source: Path | None) -> None:
-    """Refuse now what would otherwise fail, or destroy the input, after a long fit."""
-    if output is None:
-        return
-    folder = output.resolve().parent
-    if not folder.is_dir():
-        raise ValueError(f"Cannot write {output}: the folder {folder} does not exist.")
-    if output.exists():
-        if source and output.samefile(source):
-            raise ValueError(f"The output {output} is the input file; give -o another name.")
-        if not output.is_file():
-            raise ValueError(f"Cannot write {output}: it exists and is not a regular file.")
-        if not os.access(output, os.W_OK):
-            raise ValueError(f"Cannot write {output}: it is read-only.")
-    try:
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise ValueError(f"Cannot write {output}: {str(error.strerror).lower()}.") from error
-
-
-def run(table: Table, source: str, learner: Learner, output: Path | None) -> None:
-    """Score the learner on held-out rows, and with an `output`, fit it on all rows and save it."""
-    if (marker := getattr(learner, "unlabeled", None)) is not None:
-        marked = table.labels == spelling(marker, table.options.match_case)
-        table = replace(table, labels=np.where(marked, None, table.labels))
-    classes = Counter(label for label in table.labels if label is not None)
-    _describe_table(table, source, classes)
-    _require_classes(table.label, classes)
-
-    with progress("Fitting on the training rows"):
-        scores = score(table, learner)
+def _run(
+    training: Training, learner: Learner, output: Path | None, report: Path | None, mark: str = ""
+) -> dict[str, Any]:
+    table, name = training.table, name_of(learner)
+    data = training.describe()
+    suit(learner, training.kind)
+    assessment = None
+    if training.kind != "nothing":
+        with progress("Measuring on held-out rows"):
+            assessment = assess(table, learner, training.constraints)
     say()
-    if scores:
-        _describe_scores(scores, type(learner).__name__)
-    else:
-        say("No accuracy was measured, because no class has the 3 rows needed to hold one out.")
-    if output is None:
-        say("\nNothing was saved; add -o MODEL.npz to fit on all rows and save the metric.")
-        return
+    _describe(assessment, name)
+    say()
+    result = {
+        "data": data,
+        "method": name,
+        "assessment": assessment and {key: getattr(assessment, key) for key in _SCORES + _ACCOUNT},
+        "choice": None,
+        "dimensions": None,
+        "model": output and str(output),
+        "report": report and str(report),
+    }
+    if not (output or report or name == "AutoMetric"):
+        return result
 
     encoding, X = table.encode()
     with progress("Fitting on all rows"):
-        metric = learner.fit(X, table.labels).metric_
-    replace(metric, encoding=encoding, feature_names=encoding.outputs).save(output)
-    say(
-        f"\nSaved {output}: fitted on all {count(len(X), 'row')}, it maps "
-        f"{count(len(table.columns), 'column')} to {count(len(metric.components), 'dimension')}."
-    )
-
-
-def _require_classes(label: str, classes: Counter[str]) -> None:
-    if len(classes) < 2:
-        found = "only one class" if classes else "no labels"
-        raise ValueError(f"Column {quoted(label)} has {found}, but at least 2 classes are needed.")
-    if max(classes.values()) == 1:
-        raise ValueError(
-            f"Column {quoted(label)} is different in every row, so no rows are similar; give "
-            "--label a column of classes."
-        )
-
-
-def _describe_table(table: Table, source: str, classes: Counter[str]) -> None:
-    say(f"Read {count(len(table.labels), 'row')} from {source}.", "bold")
-    for note in table.notes:
-        say(f"  {note}")
-    details = [count(len(classes), "class", "classes")]
-    if unlabeled := len(table.labels) - classes.total():
-        details.append(f"{count(unlabeled, 'row')} unlabeled")
-    if singles := [quoted(name) for name, size in classes.items() if size == 1]:
-        details.append(f"only one row of {listed(singles, 3)}")
-    say(f"  Label: {table.label} ({'; '.join(details)})")
-
-    numeric = [name for name, cells in table.columns.items() if cells.dtype.kind == "f"]
-    categorical = [
-        f"{name} ({len(set(cells) - {''})})"
-        for name, cells in table.columns.items()
-        if cells.dtype.kind != "f"
-    ]
-    for kind, names in (("numbers", numeric), ("categories", categorical)):
-        if names:
-            say(f"  Used {count(len(names), 'column')} of {kind}: {listed(names, 15)}")
-    reasons = defaultdict(list)
-    for name, reason in table.left_out.items():
-        reasons[reason].append(name)
-    for reason, names in reasons.items():
-        say(f"  Left out: {listed(names)} ({reason})")
-    missing = table.missing_cells()
-    for how, wanted in (("with the column's median", True), ("as no category", False)):
-        if cells := {name: size for name, size in missing.items() if (name in numeric) == wanted}:
-            places = listed((f"{name} ({size:,})" for name, size in cells.items()), 8)
-            say(f"  Filled in {count(sum(cells.values()), 'missing cell')} {how}: {places}")
-
-
-def _describe_scores(scores: Scores, method: str) -> None:
-    say(f"Nearest-neighbour accuracy on {count(scores.n_held_out, 'held-out row')}:", "bold")
-    say(f"  {'Before, columns as given':<30}{scores.plain:>7.1%}")
-    say(f"  {'Before, columns standardised':<30}{scores.standardised:>7.1%}")
-    say(f"  {f'After, with {method}':<30}{scores.learned:>7.1%}", "bold")
-    gain = scores.learned - max(scores.plain, scores.standardised)
-    rows = round(gain * scores.n_held_out)
-    if rows:
+        learner.fit(X, table.labels, constraints=training.constraints)
+    metric = replace(learner.metric_, encoding=encoding, feature_names=encoding.outputs)
+    if choice := getattr(learner, "choice_", None):
+        say(f"On all rows, {name} chose: {choice}.")
+    # The model comes first, so that a failure in the report does not lose the fit.
+    if output:
+        metric.save(output)
         say(
-            f"{method} gets {count(abs(rows), 'more row' if rows > 0 else 'fewer row')} right than "
-            f"the better plain distance ({100 * gain:+.1f} points)."
+            f"Saved {output}: fitted on all {count(len(X), 'row')}, it maps "
+            f"{count(len(table.columns), 'column')} to "
+            f"{count(len(metric.components), 'dimension')}."
         )
-    else:
-        say(f"{method} does as well as the better plain distance, and no better.")
-    if scores.n_repeated:
+    if report:
+        with progress("Drawing the report"):
+            from nearfar.report.page import render
+
+            method = f"{name} ({choice})" if choice else name
+            page = render(
+                assessment,
+                table,
+                metric,
+                source=training.source,
+                method=method,
+                notes=training.notes(),
+            )
+        with replacing(report) as stream:
+            stream.write((page + mark).encode(errors="backslashreplace"))
+        say(f"Wrote the report to {report}; open it in a browser.")
+    return result | {"choice": choice, "dimensions": len(metric.components)}
+
+
+def _describe(assessment: Assessment | None, method: str) -> None:
+    if assessment is None:
+        say("No gain was measured, because there is nothing that can be held out and scored.")
+        return
+    say(f"Held-out {assessment.score_name}:", "bold")
+    say(f"  {'Before, columns as given':<30}{assessment.as_score(assessment.plain):>7}")
+    say(f"  {'Before, columns standardised':<30}{assessment.as_score(assessment.standardised):>7}")
+    say(f"  {f'After, with {method}':<30}{assessment.as_score(assessment.learned):>7}", "bold")
+    say(assessment.verdict)
+    say(assessment.method, "dim")
+    if assessment.n_repeated:
         say(
-            f"Repeats of training rows among the held-out rows: {scores.n_repeated:,}, so "
-            "accuracy on new rows may be lower."
+            f"Repeats of training rows among the held-out rows: {assessment.n_repeated:,}, so the "
+            "score on new rows may be lower.",
+            "yellow",
         )

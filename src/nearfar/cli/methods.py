@@ -1,4 +1,4 @@
-"""From --method and --set to a learner."""
+"""From --method and --set to learners."""
 
 import ast
 from typing import Any
@@ -8,7 +8,6 @@ from nearfar.learners.base import Learner
 from nearfar.learners.parameters import SHARED_RULES, check
 from nearfar.tables.wording import quoted, suggestion
 
-_CONTINUOUS = {"mlkr"}
 _WORDS = {"none": None, "true": True, "false": False}
 
 
@@ -22,34 +21,60 @@ def methods() -> dict[str, type[Learner]]:
     }
 
 
-def make_learner(method: str, settings: list[str]) -> Learner:
-    """The learner with these NAME=VALUE settings, checked before any data is read."""
+def make_learners(names: list[str], settings: list[str]) -> list[Learner]:
+    """These learners, each with the NAME=VALUE settings that it has a parameter for."""
     known = methods()
-    if method.lower() in _CONTINUOUS:
-        raise ValueError(
-            f"{method.upper()} learns from a continuous target, and the command takes only classes."
-        )
-    if method.lower() not in known:
-        choices = [name for name in known if name not in _CONTINUOUS]
-        raise ValueError(f"There is no method {quoted(method)}; {suggestion(method, choices)}")
-    learner = known[method.lower()]()
-    defaults = learner.get_params(deep=False)
-    chosen: dict[str, Any] = {"verbose": 1} if "verbose" in defaults else {}
-    rules = SHARED_RULES | learner._rules
+    wanted = dict.fromkeys("autometric" if n.lower() == "auto" else n.lower() for n in names)
+    for name in wanted:
+        if name not in known:
+            raise ValueError(f"There is no method {quoted(name)}; {suggestion(name, known)}")
+    learners = [known[name]() for name in wanted]
+    parameters = {name: None for learner in learners for name in learner.get_params(deep=False)}
+    chosen: dict[str, Any] = {"verbose": 1}
     for setting in settings:
         name, equals, text = (part.strip() for part in setting.partition("="))
         name = name.replace("-", "_")
         if not equals:
             raise ValueError(f"--set takes NAME=VALUE, such as n_components=2; got {setting!r}.")
-        if name not in defaults:
-            raise ValueError(
-                f"{type(learner).__name__} has no parameter {quoted(name)}; "
-                + suggestion(name, defaults)
-            )
+        if name not in parameters:
+            owner = f"{name_of(learners[0])} has no" if len(learners) == 1 else "No method has the"
+            raise ValueError(f"{owner} parameter {quoted(name)}; {suggestion(name, parameters)}")
         chosen[name] = _value(text)
-        if name in rules:
-            check(name, chosen[name], rules[name])
-    return learner.set_params(**chosen)
+    for learner in learners:
+        own = {name: chosen[name] for name in learner.get_params(deep=False) if name in chosen}
+        for name, rule in (SHARED_RULES | learner._rules).items():
+            if name in own:
+                check(name, own[name], rule)
+        learner.set_params(**own)
+    return learners
+
+
+def name_of(learner: Learner) -> str:
+    return type(learner).__name__
+
+
+def take_unlabeled(learners: list[Learner]) -> Any:
+    """Remove the learners' `unlabeled` marker, which the table applies for all of them."""
+    marker = None
+    for learner in learners:
+        if getattr(learner, "unlabeled", None) is not None:
+            marker = learner.get_params()["unlabeled"]
+            learner.set_params(unlabeled=None)
+    return marker
+
+
+def suit(learner: Learner, kind: str) -> None:
+    """Refuse a learner that cannot learn from this `Training.kind`."""
+    name = name_of(learner)
+    if kind == "target" and name not in ("AutoMetric", "MLKR", "Covariance"):
+        raise ValueError(
+            f"{name} needs classes, but the label is continuous; use --method autometric or mlkr, "
+            "or name the label in --categorical if its values are classes."
+        )
+    if kind == "target" and getattr(learner, "scoring", None) == "auto":
+        learner.set_params(scoring="knn_r2")  # it would take few whole numbers for classes
+    if kind == "classes" and name == "MLKR":
+        raise ValueError("MLKR needs a continuous label, and this one is classes; use nca.")
 
 
 def _value(text: str) -> Any:

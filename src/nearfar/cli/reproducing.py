@@ -29,5 +29,6 @@ def run(name: str, data: Path | None, n_runs: int, out: Path) -> None:
             bar.advance(task)
             if bar.disable and 10 * count // total > 10 * (count - 1) // total:
                 console.print(f"{name}: {count} of {total} runs", highlight=False)
-    say(workspace.write_report())
+    for line in workspace.write_report().split("\n"):
+        say(line)
     say(f"Wrote runs.csv, summary.md and the figure to {out}.")

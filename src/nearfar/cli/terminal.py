@@ -1,17 +1,32 @@
 """Everything that the command prints. Users' text is never markup or an escape code."""
 
 import io
+import json
+import math
+import shutil
 import sys
+import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr
-from typing import TextIO
+from typing import Any, TextIO
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-QUIET_SECONDS = 1.0  # a fit that ends sooner shows no progress
+QUIET_SECONDS = 1.0  # work that ends sooner shows no progress
+_WIDEST_CELL = 28
+
+
+class ClosedPipe(Exception):
+    """Nobody reads the output any more. Typer and Rich would exit on a BrokenPipeError."""
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise ClosedPipe
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -19,7 +34,56 @@ def say(text: str = "", style: str = "") -> None:
 
 
 def complain(text: str) -> None:
-    _print(text.replace("\n", "\\n"), "red", sys.stderr)
+    _print(text, "red", sys.stderr)
+
+
+def say_table(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> None:
+    """Print a header and rows in line, with the `numeric` columns set to the right."""
+    cells = [[_visible(cell) for cell in row] for row in rows]
+    widths = [min(max(map(cell_len, column)), _WIDEST_CELL) for column in zip(*cells, strict=True)]
+
+    def fitted(cell: str, width: int, right: bool) -> str:
+        if cell_len(cell) > width:
+            return set_cell_size(cell, width - 3) + "..."
+        return cell.rjust(width) if right else set_cell_size(cell, width)
+
+    for place, row in enumerate(cells):
+        say("  ".join(map(fitted, row, widths, numeric)).rstrip(), "" if place else "bold")
+
+
+def print_json(result: dict[str, Any]) -> None:
+    """Print an object, whole or not at all. An iterator in it is a list too long for memory."""
+    with tempfile.SpooledTemporaryFile(2**24, "w+") as draft:
+        for place, (name, value) in enumerate(result.items()):
+            draft.write(f"{',' if place else '{'}\n  {json.dumps(name)}: ")
+            if isinstance(value, Iterator):
+                draft.write("[")
+                for number, item in enumerate(value):
+                    draft.write(f"{',' if number else ''}\n    {json.dumps(_finite(item))}")
+                draft.write("\n  ]")
+            else:
+                draft.write(json.dumps(_finite(value)))
+        draft.write("\n}\n")
+        draft.seek(0)
+        with _piping():
+            shutil.copyfileobj(draft, sys.stdout)
+            sys.stdout.flush()
+
+
+class StandardOutput(io.BytesIO):
+    """Standard output as a stream of UTF-8, which is escaped only if a terminal shows it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._stream = sys.stdout
+
+    def write(self, content: Any) -> int:
+        if self._stream.isatty():
+            content = "\n".join(map(_visible, content.decode().split("\n"))).encode()
+        with _piping():
+            self._stream.buffer.write(content)
+            self._stream.flush()
+        return len(content)
 
 
 @contextmanager
@@ -30,7 +94,7 @@ def plain_warnings() -> Iterator[None]:
     def show(message: Warning | str, *_: object, **__: object) -> None:
         if str(message) not in shown:
             shown.add(str(message))
-            _print(f"Warning: {message}", "yellow", stream)
+            _print(f"Warning: {' '.join(str(message).splitlines())}", "yellow", stream)
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
@@ -39,25 +103,27 @@ def plain_warnings() -> Iterator[None]:
 
 
 @contextmanager
-def progress(title: str) -> Iterator[None]:
-    """Show what a learner prints: beside a spinner in a terminal, or else line by line."""
+def progress(title: str, shown: bool = True) -> Iterator[Callable[[str], None]]:
+    """Show news, and what a learner prints: beside a spinner in a terminal, or line by line."""
     stream = sys.stderr
-    console = Console(file=stream)
+    console = _Console(file=stream)
     quiet_until = time.monotonic() + QUIET_SECONDS
     with ExitStack() as stack:
         # Warnings wait until the spinner has left their line.
         held = stack.enter_context(warnings.catch_warnings(record=True))
-        animated = console.is_terminal and console.is_interactive
-        status = stack.enter_context(console.status(Text(title))) if animated else None
+        animated = shown and console.is_terminal and console.is_interactive
+        status = stack.enter_context(console.status(Text(_visible(title)))) if animated else None
 
         def show(line: str) -> None:
+            nonlocal quiet_until
             if status:
-                status.update(Text(f"{title}: {line}"))
-            elif time.monotonic() >= quiet_until:
+                status.update(Text(_visible(f"{title}: {line}")))
+            elif shown and time.monotonic() >= quiet_until:
+                quiet_until = time.monotonic() + QUIET_SECONDS
                 _print(f"{title}: {line}", "", stream)
 
         stack.enter_context(redirect_stderr(_Lines(show)))
-        yield
+        yield show
     for warning in held:
         warnings.warn(warning.message, stacklevel=1)
 
@@ -73,8 +139,29 @@ class _Lines(io.StringIO):
         return len(text)
 
 
+@contextmanager
+def _piping() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise ClosedPipe from None
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity, and no NumPy numbers."""
+    if isinstance(value, dict):
+        return {name: _finite(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    value = value.item() if hasattr(value, "item") else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _visible(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def _print(text: str, style: str, stream: TextIO) -> None:
-    visible = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
     encoding = stream.encoding or "utf-8"
-    visible = visible.encode(encoding, "backslashreplace").decode(encoding)
-    Console(file=stream).print(Text(visible, style), soft_wrap=True)
+    visible = _visible(text).encode(encoding, "backslashreplace").decode(encoding)
+    _Console(file=stream).print(Text(visible, style), soft_wrap=True)

@@ -1,0 +1,93 @@
+"""The export command."""
+
+import json
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearfar.cli.outputs import PRINTED, check_outputs, describe_written, table_target
+from nearfar.cli.terminal import say
+from nearfar.export.faiss_index import faiss_index
+from nearfar.export.inputs import input_columns
+from nearfar.export.onnx_graph import onnx_model
+from nearfar.files import replacing
+from nearfar.metric import Metric, load
+from nearfar.tables.wording import count, listed
+from nearfar.tables.writing import WRITERS, Piece, dimensions, write_table
+
+_ENDINGS = {"onnx": (".onnx",), "faiss": (".faiss", ".index"), "matrix": tuple(WRITERS)}
+_USE = {
+    "matrix": "Each row is a column of X: Z = (X - center) @ [z1, z2, ...]",
+    "onnx": "The input is X and the output is Z",
+    "faiss": "It is an empty index: faiss.read_index it, add rows, and search",
+}
+
+
+def run(model: Path, output: Path, kind: str | None, float64: bool) -> dict[str, Any]:
+    kind = _choose_format(output, kind)
+    if kind == "faiss" and float64:
+        raise ValueError("FAISS works only in float32; --float64 is for ONNX.")
+    metric = load(model)
+    precision = "float64" if float64 or kind == "matrix" else "float32"
+    if kind == "matrix":
+        with table_target(output, [model]) as target:
+            assert target is not None
+            describe_written(write_table(target, [_matrix(metric)]), target)
+            return _describe(metric, output, kind, precision)
+
+    check_outputs([output], [model])
+    if find_spec(kind) is None:
+        raise ValueError(f"This export needs the {kind} extra: pip install 'nearfar[{kind}]'.")
+    content = onnx_model(metric, float64=float64) if kind == "onnx" else faiss_index(metric)
+    with replacing(output) as stream:
+        stream.write(content)
+    say(f"Wrote {output}.", "bold")
+    return _describe(metric, output, kind, precision)
+
+
+def _choose_format(output: Path, kind: str | None) -> str:
+    name = ".csv" if output == PRINTED else output.name.lower()
+    named = next((each for each, endings in _ENDINGS.items() if name.endswith(endings)), None)
+    if kind and named and kind != named:
+        raise ValueError(f"The name {output} does not suit --format {kind}; change one of them.")
+    if chosen := kind or named:
+        return chosen
+    raise ValueError(
+        f"Cannot tell the format of {output}; end its name in .onnx, .faiss or, for the matrix, "
+        f"{', '.join(WRITERS)}."
+    )
+
+
+def _matrix(metric: Metric) -> Piece:
+    return {
+        "column": np.array(input_columns(metric), dtype=object),
+        "center": metric.center,
+        "unit_length": np.full(len(metric.center), int(metric.normalize)),
+        **dimensions(metric.components.T),
+    }
+
+
+def _describe(metric: Metric, output: Path, kind: str, precision: str) -> dict[str, Any]:
+    names = input_columns(metric)
+    if metric.normalize and kind == "matrix":
+        say(f"  {_USE[kind]}; then scale each row of Z to length 1.")
+    else:
+        say(f"  {_USE[kind]}.")
+    if kind != "matrix":
+        say(f"  The centring {'and the unit length are' if metric.normalize else 'is'} included.")
+    say(f"  It takes {count(len(names), 'column')} of {precision}, in order: {listed(names, 40)}")
+    if len(names) > 40:
+        say("  --json lists them all.")
+    if metric.encoding:
+        say("  Fill in missing cells first; --json gives the values, and how columns are encoded.")
+    return {
+        "path": str(output),
+        "format": kind,
+        "precision": precision,
+        "columns": names,
+        "dimensions": len(metric.components),
+        "unit_length": metric.normalize,
+        "encoding": metric.encoding and json.loads(metric.encoding.to_json()),
+    }

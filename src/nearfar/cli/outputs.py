@@ -1,0 +1,87 @@
+"""Where results go: checked before the work, and accounted for after it."""
+
+import os
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from itertools import combinations
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from nearfar.cli.terminal import StandardOutput, say
+from nearfar.tables.wording import count, listed
+from nearfar.tables.writing import Written, writer_for
+
+PRINTED = Path("-")
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+    """Refuse now what would otherwise fail, or destroy an input, after long work."""
+    targets, sources = list(filter(None, outputs)), [Path(name) for name in inputs if name]
+    for first, second in combinations(targets, 2):
+        if _same(first, second):
+            raise ValueError(f"Two outputs would both be written to {first}; rename one of them.")
+    for target in targets:
+        if target == PRINTED:
+            raise ValueError("Only a table can be printed with -; give this output a file name.")
+        if any(_same(target, source) for source in sources):
+            raise ValueError(f"The output {target} is also an input; give it another name.")
+        _require_writable(target)
+
+
+@contextmanager
+def table_target(
+    output: Path | None, inputs: Iterable[Path | str | None]
+) -> Iterator[Path | BinaryIO | None]:
+    """Where a table goes. If that is standard output, everything else goes to standard error."""
+    if output == PRINTED:
+        stream = StandardOutput()
+        with redirect_stdout(sys.stderr):
+            yield stream
+        return
+    check_outputs([output], inputs)
+    if output:
+        writer_for(output)
+    yield output
+
+
+def describe_written(written: Written, target: Path | BinaryIO) -> dict[str, Any]:
+    if isinstance(target, Path):
+        say(f"Wrote {count(written.n_rows, 'row')} to {target}.", "bold")
+        say(f"  Columns: {listed(written.columns)}")
+    if written.left_out:
+        say(f"  Left out, because .npy holds only numbers: {listed(written.left_out)}")
+    if written.n_guarded:
+        warnings.warn(
+            f"Put ' before {count(written.n_guarded, 'cell')} that a spreadsheet would run as a "
+            "formula; .xlsx and .parquet keep such text unchanged.",
+            stacklevel=1,
+        )
+    return {
+        "path": str(target),
+        "rows": written.n_rows,
+        "columns": written.columns,
+        "left_out": written.left_out,
+        "guarded_cells": written.n_guarded,
+    }
+
+
+def _same(first: Path, second: Path) -> bool:
+    linked = first.exists() and second.exists() and first.samefile(second)
+    return linked or first.resolve() == second.resolve()
+
+
+def _require_writable(target: Path) -> None:
+    folder = target.resolve().parent
+    if target.exists() and not target.is_file():
+        raise ValueError(f"Cannot write {target}: it exists and is not a regular file.")
+    if not folder.is_dir():
+        raise ValueError(f"Cannot write {target}: the folder {folder} does not exist.")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise ValueError(f"Cannot write {target}: it is read-only.")
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise ValueError(f"Cannot write {target}: {str(error.strerror).lower()}.") from error

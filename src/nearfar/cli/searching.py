@@ -1,0 +1,164 @@
+"""The neighbors command."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import chain, islice, starmap
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearfar.arrays import Floats
+from nearfar.cli.outputs import PRINTED, describe_written, table_target
+from nearfar.cli.reference import Found, Reference, read_reference
+from nearfar.cli.terminal import progress, say, say_table
+from nearfar.cli.training import label_file
+from nearfar.cli.transforming import MappedFile
+from nearfar.metric import load
+from nearfar.pairwise.tiles import blocks
+from nearfar.tables.batches import Batch
+from nearfar.tables.options import ReadOptions
+from nearfar.tables.wording import count
+from nearfar.tables.writing import Piece, beside, write_table
+
+_SHOWN_ROWS, _SHOWN_NEIGHBORS = 10, 3
+_MOST_QUERIES, _MOST_RESULTS = 2048, 100_000  # at a time, so Ctrl-C is prompt and memory small
+
+
+def run(
+    model: Path,
+    data: Path,
+    reading: ReadOptions,
+    query: Path | None,
+    query_sheet: str | None,
+    k: int,
+    continuous: bool,
+    output: Path | None,
+) -> dict[str, Any]:
+    with table_target(output, [model, data, query, label_file(reading)]) as target:
+        metric, among_themselves = load(model), query is None and query_sheet is None
+        source = MappedFile(data, metric, reading)
+        own: list[tuple[Piece, Floats]] = []
+
+        def remembered(batch: Batch, mapped: Floats) -> tuple[Batch, Floats]:
+            if among_themselves:  # a pipe cannot be read twice
+                own.append((batch.others, mapped))
+            return batch, mapped
+
+        with progress(f"Reading {data}") as show:
+            pieces = starmap(remembered, source.pieces(show))
+            reference = read_reference(pieces, metric, reading, continuous)
+        result: dict[str, Any] = {"data": source.describe(), "label": reference.label}
+        result["k"] = k = _possible(k, source.n_rows - among_themselves, data)
+        _describe_vote(reference, k)
+
+        asking = replace(reading, label=None, id=None, ignore=(), sheet=query_sheet)
+        queries = MappedFile(query or data, metric, asking)
+
+        def search(show: Callable[[str], None]) -> Iterator[tuple[Piece, Found]]:
+            size, done = min(_MOST_QUERIES, _MOST_RESULTS // k), 0
+            for others, mapped in own or ((b.others, Z) for b, Z in queries.pieces(_no_progress)):
+                for part in blocks(0, len(mapped), size):
+                    carried = {name: cells[part] for name, cells in others.items()}
+                    yield carried, reference.find(mapped[part], done, k, among_themselves)
+                    done += len(mapped[part])
+                    show(count(done, "row"))
+
+        def describe_queries() -> dict[str, Any] | None:
+            return None if among_themselves else queries.describe()
+
+        if target:
+            with progress("Searching", shown=output != PRINTED) as show:
+                rows = (beside(kept, _columns(reference, found)) for kept, found in search(show))
+                written = write_table(target, rows)
+            result["query"] = describe_queries()
+            return result | {"output": describe_written(written, target)}
+
+        def records() -> Iterator[dict[str, Any]]:
+            for carried, found in search(_no_progress):
+                yield from _records(reference, carried, found)
+            if not among_themselves:
+                queries.warn_of_unseen()
+
+        results = records()
+        first = list(islice(results, _SHOWN_ROWS + 1))
+        _preview(first[:_SHOWN_ROWS], reference.label is not None)
+        if len(first) > _SHOWN_ROWS or k > _SHOWN_NEIGHBORS:
+            say("These are the first; -o FILE.csv or --json gives every row and neighbour.")
+        return result | {"results": chain(first, results)}
+
+
+def _no_progress(news: str) -> None:
+    """For progress that is not shown."""
+
+
+def _describe_vote(reference: Reference, k: int) -> None:
+    if reference.label is None:
+        say("  Add --label COLUMN for the label that the neighbours vote for.")
+    else:
+        how = "mean" if reference.labels.dtype.kind == "f" else "commonest value"
+        say(f"  The vote is the {how} of {reference.label} in {count(k, 'neighbour')}.")
+
+
+def _possible(k: int, n_candidates: int, data: Path) -> int:
+    if n_candidates == 0:
+        raise ValueError(f"{data} has one row, which has no neighbours; add --query FILE.")
+    if k > n_candidates:
+        warnings.warn(f"There can be only {count(n_candidates, 'neighbour')}.", stacklevel=1)
+    return min(k, n_candidates)
+
+
+def _columns(reference: Reference, found: Found) -> Piece:
+    def filled(labels: Any) -> Any:
+        return labels if labels.dtype.kind == "f" else np.where(labels.astype(bool), labels, "")
+
+    piece: Piece = {"row": found.queries + 1}
+    if found.votes is not None:
+        piece["vote"] = filled(found.votes)
+    for place, rows in enumerate(found.rows.T):
+        piece[f"neighbor{place + 1}"] = rows + 1 if reference.ids is None else reference.ids[rows]
+        piece[f"distance{place + 1}"] = found.distances[:, place]
+        if found.votes is not None:
+            piece[f"label{place + 1}"] = filled(reference.labels[rows])
+    return piece
+
+
+def _records(reference: Reference, carried: Piece, found: Found) -> Iterator[dict[str, Any]]:
+    def at(values: Any, place: int) -> Any:
+        return None if values is None else values[place]
+
+    for place, number in enumerate(found.queries.tolist()):
+        nearest = zip(found.rows[place].tolist(), found.distances[place].tolist(), strict=True)
+        yield {
+            "row": number + 1,
+            "columns": {name: cells[place] for name, cells in carried.items()},
+            "vote": at(found.votes, place),
+            "neighbors": [
+                {
+                    "row": row + 1,
+                    "id": at(reference.ids, row),
+                    "distance": distance,
+                    "label": at(reference.labels, row),
+                }
+                for row, distance in nearest
+            ],
+        }
+
+
+def _preview(records: list[dict[str, Any]], labeled: bool) -> None:
+    def shown(label: Any) -> str:
+        return f"{label:.4g}" if isinstance(label, float) else label or ""
+
+    names = list(records[0]["columns"])[:2]
+    places = range(1, min(len(records[0]["neighbors"]), _SHOWN_NEIGHBORS) + 1)
+    lines = [["row", *names, *["vote"] * labeled]]
+    lines[0] += [title for place in places for title in (f"neighbor{place}", "distance")]
+    for record in records:
+        line = [str(record["row"]), *map(record["columns"].get, names)]
+        line += [shown(record["vote"])] * labeled
+        for near in record["neighbors"][:_SHOWN_NEIGHBORS]:
+            line += [near["id"] or str(near["row"]), f"{near['distance']:.3g}"]
+        lines.append(line)
+    say()
+    say_table(lines, [True, *[False] * (len(names) + labeled), *[True, True] * len(places)])

@@ -1,0 +1,183 @@
+"""What a method learns from: a table with labels, pairs or triplets, and an account of them."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearfar.arrays import Floats
+from nearfar.cli.terminal import progress, say
+from nearfar.encoding import as_number, spelling
+from nearfar.encoding.numbers import parse_number
+from nearfar.supervision.constraints import Pairs, Triplets
+from nearfar.supervision.labels import looks_continuous
+from nearfar.tables.constraints import read_pairs, read_triplets
+from nearfar.tables.options import ReadOptions
+from nearfar.tables.table import Table, read_table
+from nearfar.tables.wording import count, listed, quoted
+
+
+@dataclass(frozen=True)
+class Training:
+    """A table, and the constraints that replace its labels, if any."""
+
+    table: Table
+    source: str
+    constraints: Pairs | Triplets | None = None
+
+    @property
+    def kind(self) -> str:
+        """One of pairs, triplets, target, classes and nothing."""
+        if self.constraints is not None:
+            return type(self.constraints).__name__.lower()
+        if self.table.labels is None:
+            return "nothing"
+        return "target" if self.table.continuous else "classes"
+
+    def notes(self) -> list[str]:
+        """What was read, a line for each finding."""
+        return [*self.table.notes, *self._supervision_notes(), *_column_notes(self.table)]
+
+    def describe(self) -> dict[str, Any]:
+        """Say what was read, and refuse labels that nothing can be learned from."""
+        table, notes = self.table, self.notes()
+        say(f"Read {count(table.n_rows, 'row')} from {self.source}.", "bold")
+        for note in notes:
+            say(f"  {note}")
+        if self.kind == "classes":
+            _require_classes(str(table.label), _classes(table))
+        return {
+            "path": self.source,
+            "rows": table.n_rows,
+            "supervision": self.kind,
+            "label": table.label,
+            "columns": table.kinds,
+            "left_out": table.left_out,
+            "filled_cells": table.missing_cells(),
+            "notes": notes,
+        }
+
+    def _supervision_notes(self) -> list[str]:
+        table, given = self.table, self.constraints
+        if isinstance(given, Pairs):
+            return [f"Pairs: {given.similar.sum():,} similar, {(~given.similar).sum():,} not"]
+        if given is not None:
+            return [f"Triplets: {len(given.indices):,}"]
+        if table.labels is None:
+            return []
+        if table.continuous:
+            known = table.labels[~np.isnan(table.labels)]
+            details, n_labeled = [f"a quantity from {known.min():g} to {known.max():g}"], len(known)
+        else:
+            classes = _classes(table)
+            details, n_labeled = [count(len(classes), "class", "classes")], classes.total()
+        if n_labeled < table.n_rows:
+            details.append(f"{count(table.n_rows - n_labeled, 'row')} unlabeled")
+        if not table.continuous:
+            if singles := [quoted(name) for name, size in classes.items() if size == 1]:
+                details.append(f"only one row of {listed(singles, 3)}")
+            numbers = [as_number(name) for name in classes.elements()]
+            if None not in numbers and looks_continuous(np.array(numbers, dtype=np.float64)):
+                details.append("if it is a quantity, add --continuous")
+        return [f"Label: {table.label} ({'; '.join(details)})"]
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The files to learn from, as the command line names them."""
+
+    data: Path
+    reading: ReadOptions
+    pairs: Path | None
+    triplets: Path | None
+    continuous: bool
+
+    @property
+    def files(self) -> list[Path | str | None]:
+        return [self.data, self.pairs, self.triplets, label_file(self.reading)]
+
+    def read(self, unlabeled: Any = None, optional: bool = False) -> Training:
+        """Read the files. Rows with the label `unlabeled` lose it."""
+        flags = {"--label": self.reading.label, "--pairs": self.pairs, "--triplets": self.triplets}
+        given = [flag for flag, value in flags.items() if value is not None]
+        if len(given) > 1:
+            hint = ", and --ignore leaves a label column out" if "--label" in given else ""
+            raise ValueError(f"Give only one of {' and '.join(given)}{hint}.")
+        with progress(f"Reading {self.data}"):
+            table = read_table(self.data, self.reading)
+            if self.pairs:
+                return Training(table, str(self.data), read_pairs(self.pairs, table))
+            if self.triplets:
+                return Training(table, str(self.data), read_triplets(self.triplets, table))
+        if table.labels is None:
+            if optional:
+                return Training(table, str(self.data))
+            raise ValueError(
+                "Say which rows are similar, with --label COLUMN, --pairs FILE or --triplets FILE; "
+                f"the columns are {listed(map(quoted, [*table.columns, *table.left_out]))}."
+            )
+        if unlabeled is not None:
+            case = table.options.match_case
+            marked = [spelling(label, case) == spelling(unlabeled, case) for label in table.labels]
+            nothing: Any = np.nan if table.continuous else None
+            table = replace(table, labels=np.where(marked, nothing, table.labels))
+        if self.continuous and not table.continuous:
+            table = replace(table, labels=quantities(table.labels, table.decimal), continuous=True)
+        return Training(table, str(self.data))
+
+
+def label_file(reading: ReadOptions) -> str | None:
+    """The label of an array may name a second file, which no output must replace."""
+    return reading.label if reading.label and Path(reading.label[:255]).is_file() else None
+
+
+def quantities(labels: Any, decimal: str) -> Floats:
+    """Labels as numbers, with NaN for None."""
+    numbers = {label: parse_number(label, decimal) for label in dict.fromkeys(labels) if label}
+    if not numbers:
+        raise ValueError("No row has a label.")
+    for label, number in numbers.items():
+        if number is None:
+            raise ValueError(f"A continuous label must be numbers, but one is {quoted(label)}.")
+    return np.array([numbers.get(label, np.nan) for label in labels], dtype=np.float64)
+
+
+def _classes(table: Table) -> Counter[str]:
+    return Counter(label for label in table.labels if label is not None)
+
+
+def _require_classes(label: str, classes: Counter[str]) -> None:
+    if len(classes) < 2:
+        found = "only one class" if classes else "no labels"
+        raise ValueError(f"Column {quoted(label)} has {found}, but at least 2 classes are needed.")
+    if max(classes.values()) == 1:
+        raise ValueError(
+            f"Column {quoted(label)} is different in every row, so no rows are similar; give "
+            "--label a column of classes, or add --continuous if it is a quantity."
+        )
+
+
+def _column_notes(table: Table) -> list[str]:
+    used, reasons = defaultdict(list), defaultdict(list)
+    for name, kind in table.kinds.items():
+        size = f" ({len(set(table.columns[name]) - {''})})" if kind == "categories" else ""
+        used[kind].append(name + size)
+    for name, reason in table.left_out.items():
+        reasons[reason].append(name)
+    notes = [
+        f"Used {count(len(names), 'column')} of {kind}: {listed(names, 15)}"
+        for kind, names in used.items()
+    ]
+    notes += [f"Left out: {listed(names)} ({reason})" for reason, names in reasons.items()]
+    for how, categorical in (("with the column's median", False), ("as no category", True)):
+        cells = {
+            name: size
+            for name, size in table.missing_cells().items()
+            if (table.kinds[name] == "categories") == categorical
+        }
+        if cells:
+            places = listed((f"{name} ({size:,})" for name, size in cells.items()), 8)
+            notes.append(f"Filled in {count(sum(cells.values()), 'missing cell')} {how}: {places}")
+    return notes

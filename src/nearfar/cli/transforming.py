@@ -1,0 +1,79 @@
+"""The transform command, and the mapped rows of a file, which the search also reads."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearfar.arrays import Floats
+from nearfar.cli.outputs import PRINTED, describe_written, table_target
+from nearfar.cli.terminal import progress, say
+from nearfar.metric import Metric, load
+from nearfar.tables.batches import Batch, read_batches
+from nearfar.tables.options import ReadOptions
+from nearfar.tables.wording import count, listed
+from nearfar.tables.writing import beside, dimensions, write_table
+
+
+class MappedFile:
+    """A file's rows under a metric, in pieces, with an account of how they were read."""
+
+    def __init__(self, path: Path, metric: Metric, reading: ReadOptions) -> None:
+        self.path, self._metric, self._reading = path, metric, reading
+        self.n_rows = self._n_filled = 0
+        self._unseen: Counter[str] = Counter()
+        self._notes: dict[str, None] = {}
+
+    def pieces(self, show: Callable[[str], None]) -> Iterator[tuple[Batch, Floats]]:
+        for batch in read_batches(self.path, self._metric, self._reading):
+            with np.errstate(over="ignore", invalid="ignore"):
+                mapped = self._metric.transform(batch.X)
+                overflows = ~np.isfinite(np.einsum("ij,ij->i", mapped, mapped))
+            if overflows.any():
+                row = self.n_rows + overflows.argmax() + 1
+                raise ValueError(f"Data row {row:,} of {self.path} has a number too large to map.")
+            self.n_rows += len(mapped)
+            self._n_filled += batch.n_filled
+            self._unseen.update(batch.unseen)
+            self._notes |= dict.fromkeys(batch.notes)
+            yield batch, mapped
+            show(count(self.n_rows, "row"))
+        if not self.n_rows:
+            raise ValueError(f"{self.path} has no data rows.")
+
+    def describe(self) -> dict[str, Any]:
+        say(f"Read {count(self.n_rows, 'row')} from {self.path}.", "bold")
+        for note in self._notes:
+            say(f"  {note}")
+        if self._n_filled:
+            say(f"  Filled in {count(self._n_filled, 'missing cell')}, as in the fit.")
+        self.warn_of_unseen()
+        return {
+            "path": str(self.path),
+            "rows": self.n_rows,
+            "filled_cells": self._n_filled,
+            "unseen": dict(self._unseen),
+            "notes": list(self._notes),
+        }
+
+    def warn_of_unseen(self) -> None:
+        if unseen := self._unseen:
+            warnings.warn(
+                f"{self.path} has categories that the fit did not see, which count as no category: "
+                + listed(f"{name} ({count(size, 'cell')})" for name, size in unseen.items())
+                + ".",
+                stacklevel=1,
+            )
+
+
+def run(model: Path, data: Path, reading: ReadOptions, output: Path) -> dict[str, Any]:
+    with table_target(output, [model, data]) as target:
+        assert target is not None
+        source = MappedFile(data, load(model), reading)
+        with progress(f"Writing {output}", shown=output != PRINTED) as show:
+            pieces = (beside(batch.others, dimensions(Z)) for batch, Z in source.pieces(show))
+            written = write_table(target, pieces)
+        return {"data": source.describe(), "output": describe_written(written, target)}
