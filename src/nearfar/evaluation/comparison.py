@@ -136,20 +136,21 @@ def compare(
         started = time.perf_counter()
         model.fit(rows[training], None if y is None else truth[training], **options)
         seconds = time.perf_counter() - started
-        return _held_out_score(scoring, np.asarray(model.transform(rows)), truth, fold), seconds
+        scores = held_out_scores(scoring, np.asarray(model.transform(rows)), truth, fold)
+        if len(scores) == 0:
+            raise ValueError(f"A fold holds nothing that {scoring} can score. Use fewer folds.")
+        return float(scores.mean()), seconds
 
-    plain = {"plain": FunctionTransformer(), "plain, standardised": StandardScaler()}
+    plain = plain_distances()
     runs = {
         name: np.array([evaluate(learner, fold) for fold in folds])
         for name, learner in (plain | {n: _reading_nan(m) for n, m in named.items()}).items()
     }
     baseline = max(plain, key=lambda name: runs[name][:, 0].mean())
-    overlap = np.mean([len(held_out) / len(training) for training, held_out in folds])
-    spread = student.ppf(0.975, len(folds) - 1) * np.sqrt(1 / len(folds) + overlap)
     results = {}
     for name, table in runs.items():
         gains = table[:, 0] - runs[baseline][:, 0]
-        gain, margin = float(gains.mean()), float(spread * gains.std(ddof=1))
+        gain, margin = float(gains.mean()), margin_over_folds(gains, folds)
         results[name] = {
             "score": float(table[:, 0].mean()),
             "gain": gain,
@@ -166,14 +167,30 @@ def _reading_nan(learner: Any) -> Any:
     return clone(learner).set_params(unlabeled=None) if hasattr(learner, "unlabeled") else learner
 
 
-def _held_out_score(scoring: str, Z: Floats, truth: Truth, fold: Fold) -> float:
+def plain_distances() -> dict[str, Any]:
+    """The transformers that a learner must beat."""
+    return {"plain": FunctionTransformer(), "plain, standardised": StandardScaler()}
+
+
+def searches_training_rows(scoring: str, truth: Truth, fold: Fold) -> bool:
+    """If not, the held-out rows search one another."""
     training, held_out = fold
-    searchable = not isinstance(truth, Constraints) and (
-        scoring == "knn_r2" or np.isin(truth[held_out], truth[training]).any()
-    )
+    if isinstance(truth, Constraints) or len(training) == 0:
+        return False
+    return scoring == "knn_r2" or bool(np.isin(truth[held_out], truth[training]).any())
+
+
+def held_out_scores(scoring: str, Z: Floats, truth: Truth, fold: Fold) -> Floats:
+    """One score for each held-out row or constraint, given every row after the map."""
+    training, held_out = fold
+    searchable = searches_training_rows(scoring, truth, fold)
     reference = (Z[training], truth[training]) if searchable else None
     with start_workers(None) as workers:
-        scores = item_scores(scoring, Z[held_out], truth[held_out], workers, reference)
-    if len(scores) == 0:
-        raise ValueError(f"A fold holds nothing that {scoring} can score. Use fewer folds.")
-    return float(scores.mean())
+        return item_scores(scoring, Z[held_out], truth[held_out], workers, reference)
+
+
+def margin_over_folds(gains: Floats, folds: list[Fold]) -> float:
+    """Half of the 95% interval of the folds' mean gain, with Nadeau and Bengio's correction."""
+    overlap = np.mean([len(held_out) / len(training) for training, held_out in folds])
+    spread = student.ppf(0.975, len(folds) - 1) * np.sqrt(1 / len(folds) + overlap)
+    return float(spread * gains.std(ddof=1))

@@ -1,12 +1,10 @@
-"""Pictures of results, drawn with matplotlib."""
+"""The picture of a rank path."""
 
-import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from nearfar.evaluation import RankPath
-
-__all__ = ["rank_path"]
+from nearfar.plot.drawing import new_axes
 
 
 def rank_path(path: RankPath, *, ax: Axes | None = None) -> Axes:
@@ -31,8 +29,7 @@ def rank_path(path: RankPath, *, ax: Axes | None = None) -> Axes:
     >>> nf.plot.rank_path(path).get_xlabel()
     'rank_penalty'
     """
-    if ax is None:
-        _, ax = plt.subplots(figsize=(7, 4), layout="constrained")
+    ax = new_axes(ax)
     penalties, accuracies, errors = path.rank_penalties, path.accuracies, path.standard_errors
     (line,) = ax.plot(penalties, accuracies, marker="o", markersize=17, markerfacecolor="white")
     ax.fill_between(

@@ -1,0 +1,142 @@
+"""Numbers onto axes, in one style for the report and for `nearfar.plot`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import rcParams
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
+from matplotlib.font_manager import get_font_names
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+
+from nearfar.arrays import Floats, Integers
+from nearfar.encoding import tidy
+
+LEARNED, PLAIN, FAR, GRID = "#1f63c6", "#8a94a3", "#e08a1e", "#e6e9ee"
+# Each class has a shape too, for readers who cannot tell the colours apart.
+CLASS_STYLES = (
+    (LEARNED, "o"),
+    (FAR, "s"),
+    ("#12997a", "^"),
+    ("#d1405a", "D"),
+    ("#8657c9", "v"),
+    ("#4db8e0", "s"),
+    ("#3b4350", "^"),
+    ("#e38fc3", "o"),
+)
+TARGET_COLORS = "viridis"
+_CJK_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "PingFang SC", "Microsoft YaHei", "Yu Gothic")
+
+
+def new_axes(ax: Axes | None) -> Axes:
+    """The given axes, or those of a new figure."""
+    import matplotlib.pyplot as plt  # the report needs no window
+
+    return plt.subplots(figsize=(7, 4), layout="constrained")[1] if ax is None else ax
+
+
+def shortened(name: str, longest: int = 28) -> str:
+    """Both ends, since long names often differ only in the last few characters."""
+    name, half = tidy(name), longest // 2
+    return name if len(name) <= longest else f"{name[:half]}…{name[1 - half :]}"
+
+
+def draw_classes(ax: Axes, points: Floats, classes: Floats, shown: Integers) -> list[Artist]:
+    """Return one artist for each of the classes `shown`."""
+    style = {"linestyle": "", "markeredgewidth": 0, "alpha": 0.8}
+    size = _marker_size(points)
+    lines = [
+        ax.plot(*points[classes == number].T, color=color, marker=marker, ms=size, **style)[0]  # type: ignore[arg-type]
+        for number, (color, marker) in zip(shown, CLASS_STYLES, strict=False)
+    ]
+    _frame_map(ax)
+    return list(lines)
+
+
+def draw_targets(ax: Axes, points: Floats, targets: Floats) -> PathCollection:
+    low, high = target_range(targets)
+    size = _marker_size(points) ** 2
+    dots = ax.scatter(*points.T, c=targets, s=size, cmap=TARGET_COLORS, vmin=low, vmax=high, lw=0)
+    _frame_map(ax)
+    return dots
+
+
+def target_range(targets: Floats) -> tuple[float, float]:
+    """Without the extremes, which would leave one colour for all the rest."""
+    low, high = np.percentile(targets, [2, 98])
+    return float(low), float(high)
+
+
+def draw_links(ax: Axes, points: Floats, links: Integers) -> None:
+    """Rows, with a line between those that should be near."""
+    ax.plot(*points.T, "o", color=PLAIN, markersize=0.7 * _marker_size(points), markeredgewidth=0)
+    ends = np.concatenate([points[links], np.full((len(links), 1, 2), np.nan)], axis=1)
+    ax.plot(*ends.reshape(-1, 2).T, color=LEARNED, linewidth=0.7, alpha=0.6)
+    _frame_map(ax)
+
+
+def draw_curve(ax: Axes, dimensions: list[int], scores: Floats, percent: bool, **line: Any) -> None:
+    ax.plot(dimensions, scores, marker="o", markersize=4, **line)
+    ax.set(xscale="log", xlabel="Dimensions kept")
+    widest = max((np.asarray(drawn.get_xdata()) for drawn in ax.lines), key=np.max)
+    ax.set_xticks(widest, [str(kept) for kept in widest])
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    if percent:
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.grid(axis="y", color=GRID)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def draw_distances(ax: Axes, near: Floats, far: Floats, limit: float | None = None) -> list[Artist]:
+    """Two histograms of equal area, which end at `limit`."""
+    count = int(np.clip(np.sqrt(min(len(np.unique(near)), len(np.unique(far)))), 8, 40))
+    edges = np.linspace(0, limit or distance_limit(near, far), count + 1)
+    steps: list[Artist] = []
+    for distances, color in ((near, LEARNED), (far, FAR)):
+        shares = np.histogram(distances, edges)[0] / len(distances)
+        steps.append(ax.stairs(shares, edges, fill=True, color=color, alpha=0.4, linewidth=0))
+        ax.stairs(shares, edges, color=color, linewidth=1.2)
+    ax.set(xlim=(0, edges[-1]), yticks=[], xlabel="Distance")
+    ax.spines[["top", "right", "left"]].set_visible(False)
+    return steps
+
+
+def distance_limit(*distances: Floats) -> float:
+    """Past all but a few outliers, which would squeeze the rest into one bar."""
+    return 1.1 * max(float(np.percentile(each, 99)) for each in distances) or 1.0
+
+
+def draw_bars(ax: Axes, names: Sequence[str], lengths: Sequence[float], pattern: str) -> None:
+    bars = ax.barh(range(len(names)), lengths, color=LEARNED, height=0.65)
+    ax.bar_label(bars, fmt=pattern, padding=3)
+    ax.set_yticks(range(len(names)), names, **_as_text())
+    ax.set(xticks=[], xlim=(0, 1.15 * max(lengths, default=0) or 1))
+    ax.yaxis.set_inverted(True)
+    ax.tick_params(length=0)
+    ax.spines[["top", "right", "bottom"]].set_visible(False)
+
+
+def draw_legend(ax: Axes, artists: list[Artist], names: list[str], **options: Any) -> None:
+    # Named afterwards, because matplotlib leaves out a name that starts with an underscore.
+    legend = ax.legend(artists, ["name"] * len(names), frameon=False, **options)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=shortened(name), **_as_text())
+
+
+def _as_text() -> dict[str, Any]:
+    """Settings for users' words: never mathematics, and in a font that has their characters."""
+    fallbacks = sorted(set(_CJK_FONTS) & set(get_font_names()))
+    return {"parse_math": False, "usetex": False, "family": [*rcParams["font.family"], *fallbacks]}
+
+
+def _marker_size(points: Floats) -> float:
+    return 5 if len(points) < 300 else 3.5
+
+
+def _frame_map(ax: Axes) -> None:
+    ax.set(xticks=[], yticks=[])
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.spines[:].set_color(GRID)

@@ -1,0 +1,234 @@
+"""The report's pictures, for any fitted learner or Metric."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from nearfar.arrays import Floats, Rows
+from nearfar.evaluation.rows import finite_rows
+from nearfar.metric import Metric
+from nearfar.plot import drawing, measures
+from nearfar.scoring.folds import Fold
+from nearfar.scoring.scores import Truth, choose_scoring, read_truth
+from nearfar.supervision.constraints import Constraints
+
+Function = TypeVar("Function", bound=Callable[..., Axes])
+
+_MOST_BARS = 12
+_SHARED_DOCS = {
+    "{rows}": """Parameters
+    ----------
+    model : fitted learner, Metric or None
+        None stands for plain distance on X as given.
+    X : array-like of shape (n_samples, n_features)
+        Before `transform`. Rows that the model was fitted on flatter it.""",
+    "{reference}": """X_reference, y_reference : array-like, optional
+        The rows to search, such as the training rows. By default, the other rows of X.""",
+    "{axes}": """ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import nearfar as nf
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = nf.RCA().fit(X[::2], y[::2])""",
+}
+
+
+def _with_shared_docs(function: Function) -> Function:
+    for mark, text in _SHARED_DOCS.items():
+        function.__doc__ = (function.__doc__ or "").replace(mark, text)
+    return function
+
+
+@_with_shared_docs
+def projection(model: Any, X: Rows, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Plot up to 800 rows along the two directions in which the model spreads them most.
+
+    {rows}
+    y : array-like of shape (n_samples,), Pairs or Triplets
+        Labels, of which the 8 largest classes are shown; a continuous target; or constraints,
+        whose similar rows are joined.
+    {axes}
+    >>> ax = nf.plot.projection(model, X[1::2], y[1::2])
+    """
+    Z = _mapped(model, X, y)
+    if isinstance(y, Constraints):
+        links = measures.some_links(measures.similar_links(y))
+        if len(links) == 0:
+            raise ValueError("There are no similar pairs to join.")
+        rows, ends = np.unique(links, return_inverse=True)
+        ax = drawing.new_axes(ax)
+        drawing.draw_links(ax, measures.principal_view(Z, rows)[rows], ends.reshape(-1, 2))
+        return ax
+    scoring = choose_scoring("auto", y, None, "precision_at_1")
+    truth = np.asarray(_truth(scoring, y, model))
+    ax = drawing.new_axes(ax)
+    if scoring == "knn_r2":
+        rows = measures.sample(np.flatnonzero(~np.isnan(truth)))
+        dots = drawing.draw_targets(ax, measures.principal_view(Z, rows)[rows], truth[rows])
+        ax.figure.colorbar(dots, ax=ax, extend="both")
+        return ax
+    names, shown = measures.class_names(y, truth), measures.largest_classes(truth)
+    rows = measures.sample(np.flatnonzero(np.isin(truth, shown)))
+    lines = drawing.draw_classes(ax, measures.principal_view(Z, rows)[rows], truth[rows], shown)
+    title = f"{len(shown)} of {len(names):,} classes" if len(shown) < len(names) else None
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "title": title}
+    drawing.draw_legend(ax, lines, [names[number] for number in shown], **beside)
+    return ax
+
+
+@_with_shared_docs
+def column_importance(model: Any, X: Rows, *, ax: Axes | None = None) -> Axes:
+    """Plot the 12 largest shares from :func:`nearfar.evaluation.column_importance`.
+
+    Parameters
+    ----------
+    model : fitted learner or Metric
+    X : array-like of shape (n_samples, n_features)
+        Typical rows.
+    {axes}
+    >>> ax = nf.plot.column_importance(model, X)
+    """
+    shares = measures.column_shares(_metric(model), X)
+    top, ax = shares[:_MOST_BARS], drawing.new_axes(ax)
+    names = [drawing.shortened(name) for name, _ in top]
+    drawing.draw_bars(ax, names, [share for _, share in top], "{:.1%}")
+    rest = f" ({len(top)} of {len(shares):,} columns)" if len(top) < len(shares) else ""
+    ax.set_xlabel(f"Share of the distance{rest}")
+    return ax
+
+
+@_with_shared_docs
+def score_by_dimension(
+    model: Any,
+    X: Rows,
+    y: Any,
+    X_reference: Rows = None,
+    y_reference: Any = None,
+    *,
+    scoring: str = "auto",
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the score against the leading dimensions kept; for plain distance, those of PCA.
+
+    {rows}
+    y : array-like of shape (n_samples,), Pairs or Triplets
+    {reference}
+    scoring : str, default="auto"
+        The name of a score. By default `precision_at_1`, `knn_r2`, `pair_auc` or
+        `triplet_accuracy`.
+    {axes}
+    >>> ax = nf.plot.score_by_dimension(model, X[1::2], y[1::2], X[::2], y[::2])
+    """
+    scoring = choose_scoring(
+        scoring, y, y if isinstance(y, Constraints) else None, "precision_at_1"
+    )
+    Z, y, fold = _stacked(model, X, y, X_reference, y_reference)
+    truth = _truth(scoring, y, model)
+    if model is None:
+        Z = measures.all_principal_components(Z, fold[0] if len(fold[0]) else fold[1])
+    dimensions = measures.dimensions_to_try(Z.shape[1])
+    unit_length = model is not None and _metric(model).normalize
+    scores = measures.scores_by_dimension(scoring, Z, truth, fold, dimensions, unit_length)
+    if np.isnan(scores).any():
+        raise ValueError(f"{scoring} is undefined here: it needs both similar and dissimilar rows.")
+    color, label = (drawing.PLAIN, "Plain") if model is None else (drawing.LEARNED, "Learned")
+    ax, percent = drawing.new_axes(ax), scoring not in ("knn_r2", "pair_auc")
+    drawing.draw_curve(ax, dimensions, scores, percent, color=color, label=label)
+    ax.set_ylabel(scoring)
+    return ax
+
+
+@_with_shared_docs
+def pair_distances(model: Any, X: Rows, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Plot histograms of the distances within similar and within dissimilar pairs.
+
+    {rows}
+    y : array-like of shape (n_samples,), Pairs or Triplets
+        From labels, 5,000 pairs of each kind are drawn with a fixed seed.
+    {axes}
+    >>> ax = nf.plot.pair_distances(model, X[1::2], y[1::2])
+    """
+    Z = _mapped(model, X, y)
+    pairs = measures.pairs_of(_truth("pair_auc", y, model))
+    if pairs is None:
+        raise ValueError("pair_distances needs both similar and dissimilar rows.")
+    ax = drawing.new_axes(ax)
+    steps = drawing.draw_distances(ax, *measures.distances_of(Z, pairs))
+    drawing.draw_legend(ax, steps, ["Similar", "Dissimilar"])
+    return ax
+
+
+@_with_shared_docs
+def confused_classes(
+    model: Any,
+    X: Rows,
+    y: Any,
+    X_reference: Rows = None,
+    y_reference: Any = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the 12 pairs of classes whose rows most often have their nearest row in the other.
+
+    {rows}
+    y : array-like of shape (n_samples,)
+        Class labels.
+    {reference}
+    {axes}
+    >>> ax = nf.plot.confused_classes(model, X[1::2], y[1::2], X[::2], y[::2])
+    """
+    if isinstance(y, Constraints):
+        raise ValueError("confused_classes needs class labels, not constraints.")
+    Z, y, fold = _stacked(model, X, y, X_reference, y_reference)
+    classes = np.asarray(_truth("precision_at_1", y, model))
+    names = [drawing.shortened(name) for name in measures.class_names(y, classes)]
+    worst, ax = measures.confusions(Z, classes, fold).most_common(_MOST_BARS), drawing.new_axes(ax)
+    titles = [f"{names[one]} ↔ {names[other]}" for (one, other), _ in worst]
+    drawing.draw_bars(ax, titles, [size for _, size in worst], "{:,.0f}")
+    ax.set_xlabel("Rows confused" if worst else "No row is confused")
+    return ax
+
+
+def _metric(model: Any) -> Metric:
+    if not (isinstance(model, Metric) or hasattr(type(model), "_fitted_metric")):
+        raise TypeError(f"model must be a fitted learner or a Metric; got {type(model).__name__}.")
+    return model if isinstance(model, Metric) else model._fitted_metric
+
+
+def _truth(scoring: str, y: Any, model: Any) -> Truth:
+    truth = read_truth(scoring, y, getattr(model, "unlabeled", None))
+    if not isinstance(truth, Constraints) and np.isnan(truth).all():
+        raise ValueError("No row has a label.")
+    return truth
+
+
+def _mapped(model: Any, X: Rows, y: Any) -> Floats:
+    Z = finite_rows(X) if model is None else _metric(model).transform(X)
+    if y is None or len(y) != len(Z):
+        raise ValueError(f"y must have one entry for each of the {len(Z):,} rows.")
+    return Z
+
+
+def _stacked(
+    model: Any, X: Rows, y: Any, X_reference: Rows, y_reference: Any
+) -> tuple[Floats, Any, Fold]:
+    """The queries and the reference rows as one fold, so that a class has one number in both."""
+    Z = _mapped(model, X, y)
+    queries = np.arange(len(Z))
+    if (X_reference is None) != (y_reference is None):
+        raise ValueError("Pass both X_reference and y_reference, or neither.")
+    if X_reference is not None:
+        if isinstance(y, Constraints):
+            raise ValueError("Constraints are scored among the rows of X; leave out X_reference.")
+        Z = np.vstack([Z, _mapped(model, X_reference, y_reference)])
+        y = np.concatenate([np.asarray(part, dtype=object) for part in (y, y_reference)])
+    return Z, y, (np.arange(len(queries), len(Z)), queries)

@@ -1,0 +1,72 @@
+"""The report: one HTML page that needs no other file."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from nearfar import __version__
+from nearfar.metric import Metric
+from nearfar.plot import drawing, measures
+from nearfar.report import sections
+from nearfar.report.assessment import Assessment
+from nearfar.tables.table import Table
+from nearfar.tables.wording import count
+
+_MOST_COLUMNS = 10
+
+
+def render(
+    assessment: Assessment | None,
+    table: Table,
+    metric: Metric,
+    *,
+    source: str,
+    method: str,
+    notes: Sequence[str],
+) -> str:
+    """The whole page, for the `metric` fitted on all of `table`."""
+    environment = Environment(
+        loader=PackageLoader("nearfar.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["shortened"] = partial(drawing.shortened, longest=64)
+    _, X = table.encode()
+    shares = measures.column_shares(metric, X) if metric.components.any() else []
+    return environment.get_template("page.html").render(
+        count=count,
+        version=__version__,
+        colors={"learned": drawing.LEARNED, "plain": drawing.PLAIN, "far": drawing.FAR},
+        source=source,
+        method=method,
+        notes=notes,
+        label=table.label,
+        n_rows=len(X),
+        n_columns=len(table.columns),
+        n_dimensions=len(metric.components),
+        unit_length=metric.normalize,
+        columns=shares[:_MOST_COLUMNS],
+        other_columns=shares[_MOST_COLUMNS:],
+        assessment=assessment,
+        **(_held_out_sections(assessment, table) if assessment else {}),
+    )
+
+
+def _held_out_sections(assessment: Assessment, table: Table) -> dict[str, Any]:
+    names = None
+    if assessment.has_classes:
+        names = measures.class_names(table.labels, np.asarray(assessment.truth))
+    # Under a zero metric every row ties, so no class is the nearest.
+    has_nearest = any(split.after.any() for split in assessment.splits)
+    return {
+        "has_classes": assessment.has_classes,
+        "maps": sections.maps(assessment, names),
+        "curve": sections.curve(assessment),
+        "distances": sections.distances(assessment),
+        "confusions": sections.confusions(assessment, names) if names and has_nearest else None,
+    }
