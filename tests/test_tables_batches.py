@@ -77,7 +77,7 @@ def test_every_row_comes_once_and_as_in_the_whole_file(batches, tmp_path, n_rows
     pieces = list(batches(content, content))
     assert_array_equal(rows(pieces), read_table(tmp_path / "table.csv", ReadOptions()).encode()[1])
     assert len(rows(pieces)) == n_rows
-    assert max(len(piece.X) for piece in pieces) <= 202
+    assert max(len(piece.X) for piece in pieces) <= 200
     assert sum(len(piece.notes) for piece in pieces) == 2
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def plain_numbers(cells: Any, decimal: str, markers: tuple[str, ...]) -> Floats 
     if decimal == "," and len(texts := joined.replace(",", ".").split("\n")) != len(cells):
         return None
     with suppress(ValueError):
-        return _without_markers(np.fromiter(map(float, texts), np.float64), decimal, markers)
+        return _without_markers(np.array(texts, dtype=np.float64), decimal, markers)
     gaps = {form: "nan" for marker in markers for form in (marker, marker.upper(), marker.title())}
     with suppress(ValueError):
         numbers = np.array([float(gaps.get(text, text)) for text in texts])
@@ -60,7 +61,12 @@ def plain_numbers(cells: Any, decimal: str, markers: tuple[str, ...]) -> Floats 
 
 
 def _without_markers(numbers: Floats, decimal: str, markers: tuple[str, ...]) -> Floats:
-    for marker in markers:
-        if (number := as_number(marker.replace(decimal, "."))) is not None:
-            numbers[numbers == number] = np.nan
+    for number in _marker_values(decimal, markers):
+        numbers[numbers == number] = np.nan
     return numbers
+
+
+@lru_cache(maxsize=16)
+def _marker_values(decimal: str, markers: tuple[str, ...]) -> list[float]:
+    values = (as_number(marker.replace(decimal, ".")) for marker in markers)
+    return [value for value in values if value is not None]

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from nearfar.tables.wording import count, quoted
 
 Row = tuple[int, list[str]]  # where it starts in the file, from 1, and its cells
 SAMPLE = 200  # rows
-BLOCK_CELLS = 100_000  # few enough to stay in the processor's cache
+BLOCK_CELLS = 30_000  # few enough to stay in the processor's cache
 _TOP_CELLS = 200_000
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 
@@ -84,32 +84,34 @@ def _blocks(
     rows: Iterator[Row], width: int, separator: str, unit: str, notes: list[str]
 ) -> Iterator[Block]:
     size = max(SAMPLE, BLOCK_CELLS // width)
-    ahead: list[Row] = []
-    while part := [*ahead, *islice(rows, size - len(ahead))]:
-        ahead = list(islice(rows, 3))  # so that the last block has rows to judge a total by
-        if len(ahead) < 3:
-            part, ahead = part + ahead, []
-            if _ends_in_total(part):
-                line, cells = part.pop()
-                shown = quoted(separator.join(cells))
-                notes.append(f"Skipped {unit.lower()} {line}, which is a total: {shown}.")
-        flat: list[str] = []
-        for line, cells in part:
-            if len(cells) != width:
-                if len(cells) < width or "".join(cells[width:]).strip():
-                    raise ValueError(
-                        f"{unit} {line} has {count(len(cells), 'cell')} where the table has "
-                        f"{width} ({quoted(separator.join(cells))}); correct or delete it."
-                    )
-                cells = cells[:width]
-            flat += cells
-        table = np.fromiter(flat, object, len(flat)).reshape(-1, width)
-        yield Block(list(table.T), np.array([line for line, _ in part]))
+    flat: list[str] = []  # one list, because a list for each row keeps the garbage collector busy
+    lines: list[int] = []
+    for (line, cells), following in pairwise(chain(rows, [(0, [])])):
+        if not following[1] and _is_total(cells, flat):
+            shown = quoted(separator.join(cells))
+            notes.append(f"Skipped {unit.lower()} {line}, which is a total: {shown}.")
+            break
+        if len(lines) == size:
+            yield _block(flat, lines)
+            flat, lines = [], []
+        if len(cells) != width:
+            if len(cells) < width or "".join(cells[width:]).strip():
+                raise ValueError(
+                    f"{unit} {line} has {count(len(cells), 'cell')} where the table has {width} "
+                    f"({quoted(separator.join(cells))}); correct or delete it."
+                )
+            cells = cells[:width]
+        flat += cells
+        lines.append(line)
+    yield _block(flat, lines)
 
 
-def _ends_in_total(rows: list[Row]) -> bool:
-    """Whether the last row starts with a word such as Total, which no row above it has."""
-    word = next(cell for cell in rows[-1][1] if cell.strip())
-    if len(rows) < 3 or not _TOTAL.fullmatch(tidy(word)):
-        return False
-    return not any(word in cells for _, cells in rows[:-1])
+def _block(flat: list[str], lines: list[int]) -> Block:
+    table = np.fromiter(flat, object, len(flat)).reshape(len(lines), -1)
+    return Block(list(table.T), np.array(lines))
+
+
+def _is_total(cells: list[str], above: list[str]) -> bool:
+    """Whether a last row starts with a word such as Total, which no cell above it has."""
+    word = next(cell for cell in cells if cell.strip())
+    return bool(above and _TOTAL.fullmatch(tidy(word))) and word not in above

@@ -155,7 +155,7 @@ def _gather(
 
     def take(name: str) -> Cells:
         parts = [
-            np.array(part.split("\0"), dtype=object) if isinstance(part, str) else part
+            np.fromiter(part.split("\0"), object) if isinstance(part, str) else part
             for part in pieces[name]
         ]
         if len({part.dtype == object for part in parts}) > 1:
