@@ -1,17 +1,23 @@
 """DuckDB, kept quiet and off the network."""
 
+from functools import cache
 from typing import Any
 
 import duckdb
 
 
 def connect() -> duckdb.DuckDBPyConnection:
-    """A new database in memory."""
+    """A new connection to a database that holds nothing."""
+    connection = _database().cursor()
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+@cache  # starting one takes longer than reading a small file
+def _database() -> duckdb.DuckDBPyConnection:
     settings: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
+        "enable_external_file_cache": False,  # it would grow with the file
     }
-    database = duckdb.connect(config=settings)
-    database.execute("SET enable_progress_bar = false")
-    database.execute("SET enable_external_file_cache = false")  # it would grow with the file
-    return database
+    return duckdb.connect(config=settings)
