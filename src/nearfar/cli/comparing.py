@@ -48,8 +48,7 @@ def run(
         scoring = choose_scoring(scoring, None, training.constraints, "knn_accuracy")
         comparison, failures = _compare_each(candidates, training, scoring, n_folds)
         if len(failures) == len(candidates):
-            name, failure = next(iter(failures.items()))
-            raise ValueError(f"No method could be fitted ({name}: {failure.rstrip('.')}).")
+            raise ValueError(f"No method could be fitted: {next(iter(failures.values()))}")
         rows = _rows(comparison, failures)
         written = target and describe_written(write_table(target, [_columns(rows)]), target)
     return {

@@ -30,8 +30,8 @@ def fit(
     training = sources.read(take_unlabeled([learner]), optional=name == "Covariance")
     result = _run(training, learner, output, report)
     if output:
-        files = shlex.join([str(output), str(sources.data)])
-        say(f"Next: nearfar transform {files} -o mapped.csv, or neighbors, or export.")
+        model = shlex.quote(str(output))
+        say(f"To use it: nearfar neighbors {model} DATA (or transform, or export)")
     else:
         say("No model was saved; add -o MODEL.npz to save one.")
     return result

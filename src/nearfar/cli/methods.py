@@ -74,7 +74,7 @@ def suit(learner: Learner, kind: str) -> None:
     if kind == "target" and getattr(learner, "scoring", None) == "auto":
         learner.set_params(scoring="knn_r2")  # it would take few whole numbers for classes
     if kind == "classes" and name == "MLKR":
-        raise ValueError("MLKR needs a continuous label, and this one is classes; use nca.")
+        raise ValueError("MLKR needs a continuous label; use nca, or --continuous if it is one.")
 
 
 def _value(text: str) -> Any:

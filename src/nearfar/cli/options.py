@@ -19,7 +19,7 @@ _PANEL = "If the file is not read as you meant"
 
 def option(kind: Any, flags: str, metavar: str, text: str, **more: Any) -> Any:
     """The annotation of a parameter that is an option."""
-    return Annotated[kind, typer.Option(*flags.split(), metavar=metavar, help=text, **more)]
+    return Annotated[kind, typer.Option(*flags.split(), metavar=metavar or None, help=text, **more)]
 
 
 def _parameter(name: str, annotation: Any, default: Any = None) -> inspect.Parameter:
@@ -40,7 +40,7 @@ ROWS = (
     _reading(_TEXT, "--label", "COLUMN", "The classes or target: name, number or 'last'.", **_MAIN),
     _reading(_TEXT, "--id", "COLUMN", "The column that names each row.", **_MAIN),
 )
-IGNORE = _reading(_TEXTS, "--ignore", "COLUMN", "Leave a column out. Repeatable.")
+IGNORE = _reading(_TEXTS, "--ignore", "COLUMN", "Leave a column out. Repeatable.", **_MAIN)
 KEEP = _reading(_TEXTS, "--keep", "COLUMN", "Use a column that looks like an ID.")
 CATEGORIES = (
     _reading(_TEXTS, "--categorical", "COLUMN", "Take a column as categories."),
@@ -83,10 +83,7 @@ TripletsFile = Annotated[
     typer.Option(metavar="FILE", help="Instead of labels: a row, a near row and a far row."),
 ]
 Continuous = Annotated[
-    bool,
-    typer.Option(
-        "--continuous", help="Take a label of whole numbers as a quantity.", rich_help_panel=_PANEL
-    ),
+    bool, typer.Option("--continuous", help="Take a label of whole numbers as a quantity.")
 ]
 
 
@@ -130,7 +127,7 @@ def _posing_as(
     """Typer finds a command's options in its signature, and lists them in that order."""
     own = [p for p in inspect.signature(command).parameters.values() if p.name != hidden]
     own = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own]
-    parameters = sorted([*own, *added], key=lambda parameter: parameter not in ROWS)
+    parameters = sorted([*own, *added], key=lambda parameter: parameter not in (*ROWS, IGNORE))
     wraps(command)(run)
     run.__signature__ = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -30,5 +30,5 @@ def run(name: str, data: Path | None, n_runs: int, out: Path) -> None:
             if bar.disable and 10 * count // total > 10 * (count - 1) // total:
                 console.print(f"{name}: {count} of {total} runs", highlight=False)
     for line in workspace.write_report().split("\n"):
-        say(line)
+        say(line, wrap=False)
     say(f"Wrote runs.csv, summary.md and the figure to {out}.")

@@ -12,7 +12,7 @@ import numpy as np
 from nearfar.arrays import Floats
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.reference import Found, Reference, read_reference
-from nearfar.cli.terminal import progress, say, say_table
+from nearfar.cli.terminal import fits_the_screen, progress, say, say_table
 from nearfar.cli.training import label_file
 from nearfar.cli.transforming import MappedFile
 from nearfar.metric import load
@@ -22,7 +22,7 @@ from nearfar.tables.options import ReadOptions
 from nearfar.tables.wording import count
 from nearfar.tables.writing import Piece, beside, write_table
 
-_SHOWN_ROWS, _SHOWN_NEIGHBORS = 10, 3
+_SHOWN_ROWS, _SHOWN_NEIGHBORS = 10, 5
 _MOST_QUERIES, _MOST_RESULTS = 2048, 100_000  # at a time, so Ctrl-C is prompt and memory small
 
 
@@ -83,8 +83,8 @@ def run(
 
         results = records()
         first = list(islice(results, _SHOWN_ROWS + 1))
-        _preview(first[:_SHOWN_ROWS], reference.label is not None)
-        if len(first) > _SHOWN_ROWS or k > _SHOWN_NEIGHBORS:
+        n_shown = _preview(first[:_SHOWN_ROWS], reference.label is not None)
+        if len(first) > _SHOWN_ROWS or k > n_shown:
             say("These are the first; -o FILE.csv or --json gives every row and neighbour.")
         return result | {"results": chain(first, results)}
 
@@ -146,7 +146,9 @@ def _records(reference: Reference, carried: Piece, found: Found) -> Iterator[dic
         }
 
 
-def _preview(records: list[dict[str, Any]], labeled: bool) -> None:
+def _preview(records: list[dict[str, Any]], labeled: bool) -> int:
+    """Show the rows, with as many neighbours as there is room for. Returns that number."""
+
     def shown(label: Any) -> str:
         return f"{label:.4g}" if isinstance(label, float) else label or ""
 
@@ -160,5 +162,8 @@ def _preview(records: list[dict[str, Any]], labeled: bool) -> None:
         for near in record["neighbors"][:_SHOWN_NEIGHBORS]:
             line += [near["id"] or str(near["row"]), f"{near['distance']:.3g}"]
         lines.append(line)
+    while len(places) > 1 and not fits_the_screen(lines):
+        lines, places = [line[:-2] for line in lines], places[:-1]
     say()
     say_table(lines, [True, *[False] * (len(names) + labeled), *[True, True] * len(places)])
+    return len(places)

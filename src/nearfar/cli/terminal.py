@@ -6,6 +6,7 @@ import math
 import shutil
 import sys
 import tempfile
+import textwrap
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -29,8 +30,9 @@ class _Console(Console):
         raise ClosedPipe
 
 
-def say(text: str = "", style: str = "") -> None:
-    _print(text, style, sys.stdout)
+def say(text: str = "", style: str = "", wrap: bool = True) -> None:
+    """Print a line. Tables, and commands to paste, must not `wrap`."""
+    _print(text, style, sys.stdout, wrap)
 
 
 def complain(text: str) -> None:
@@ -40,7 +42,7 @@ def complain(text: str) -> None:
 def say_table(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> None:
     """Print a header and rows in line, with the `numeric` columns set to the right."""
     cells = [[_visible(cell) for cell in row] for row in rows]
-    widths = [min(max(map(cell_len, column)), _WIDEST_CELL) for column in zip(*cells, strict=True)]
+    widths = _widths(rows)
 
     def fitted(cell: str, width: int, right: bool) -> str:
         if cell_len(cell) > width:
@@ -48,7 +50,17 @@ def say_table(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> None:
         return cell.rjust(width) if right else set_cell_size(cell, width)
 
     for place, row in enumerate(cells):
-        say("  ".join(map(fitted, row, widths, numeric)).rstrip(), "" if place else "bold")
+        line = "  ".join(map(fitted, row, widths, numeric)).rstrip()
+        say(line, "" if place else "bold", wrap=False)
+
+
+def fits_the_screen(rows: Sequence[Sequence[str]]) -> bool:
+    return sum(width + 2 for width in _widths(rows)) - 2 <= shutil.get_terminal_size().columns
+
+
+def _widths(rows: Sequence[Sequence[str]]) -> list[int]:
+    columns = zip(*rows, strict=True)
+    return [min(max(cell_len(_visible(c)) for c in column), _WIDEST_CELL) for column in columns]
 
 
 def print_json(result: dict[str, Any]) -> None:
@@ -161,7 +173,12 @@ def _visible(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def _print(text: str, style: str, stream: TextIO) -> None:
+def _print(text: str, style: str, stream: TextIO, wrap: bool = True) -> None:
     encoding = stream.encoding or "utf-8"
     visible = _visible(text).encode(encoding, "backslashreplace").decode(encoding)
-    _Console(file=stream).print(Text(visible, style), soft_wrap=True)
+    console = _Console(file=stream)
+    if wrap and stream.isatty():
+        indent = "    " if text.startswith(" ") else ""
+        whole_words: Any = {"break_long_words": False, "break_on_hyphens": False}
+        visible = textwrap.fill(visible, console.width, subsequent_indent=indent, **whole_words)
+    console.print(Text(visible, style), soft_wrap=True)

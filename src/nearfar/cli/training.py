@@ -114,9 +114,11 @@ class Sources:
         if table.labels is None:
             if optional:
                 return Training(table, str(self.data))
+            names = list(map(quoted, table.file_columns))
+            names = names if len(names) <= 8 else [*names[:4], "...", *names[-3:]]
             raise ValueError(
                 "Say which rows are similar, with --label COLUMN, --pairs FILE or --triplets FILE; "
-                f"the columns are {listed(map(quoted, [*table.columns, *table.left_out]))}."
+                f"the columns are {listed(names)}."
             )
         if unlabeled is not None:
             case = table.options.match_case

@@ -44,7 +44,7 @@ def _warn_of_rounded_input(metric: Metric, remedy: str) -> None:
         typical = np.maximum(typical, np.abs(fills))
     steps = typical * np.finfo(np.float32).eps
     errors = steps * np.linalg.norm(metric.components, axis=0)
-    # A metric holds no data, but learners scale their distances to about 1.
+    # A metric holds no data, but learned distances are typically 1 or more.
     if np.linalg.norm(errors) > _NOTICEABLE * np.sqrt(metric.squared_threshold or 1):
         worst = errors.argmax()
         warnings.warn(
