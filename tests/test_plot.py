@@ -108,3 +108,9 @@ def test_bad_arguments_are_named(name):
         getattr(nf.plot, name)(PCA(), X, y)
     with pytest.raises(ValueError, match="No row has a label"):
         getattr(nf.plot, name)(None, X, [None] * len(X))
+
+
+def test_an_outlier_does_not_squeeze_the_projection(ax, rng):
+    rows = rng.normal(size=(100, 3))
+    rows[0] = 1e6
+    assert np.ptp(points(nf.plot.projection(None, rows, np.arange(100) % 2, ax=ax))) < 12

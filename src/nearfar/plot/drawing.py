@@ -9,7 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.font_manager import get_font_names
-from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from nearfar.arrays import Floats, Integers
 from nearfar.encoding import tidy
@@ -45,20 +45,19 @@ def shortened(name: str, longest: int = 28) -> str:
 
 def draw_classes(ax: Axes, points: Floats, classes: Floats, shown: Integers) -> list[Artist]:
     """Return one artist for each of the classes `shown`."""
-    style = {"linestyle": "", "markeredgewidth": 0, "alpha": 0.8}
-    size = _marker_size(points)
-    lines = [
-        ax.plot(*points[classes == number].T, color=color, marker=marker, ms=size, **style)[0]  # type: ignore[arg-type]
+    style: dict[str, Any] = {"ls": "", "ms": _marker_size(points), "mew": 0, "alpha": 0.8}
+    lines: list[Artist] = [
+        ax.plot(*points[classes == number].T, color=color, marker=marker, **style)[0]
         for number, (color, marker) in zip(shown, CLASS_STYLES, strict=False)
     ]
     _frame_map(ax)
-    return list(lines)
+    return lines
 
 
 def draw_targets(ax: Axes, points: Floats, targets: Floats) -> PathCollection:
     low, high = target_range(targets)
-    size = _marker_size(points) ** 2
-    dots = ax.scatter(*points.T, c=targets, s=size, cmap=TARGET_COLORS, vmin=low, vmax=high, lw=0)
+    (x, y), size = points.T, _marker_size(points) ** 2
+    dots = ax.scatter(x, y, c=targets, s=size, cmap=TARGET_COLORS, vmin=low, vmax=high, lw=0)
     _frame_map(ax)
     return dots
 
@@ -85,14 +84,14 @@ def draw_curve(ax: Axes, dimensions: list[int], scores: Floats, percent: bool, *
     ax.xaxis.set_minor_locator(NullLocator())
     ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     if percent:
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     ax.grid(axis="y", color=GRID)
     ax.spines[["top", "right"]].set_visible(False)
 
 
 def draw_distances(ax: Axes, near: Floats, far: Floats, limit: float | None = None) -> list[Artist]:
     """Two histograms of equal area, which end at `limit`."""
-    count = int(np.clip(np.sqrt(min(len(np.unique(near)), len(np.unique(far)))), 8, 40))
+    count = int(np.clip(np.sqrt(min(len(np.unique(near)), len(np.unique(far)))), 16, 40))
     edges = np.linspace(0, limit or distance_limit(near, far), count + 1)
     steps: list[Artist] = []
     for distances, color in ((near, LEARNED), (far, FAR)):
@@ -100,6 +99,7 @@ def draw_distances(ax: Axes, near: Floats, far: Floats, limit: float | None = No
         steps.append(ax.stairs(shares, edges, fill=True, color=color, alpha=0.4, linewidth=0))
         ax.stairs(shares, edges, color=color, linewidth=1.2)
     ax.set(xlim=(0, edges[-1]), yticks=[], xlabel="Distance")
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.spines[["top", "right", "left"]].set_visible(False)
     return steps
 

@@ -43,10 +43,19 @@ def sample(rows: Integers, size: int = _MOST_POINTS) -> Integers:
 
 def principal_view(Z: Floats, rows: Integers) -> Floats:
     """Z along the two directions in which `rows` vary most, with zeros if there is only one."""
-    fitted = Z[sample(rows, _MOST_AXIS_ROWS)]
+    rows = sample(rows, _MOST_AXIS_ROWS)
+    fitted = _pulled_in(Z[rows], np.arange(len(rows)))
     center = fitted.mean(axis=0)
     axes = randomized_svd(fitted - center, min(2, *fitted.shape), random_state=0)[2]
-    return np.pad((Z - center) @ axes.T, [(0, 0), (0, 2 - len(axes))])
+    return _pulled_in(np.pad((Z - center) @ axes.T, [(0, 0), (0, 2 - len(axes))]), rows)
+
+
+def _pulled_in(Z: Floats, rows: Integers) -> Floats:
+    """A few far outliers would choose the axes, and squeeze the other rows into a dot."""
+    middle = np.median(Z[rows], axis=0)
+    radii = np.linalg.norm(Z - middle, axis=1, keepdims=True)
+    limit = 2 * np.percentile(radii[rows], 95)
+    return middle + (Z - middle) * (limit / np.maximum(radii, limit)) if limit else Z
 
 
 def all_principal_components(Z: Floats, rows: Integers) -> Floats:
@@ -70,7 +79,8 @@ def column_shares(metric: Metric, X: Rows) -> list[tuple[str, float]]:
 def dimensions_to_try(width: int) -> list[int]:
     """Steps of about a half, or of a double where there are many dimensions."""
     steps = [1, 2, 3, 4, 6, 8, 12, 16] if width <= 24 else 2 ** np.arange(width.bit_length())
-    return [int(step) for step in steps if step < 0.85 * width] + [width]
+    room = 0.85 if width <= 24 else 0.55  # for the last label on the axis
+    return [int(step) for step in steps if step < room * width] + [width]
 
 
 def scores_by_dimension(

@@ -52,6 +52,8 @@ def _with_shared_docs(function: Function) -> Function:
 def projection(model: Any, X: Rows, y: Any, *, ax: Axes | None = None) -> Axes:
     """Plot up to 800 rows along the two directions in which the model spreads them most.
 
+    Far outliers are drawn at twice the radius that holds 95% of the rows.
+
     {rows}
     y : array-like of shape (n_samples,), Pairs or Triplets
         Labels, of which the 8 largest classes are shown; a continuous target; or constraints,

@@ -14,6 +14,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.linalg import orthogonal_procrustes
+from scipy.stats import mannwhitneyu
 
 from nearfar.arrays import Floats, Integers
 from nearfar.plot import drawing, measures
@@ -25,7 +26,7 @@ Section = dict[str, Any]
 
 _SIDES = ("before", "after")
 _MOST_CONFUSIONS, _FEWEST_PAIRS = 8, 10
-_MOST_COMPARISONS, _FEWEST_QUERIES = 10**8, 500  # for one point of the curve
+_MOST_COMPARISONS, _FEWEST_QUERIES = 3 * 10**7, 500  # for one point of the curve
 _INK = "#566070"
 _STYLE = {
     "svg.fonttype": "none",
@@ -148,7 +149,7 @@ def distances(assessment: Assessment) -> Section | None:
 
     return {
         "pictures": [_picture(2.1, draw, *side) for side in sides],
-        "medians": [float(np.median(near)) for near, _ in sides],
+        "chances": [mannwhitneyu(far, near)[0] / len(near) / len(far) for near, far in sides],
     }
 
 
@@ -163,6 +164,7 @@ def confusions(assessment: Assessment, names: list[str]) -> Section:
     worst = worst[:_MOST_CONFUSIONS]
     return {
         "rows": [(names[a], names[b], before[a, b], after[a, b]) for a, b in worst],
+        "totals": (before.total(), after.total()),
         "largest": max((max(before[pair], after[pair]) for pair in worst), default=1),
     }
 
