@@ -71,6 +71,8 @@ def metric(answer):
 
 
 def test_demo_replaces_only_its_own_report(run, answer, monkeypatch):
+    pages = iter(["first", "second"])  # drawing a real one takes seconds
+    monkeypatch.setattr("nearfar.report.page.render", lambda *_, **__: next(pages))
     report = Path("nearfar-demo.html")
     report.write_text("mine")
     assert "is not the demo's" in run("demo", "--method", "rca")[2]
@@ -78,8 +80,7 @@ def test_demo_replaces_only_its_own_report(run, answer, monkeypatch):
     report.unlink()
     scores = answer("demo", "--method", "rca")["assessment"]
     assert scores["plain"] < 0.8 < 0.9 < scores["learned"]
-    assert "RCA" in report.read_text("utf-8")
-    monkeypatch.setattr("nearfar.report.page.render", lambda *_, **__: "second")
+    assert report.read_text().startswith("first")
     answer("demo", "--method", "rca")
     assert report.read_text().startswith("second")
 
@@ -148,7 +149,7 @@ def test_constraints_by_row_and_by_id_replace_labels(answer, frame, kind):
         ]
         Path("given.csv").write_text("\n".join(lines))
         options += (f"--{kind}", "given.csv", "--ignore", "kind", "-o", "model.npz")
-        result = answer("fit", "data.csv", "--method", "llml", *options)
+        result = answer("fit", "data.csv", "--method", "llml", "--set", "tol=0.3", *options)
         assert result["assessment"]["learned"] > 0.9
         fits.append(nf.load("model.npz").components)
     assert_array_equal(*fits)
@@ -165,9 +166,11 @@ def test_a_continuous_target(answer, frame):
     assert_allclose(votes, KNeighborsRegressor(3).fit(Z, frame.kind).predict(None))
 
 
-def test_too_few_rows_to_score_still_give_a_model(run, frame):
+def test_too_few_rows_to_score_still_give_a_model_and_a_report(run, frame):
     frame[:4].to_csv("data.csv", index=False)
-    assert "No gain was measured" in run(*FIT, "--ignore", "id", "-o", "model.npz")[1]
+    output = run(*FIT, "--ignore", "id", "-o", "model.npz", "--report", "report.html")[1]
+    assert "No gain was measured" in output
+    assert "Left out: id" in Path("report.html").read_text("utf-8")
     assert nf.load("model.npz").components.shape[1] == 4
 
 
