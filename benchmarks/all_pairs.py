@@ -56,7 +56,7 @@ def time_passes() -> None:
         factor = rng.normal(size=(width, width)) / width  # full rank: the slowest case
         with start_workers(None) as workers:
             losses = LogLoss(), SmoothedHinge()
-            risks = [AllPairsRisk(X, labels, loss, False, workers) for loss in losses]
+            risks = [AllPairsRisk(X, labels, loss, None, workers) for loss in losses]
             runs = [
                 [floor_seconds(X), *(seconds(risk, factor, 2.0, False) for risk in risks)]
                 for _ in range(REPEATS)

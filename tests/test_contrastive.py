@@ -8,7 +8,7 @@ from scipy.special import log_softmax, logsumexp
 from support import embeddings, numeric_gradient
 
 import nearfar as nf
-from nearfar.learners.contrastive_loss import ContrastiveLoss
+from nearfar.pairwise.contrastive import ContrastiveLoss
 from nearfar.resources import SERIAL
 
 
@@ -32,7 +32,7 @@ def test_loss_and_gradient(all_classmates, normalize, rng):
     X, factor, weights = rng.normal(size=(40, 4)), rng.normal(size=(3, 4)), rng.random(30)
     classes = np.r_[9, rng.integers(5, size=39)]
     naive = partial(naive_loss, X, classes, weights, all_classmates, normalize)
-    with mock.patch("nearfar.learners.contrastive_loss._ANCHORS_PER_TILE", 7):
+    with mock.patch("nearfar.pairwise.contrastive._ANCHORS_PER_TILE", 7):
         loss = ContrastiveLoss(all_classmates, normalize, SERIAL)
         value, gradient = loss(factor, 0.7, X, classes, weights)
     assert value == pytest.approx(naive(factor))

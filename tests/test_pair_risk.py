@@ -70,7 +70,7 @@ def test_risk_matches_a_double_loop(loss, n, d, rank, shape, n_classes, size, ba
         mock.patch("nearfar.pairwise.risk.tile_shape", return_value=shape),
         start_workers(2) as workers,
     ):
-        tiled = AllPairsRisk(X, labels, loss(), balance, workers)
+        tiled = AllPairsRisk(X, labels, loss(), 0.5 if balance else None, workers)
         for risk, precise, error in (
             (tiled, True, 1e-10),
             (tiled, False, 1e-4),
@@ -85,7 +85,7 @@ def test_risk_matches_a_double_loop(loss, n, d, rank, shape, n_classes, size, ba
 def test_largest_tiles_neither_overflow_nor_lose_tiny_losses(c, precise):
     """At c = 0 each factor of the running product is 2; at c = 25 it is 1 + 1e-11."""
     with mock.patch("nearfar.pairwise.risk.tile_shape", return_value=tile_shape(10**9)):
-        risk = AllPairsRisk(np.zeros((1700, 1)), np.zeros(1700, int), LogLoss(), False)
+        risk = AllPairsRisk(np.zeros((1700, 1)), np.zeros(1700, int), LogLoss())
         assert risk(np.ones((1, 1)), c, precise).value == pytest.approx(
             log_loss(c)[0], rel=1e-12 if precise else 1e-5, abs=0
         )

@@ -4,12 +4,23 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 Booleans: TypeAlias = NDArray[np.bool_]
 # An array, a list of rows, or a pandas or polars frame.
 Rows: TypeAlias = Any
+# A dense array, or a sparse one in CSR format.
+Matrix: TypeAlias = Any
+
+_CELLS_AT_ONCE = 2**21
+
+
+def row_batches(X: Matrix) -> list[slice]:
+    """Slices that are small enough to copy, so that a memory map is never copied whole."""
+    size = max(1, _CELLS_AT_ONCE // max(X.shape[1], 1))
+    return [slice(start, start + size) for start in range(0, X.shape[0], size)]
 
 
 def column_names(X: Rows) -> tuple[str, ...] | None:
@@ -18,13 +29,19 @@ def column_names(X: Rows) -> tuple[str, ...] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
-def require_finite(X: Floats, names: tuple[str, ...] | None) -> None:
-    """Refuse NaN and infinity, naming the first column that has them."""
-    finite = np.isfinite(X)
-    if finite.all():
+def require_finite(X: Matrix, names: tuple[str, ...] | None) -> None:
+    """Refuse NaN and infinity, naming a column that has them."""
+    if issparse(X):
+        for entry in np.flatnonzero(~np.isfinite(X.data))[:1]:
+            _refuse(X, int(np.searchsorted(X.indptr, entry, "right")) - 1, X.indices[entry], names)
         return
-    column = int(np.argmin(finite.all(axis=0)))
-    row = int(np.argmin(finite[:, column]))
+    for rows in row_batches(X):
+        if not (finite := np.isfinite(X[rows])).all():
+            column = int(np.argmin(finite.all(axis=0)))
+            _refuse(X, rows.start + int(np.argmin(finite[:, column])), column, names)
+
+
+def _refuse(X: Matrix, row: int, column: int, names: tuple[str, ...] | None) -> None:
     place = f"column {names[column]!r}" if names else f"column {column}"
     if np.isnan(X[row, column]):
         raise ValueError(

@@ -40,6 +40,18 @@ def row_space(X: Floats) -> Floats | None:
     return np.linalg.qr(X.T @ vectors if wide else vectors * lengths[:, None]).Q
 
 
+def covariance_space(covariance: Floats) -> Floats | None:
+    """`row_space` of rows that are known only by their covariance."""
+    lengths = np.sqrt(np.diag(covariance))
+    return row_space(psd_factor(covariance / np.outer(lengths, lengths)) * lengths)
+
+
+def aligned(factor: Floats, target: Floats) -> Floats:
+    """The same metric, with its outputs rotated to lie nearest to those of `target`."""
+    left, _, right = np.linalg.svd(target @ factor.T, full_matrices=False)
+    return left @ right @ factor
+
+
 def principal_rows(factor: Floats, covariance: Floats) -> tuple[Floats, Floats]:
     """The same metric with uncorrelated outputs by falling variance, and those variances."""
     variances, rotation = np.linalg.eigh(factor @ covariance @ factor.T)

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from scipy.spatial.distance import cdist
 
-from nearfar.arrays import Booleans, Floats, Rows, column_names, require_finite
+from nearfar.arrays import Booleans, Floats, Matrix, Rows, column_names, require_finite, row_batches
 from nearfar.encoding import Encoding, NewerEncodingError
 from nearfar.files import replacing
+from nearfar.lazy import is_lazy, map_rows
 from nearfar.resources import require_memory
 
 _FORMAT = "nearfar.Metric"
@@ -100,13 +102,22 @@ class Metric:
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            A Dask array or frame gives a lazy one.
 
         Returns
         -------
         ndarray of shape (n_samples, n_components)
         """
-        mapped = (self._numbers(X) - self.center) @ self.components.T
+        if is_lazy(X):
+            return map_rows(self.transform, X, len(self.components))
+        numbers = self._numbers(X)
+        if issparse(numbers):
+            mapped = numbers @ self.components.T - self.components @ self.center
+        else:
+            mapped = np.empty((len(numbers), len(self.components)))
+            for rows in row_batches(numbers):
+                np.matmul(numbers[rows] - self.center, self.components.T, out=mapped[rows])
         if self.normalize:
             lengths = np.linalg.norm(mapped, axis=1, keepdims=True)
             np.divide(mapped, lengths, out=mapped, where=lengths > 0)
@@ -186,7 +197,7 @@ class Metric:
         with replacing(path) as stream:
             np.savez(stream, format=_FORMAT, version=_VERSION, **present)
 
-    def _numbers(self, X: Rows) -> Floats:
+    def _numbers(self, X: Rows) -> Matrix:
         names = column_names(X)
         if self.encoding and any(isinstance(name, str) for name in getattr(X, "columns", ())):
             X = self.encoding.encode_frame(X)
@@ -194,7 +205,9 @@ class Metric:
             raise ValueError(_describe_mismatch(names, self.feature_names))
         if np.iscomplexobj(X):
             raise ValueError("X has complex numbers.")
-        numbers = np.asarray(X, dtype=np.float64)
+        numbers = X.tocsr() if issparse(X) else np.asarray(X)
+        if numbers.dtype.kind not in "biuf":
+            numbers = np.asarray(X, dtype=np.float64)
         width = self.components.shape[1]
         if numbers.ndim != 2 or numbers.shape[1] != width:
             raise ValueError(f"Expected rows of shape (n, {width}); got shape {numbers.shape}.")

@@ -14,14 +14,22 @@ import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controlle
 from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
+from nearfar.device import Device
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
 class Workers:
-    """Threads that return their results in the tasks' order, so that sums are repeatable."""
+    """Threads that return their results in the tasks' order, so that sums are repeatable.
 
-    def __init__(self, pool: ThreadPoolExecutor | None = None, count: int = 1) -> None:
+    With a `device`, the reductions over pairs run there instead.
+    """
+
+    def __init__(
+        self, pool: ThreadPoolExecutor | None = None, count: int = 1, device: Device | None = None
+    ) -> None:
+        self.device = device
         self._pool = pool
         self._count = count
 
@@ -44,17 +52,18 @@ SERIAL = Workers()
 
 
 @contextmanager
-def start_workers(n_jobs: int | None) -> Iterator[Workers]:
+def start_workers(n_jobs: int | None, device_name: str | None = None) -> Iterator[Workers]:
     """Run a pool of threads (None: one for each core) with BLAS on one thread inside each."""
     count = effective_n_jobs(-1 if n_jobs is None else n_jobs)
+    device = None if device_name is None else Device.named(device_name)
     # The last limit acts only if this thread already holds one, which then shuts others out.
     with _plain_interrupts(), _single_threaded_blas, _blas_controller().limit(limits=1):
         if count == 1:
-            yield SERIAL
+            yield Workers(device=device)
             return
         pool = ThreadPoolExecutor(count, thread_name_prefix="nearfar")
         try:
-            yield Workers(pool, count)
+            yield Workers(pool, count, device)
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from nearfar.arrays import Floats, Rows
+from nearfar.learners.space import Columns
 from nearfar.metric import Metric
 
 
@@ -34,5 +35,6 @@ def column_importance(model: Any, X: Rows) -> Floats:
     array([0.2, 0.8])
     """
     metric = model if isinstance(model, Metric) else model._fitted_metric
-    moves = np.sum(metric.components**2, axis=0) * metric._numbers(X).var(axis=0)
+    deviations = Columns.of(metric._numbers(X).astype(np.float64, copy=False)).deviation
+    moves = np.sum((metric.components * deviations) ** 2, axis=0)
     return moves / (moves.sum() or 1)

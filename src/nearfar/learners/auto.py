@@ -8,11 +8,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from nearfar.arrays import Floats, Integers, Rows
-from nearfar.learners.base import Learner, Task
 from nearfar.learners.candidates import WIDE
 from nearfar.learners.parameters import Rule, one_of
+from nearfar.learners.preparation import require_one_for_each_row
+from nearfar.learners.sampled import SampleSizes, SamplingLearner
 from nearfar.learners.search import Search, Trial
 from nearfar.learners.selection import select
+from nearfar.learners.task import Task
 from nearfar.metric import Metric
 from nearfar.scoring.folds import Fold, make_folds, read_groups
 from nearfar.scoring.scores import NAMES, Truth, choose_scoring, read_truth
@@ -49,7 +51,7 @@ class _Evidence:
         return read_truth(self.scoring, self.supervision)
 
 
-class AutoMetric(Learner):
+class AutoMetric(SamplingLearner):
     """The default learner: it tries several methods, and keeps what does best on held-out rows.
 
     It cross-validates candidates on the training rows, averages the best, and refits. Plain scaled
@@ -90,7 +92,7 @@ class AutoMetric(Learner):
     """
 
     _constraint_kinds = (Pairs, Triplets, Quadruplets, Chunks)
-    _square_arrays = 30
+    _square_arrays, _sizes = 30, SampleSizes(most=50_000)
     _rules: ClassVar[dict[str, Rule]] = {
         "scoring": one_of("auto", *NAMES),
         "scale": one_of("auto", "columns", "global", None),
@@ -123,17 +125,16 @@ class AutoMetric(Learner):
         -------
         self
         """
-        if isinstance(y, Constraints) and constraints is None:
-            y, constraints = None, y
         return super().fit(X, _Arguments(y, groups), constraints=constraints)
 
     def _read_supervision(self, X: Floats, y: Any, constraints: Constraints | None) -> _Evidence:
         y, groups = y
+        if isinstance(y, Constraints) and constraints is None:
+            y, constraints = None, y
         scoring = choose_scoring(self.scoring, y, constraints, "precision_at_k")
         if constraints is None and y is not None and scoring == "knn_r2":
             given: Any = read_targets(y)
-            if len(given) != len(X):
-                raise ValueError(f"y has {len(given)} entries, but X has {len(X)} rows.")
+            require_one_for_each_row(X, given)
         else:
             given = super()._read_supervision(X, y, constraints)
         if isinstance(given, Pairs) and given.similar.all() and X.shape[1] >= WIDE:
@@ -144,6 +145,9 @@ class AutoMetric(Learner):
         if groups is not None and len(np.unique(np.asarray(groups).astype(str))) < 2:
             raise ValueError("groups has only one value, so no rows can be held out.")
         return _Evidence(scoring, given, read_groups(groups, len(X)))
+
+    def _choose_rows(self, supervision: _Evidence, rng: np.random.Generator) -> Integers | None:
+        return super()._choose_rows(supervision.supervision, rng)
 
     def _ignores_rotation(self) -> bool:
         return False  # the candidates need the user's columns
@@ -158,6 +162,7 @@ class AutoMetric(Learner):
             "n_components": self.n_components,
             "unlabeled": UNLABELED,
             "n_jobs": self.n_jobs,
+            "sampling": self.sampling,
             "random_state": int(task.rng.integers(2**31)),
         }
         # How long X took to read says how much of it this machine can search in the time.
@@ -178,6 +183,7 @@ class AutoMetric(Learner):
         self.choice_, self.scoring_ = chosen.name, evidence.scoring
         self.results_ = [_describe(trial, chosen, plain) for trial in search.trials]
         self._unit_length = metric.normalize
+        self._n_blocks = search.n_blocks
         return metric.components * task.space.units
 
 

@@ -3,53 +3,27 @@
 import time
 import warnings
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearfar.arrays import Booleans, Floats, Integers, Rows, column_names, require_finite
+from nearfar.arrays import Booleans, Floats, Integers, Matrix, Rows, column_names
+from nearfar.lazy import is_lazy
 from nearfar.learners.docstrings import complete_docstring
 from nearfar.learners.parameters import SHARED_RULES, Rule, check, generator
-from nearfar.learners.space import WorkingSpace, canonical_order
+from nearfar.learners.preparation import Needs, make_task, read_rows, require_one_for_each_row
+from nearfar.learners.space import comparable
+from nearfar.learners.task import Task
 from nearfar.learners.threshold import best_threshold
-from nearfar.linalg import principal_rows
 from nearfar.metric import Metric
-from nearfar.resources import Workers, require_memory, start_workers
-from nearfar.solvers.monitor import Monitor, Solution, Stop
+from nearfar.resources import start_workers
 from nearfar.supervision.constraints import Constraints, similarity_flags
-from nearfar.supervision.conversion import conversion_for, convert, warn_of_contradictions
+from nearfar.supervision.conversion import conversion_for, warn_of_contradictions
 from nearfar.supervision.labels import looks_continuous, read_labels, require_classes
-
-
-@dataclass
-class Task:
-    """One fit, as a method sees it: centred rows in a canonical order, and their supervision."""
-
-    space: WorkingSpace
-    supervision: Any  # Labels, or one of the learner's `_constraint_kinds`
-    order: Integers  # row i here is the user's row order[i]
-    rng: np.random.Generator
-    workers: Workers
-    started: float
-
-    @property
-    def X(self) -> Floats:
-        return self.space.X
-
-    @cached_property
-    def covariance(self) -> Floats:
-        return self.X.T @ self.X / len(self.X)
-
-    @property
-    def mean_variance(self) -> float:
-        """Of the scaled columns: 1, unless `scale` is None."""
-        return float(np.trace(self.covariance)) / len(self.space.units)
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -77,7 +51,7 @@ class Learner(_Estimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,), optional
             Class labels of any type. None and NaN mark rows without a label.
         constraints : Pairs, Triplets, Quadruplets or Chunks, optional
@@ -88,54 +62,18 @@ class Learner(_Estimator):
         -------
         self
         """
-        started = time.monotonic()
-        parameters = self.get_params(deep=False)
-        for name, rule in (SHARED_RULES | self._rules).items():
-            if name in parameters:
-                check(name, parameters[name], rule)
+        self._check_parameters()
         if isinstance(y, Constraints) and constraints is None:
             y, constraints = None, y
-        rows, names = self._read_rows(X), column_names(X)
-        supervision = self._read_supervision(rows, y, constraints)
-
-        with start_workers(parameters.get("n_jobs")) as workers:
-            order = canonical_order(rows)
-            supervision = None if supervision is None else supervision[order]
-            if isinstance(supervision, Constraints):  # only now, so that row order plays no part
-                supervision = convert(supervision, self._constraint_kinds, type(self).__name__)
-            task = Task(
-                WorkingSpace(rows[order], self.scale, self._ignores_rotation()),
-                supervision,
-                order,
-                generator(parameters.get("random_state", 0)),
-                workers,
-                started,
-            )
-            factor, threshold = self._cut(task, self._learn(task))
-
-        if not factor.any():
-            warnings.warn(
-                f"{type(self).__name__} learned the zero metric: every distance is 0. "
-                + self._zero_metric_advice,
-                stacklevel=2,
-            )
-            factor = np.zeros((1, task.X.shape[1]))
-        validate_data(self, X, skip_check_array=True)  # only now, so a failed fit changes nothing
-        self.metric_ = Metric(
-            task.space.components(factor),
-            center=task.space.center,
-            squared_threshold=threshold,
-            normalize=self._gives_unit_length(),
-            feature_names=names,
-        )
-        return self
+        return self._fit(X, y, constraints)
 
     def transform(self, X: Rows) -> Floats:
         """Map rows to the space where the learned distance is the Euclidean one.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            A Dask array or frame gives a lazy one.
 
         Returns
         -------
@@ -143,7 +81,11 @@ class Learner(_Estimator):
             ``(X - center_) @ components_.T``, at unit length if ``metric_.normalize``.
         """
         check_is_fitted(self)
-        return self.metric_.transform(validate_data(self, X, reset=False, ensure_all_finite=False))
+        if is_lazy(X):
+            return self.metric_.transform(X)
+        return self.metric_.transform(
+            validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
+        )
 
     def get_mahalanobis_matrix(self) -> Floats:
         """The matrix M of the squared distance ``(a - b) @ M @ (a - b)``.
@@ -198,7 +140,7 @@ class Learner(_Estimator):
         distances = self._fitted_metric.distance(A, B, squared=True)
         flags = similarity_flags(similar, len(distances))
         threshold = best_threshold(distances, flags, strategy, beta, max_false_match_rate)
-        self.metric_ = replace(self.metric_, squared_threshold=threshold)
+        self.metric_ = replace(self._fitted_metric, squared_threshold=threshold)
         return self
 
     @property
@@ -222,6 +164,7 @@ class Learner(_Estimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
+        tags.input_tags.sparse = self._ignores_rotation()
         return tags
 
     @property
@@ -233,9 +176,72 @@ class Learner(_Estimator):
     def _n_features_out(self) -> int:
         return len(self.components_)
 
+    def _check_parameters(self) -> None:
+        parameters = self.get_params(deep=False)
+        for name, rule in (SHARED_RULES | self._rules).items():
+            if name in parameters:
+                check(name, parameters[name], rule)
+
+    def _fit(self, X: Rows, y: Any, constraints: Constraints | None) -> Self:
+        started, rows = time.monotonic(), read_rows(X, self._needs())
+        return self._fit_rows(X, rows, self._read_supervision(rows, y, constraints), started)
+
+    def _fit_rows(
+        self, X: Rows, rows: Matrix, supervision: Any, started: float, n_new: int | None = None
+    ) -> Self:
+        """Fit on checked rows. X gives only the columns' names and number."""
+        rng = generator(getattr(self, "random_state", 0))
+        chosen = self._choose_rows(supervision, rng)
+        with start_workers(getattr(self, "n_jobs", None), getattr(self, "device", None)) as workers:
+            task = make_task(rows, chosen, supervision, self._needs(), rng, workers, started)
+            task.n_new = n_new
+            return self._fit_task(X, task)
+
+    def _fit_task(self, X: Rows, task: Task) -> Self:
+        factor, threshold = self._cut(task, self._learn(task))
+        if not factor.any():
+            warnings.warn(
+                f"{type(self).__name__} learned the zero metric: every distance is 0. "
+                + self._zero_metric_advice,
+                stacklevel=4,
+            )
+            factor = np.zeros((1, factor.shape[1]))
+        validate_data(self, X, skip_check_array=True)  # only now, so a failed fit changes nothing
+        self.metric_: Metric = Metric(
+            task.space.components(factor),
+            center=task.space.center,
+            squared_threshold=threshold,
+            normalize=self._gives_unit_length(),
+            feature_names=column_names(X),
+        )
+        return self
+
     def _learn(self, task: Task) -> Floats:
-        """Run the method, and return a factor F of the metric F.T @ F on `task.X`."""
+        """Run the method, and return a factor F of the metric F.T @ F on `task.rows`."""
         raise NotImplementedError
+
+    def _needs(self) -> Needs:
+        return Needs(
+            name=type(self).__name__,
+            scale=self.scale,
+            constraint_kinds=self._constraint_kinds,
+            in_span=self._ignores_rotation(),
+            n_components=self.n_components,
+            factored_beyond=self._factored_beyond(),
+            square_arrays=self._square_arrays,
+            most_rows=self._most_rows(),
+        )
+
+    def _factored_beyond(self) -> float:
+        """The width of dense rows past which the method works on a narrow factor, if it can."""
+        return np.inf
+
+    def _most_rows(self) -> float:
+        return np.inf
+
+    def _choose_rows(self, supervision: Any, rng: np.random.Generator) -> Integers | None:
+        """The rows to learn from, or None for all."""
+        return None
 
     def _ignores_rotation(self) -> bool:
         """Whether rotating X only rotates the answer, so the method may work in the rows' span."""
@@ -246,32 +252,14 @@ class Learner(_Estimator):
 
     def _cut(self, task: Task, factor: Floats) -> tuple[Floats, float | None]:
         """The leading `n_components` rows, and the threshold that goes with them, if any."""
-        return principal_rows(factor, task.covariance)[0][: self.n_components], None
+        return task.principal_rows(factor)[: self.n_components], None
 
-    def _read_rows(self, X: Rows) -> Floats:
-        if len(getattr(X, "shape", ())) == 2:
-            self._require_memory(*X.shape)
-        rows = check_array(
-            X, dtype=np.float64, ensure_all_finite=False, ensure_min_samples=2, estimator=self
-        )
-        self._require_memory(*rows.shape)
-        require_finite(rows, column_names(X))
-        return rows
-
-    def _require_memory(self, n_rows: int, n_columns: int) -> None:
-        width = min(n_rows, n_columns) if self._ignores_rotation() else n_columns
-        require_memory(
-            8 * (6 * n_rows * n_columns + self._square_arrays * width**2),
-            f"{type(self).__name__} on {n_rows:,} rows by {n_columns:,} columns",
-            "Use fewer rows, or reduce the columns first, for example with PCA.",
-        )
-
-    def _read_supervision(self, X: Floats, y: Any, constraints: Constraints | None) -> Any:
+    def _read_supervision(self, X: Matrix, y: Any, constraints: Constraints | None) -> Any:
         name = type(self).__name__
         if constraints is not None:
             conversion_for(constraints, self._constraint_kinds, name)
-            self._require_same_rows(X, constraints)
-            warn_of_contradictions(X, constraints)
+            require_one_for_each_row(X, constraints)
+            warn_of_contradictions(comparable(X), constraints)
             return constraints
         if y is None:
             raise ValueError(
@@ -279,15 +267,8 @@ class Learner(_Estimator):
                 "constraints."
             )
         targets = self._read_targets(y)
-        if len(targets) != len(X):
-            raise ValueError(f"y has {len(targets)} entries, but X has {len(X)} rows.")
+        require_one_for_each_row(X, targets)
         return targets
-
-    def _require_same_rows(self, X: Floats, constraints: Constraints) -> None:
-        if len(constraints) != len(X):
-            raise ValueError(
-                f"The constraints have n_samples={len(constraints)}, but X has {len(X)} rows."
-            )
 
     def _read_targets(self, y: Any) -> Any:
         labels = read_labels(y, getattr(self, "unlabeled", None))
@@ -298,54 +279,3 @@ class Learner(_Estimator):
                 "target: use MLKR. If they are classes, pass them as integers or text."
             )
         return labels
-
-
-class IterativeLearner(Learner):
-    """A learner whose method is a solver, which a subclass supplies as `_solve`."""
-
-    max_iter: int = 5000
-    tol: float = 1e-3
-    max_time: float | None = None
-    warm_start: bool = False
-    random_state: Any = 0
-    n_jobs: int | None = None
-    verbose: int = 0
-
-    def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
-        """Minimise the objective, from the last fit's factor if `start` is given."""
-        raise NotImplementedError
-
-    def _learn(self, task: Task) -> Floats:
-        deadline = task.started + (self.max_time or np.inf)
-        monitor = Monitor(self.tol, self.max_iter, deadline, self.verbose, type(self).__name__)
-        solution = self._solve(task, monitor, self._warm_factor(task))
-        self._uncut_components = task.space.components(solution.factor)
-        self.objective_, self.duality_gap_ = solution.objective, solution.gap
-        self.history_, self.n_iter_ = solution.history, len(solution.history)
-        self.converged_ = solution.stop is Stop.CONVERGED
-        if not self.converged_:
-            warnings.warn(self._describe_early_stop(solution), ConvergenceWarning, stacklevel=3)
-        return solution.factor
-
-    def _warm_factor(self, task: Task) -> Floats | None:
-        if not (self.warm_start and self.__sklearn_is_fitted__()):
-            return None
-        if len(task.space.center) != self.n_features_in_:
-            raise ValueError(
-                f"warm_start needs the {self.n_features_in_} columns of the last fit, but X has "
-                f"{len(task.space.center)}."
-            )
-        factor = task.space.factor(self._uncut_components)
-        return factor if factor.any() else None
-
-    def _describe_early_stop(self, solution: Solution) -> str:
-        remedy = {
-            Stop.MAX_ITER: f"Raise max_iter (now {self.max_iter}) or tol",
-            Stop.MAX_TIME: f"Raise max_time (now {self.max_time}) or tol",
-            Stop.STALLED: f"Raise tol (now {self.tol})",
-        }[solution.stop]
-        distance = "" if solution.gap is None else f" at most {solution.gap:.2g} above the optimum"
-        return (
-            f"{type(self).__name__} {solution.stop.value}, with objective {solution.objective:.6g}"
-            f"{distance}. {remedy}{'' if self.scale else ', or let it scale the columns'}."
-        )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearfar.arrays import Floats
-from nearfar.learners.base import Learner, Task
+from nearfar.learners.base import Learner
 from nearfar.learners.contrastive import Contrastive
 from nearfar.learners.itml import ITML
 from nearfar.learners.lfda import LFDA
@@ -17,6 +17,7 @@ from nearfar.learners.mlkr import MLKR
 from nearfar.learners.nca import NCA
 from nearfar.learners.rca import RCA
 from nearfar.learners.scml import SCML
+from nearfar.learners.task import Task
 from nearfar.supervision.constraints import Chunks, Constraints, Pairs, Triplets
 
 WIDE = 100  # columns, from which data is treated as embeddings

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from nearfar.arrays import Floats, Integers
-from nearfar.learners.base import Task
+from nearfar.learners.task import Task
 from nearfar.linalg import principal_rows, whitener
 
 _TIED, _SINGULAR = 1e-9, 1e-12

@@ -1,25 +1,32 @@
 """Contrastive: a linear map for frozen embeddings, trained on mini-batches."""
 
+from collections.abc import Iterator
+from functools import partial
 from itertools import islice
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
-from nearfar.learners.base import IterativeLearner, Task
-from nearfar.learners.closed_form import ordered_rows
-from nearfar.learners.contrastive_loss import ContrastiveLoss
-from nearfar.learners.contrastive_training import Training
+from nearfar.arrays import Floats
+from nearfar.learners.contrastive_training import (
+    STEPS_PER_ITERATION,
+    Training,
+    best_temperature,
+    iterates,
+)
 from nearfar.learners.parameters import AUTO, COUNT, FLAG, POSITIVE, SHARE, Rule, one_of
-from nearfar.learners.rca import chunk_members, within_covariance
-from nearfar.linalg import whitener
+from nearfar.learners.sampled import SampleSizes
+from nearfar.learners.scalable import ScalableLearner
+from nearfar.learners.task import Task
+from nearfar.linalg import aligned, principal_rows, whitener
 from nearfar.solvers.monitor import Monitor, Solution, Stop
 from nearfar.supervision.constraints import Chunks
 
-_PATIENCE, _LEVEL, _MOST_REFERENCE_ROWS = 3, 0.01, 10_000
+_PATIENCE, _LEVEL, _ENOUGH_HELD_OUT = 3, 0.01, 300
+_PASSES_OVER_A_CHUNK, _MOST_ITERATIONS_A_CHUNK = 20, 10
 
 
-class Contrastive(IterativeLearner):
+class Contrastive(ScalableLearner):
     """A linear map for frozen embeddings, from labels or matching pairs.
 
     Each row of a mini-batch picks another by a softmax of ``-d**2 / temperature``, and should pick
@@ -60,7 +67,7 @@ class Contrastive(IterativeLearner):
     """
 
     _constraint_kinds = (Chunks,)
-    _square_arrays = 20
+    _square_arrays, _sizes = 20, SampleSizes(most=200_000)
     _rules: ClassVar[dict[str, Rule]] = {
         "positives": one_of("nearest", "all"),
         "temperature": POSITIVE | AUTO,
@@ -74,64 +81,71 @@ class Contrastive(IterativeLearner):
     shrinkage: float = 0.5
     normalize: bool = False
     batch_size: int = 2048
-    unlabeled: Any = None
     scale: str | None = "global"
 
+    def _factored_beyond(self) -> float:
+        return 2048  # its only d-by-d work is the start
+
+    def _gives_unit_length(self) -> bool:
+        return self.normalize
+
     def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
-        members, classes, class_weights = chunk_members(task.supervision)
-        if len(np.unique(classes)) < 2:
-            raise ValueError("The similar pairs join all their rows into only one class.")
-        X, everything = task.X[members], np.arange(len(members))
-        loss = ContrastiveLoss(self.positives == "all", self.normalize, task.workers)
-        training = Training(
-            X.astype(np.float32), classes, class_weights[classes], loss, self.batch_size, task.rng
+        training = task.share(
+            partial(Training, self.positives == "all", self.normalize, self.batch_size)
         )
-
-        def begin(rows: Integers) -> tuple[Floats, Floats]:
-            """The start and the origin, from these rows alone."""
-            present, numbers = np.unique(classes[rows], return_inverse=True)
-            origin = self._origin(task, X[rows], numbers, class_weights[present])
-            return start if start is not None and start.shape == origin.shape else origin, origin
-
-        held_out = training.validation_rows()
-        kept = np.setdiff1d(everything, held_out)
-        searched = np.append(held_out, task.rng.permutation(kept)[:_MOST_REFERENCE_ROWS])
-        best, origin = begin(kept)
-        self.temperature_ = temperature = (
-            training.best_temperature(
-                origin, searched[: max(self.batch_size, 2 * len(held_out))], len(held_out)
-            )
+        self._n_blocks = max(task.n_shards, 1)
+        origin, spread = self._origin(task, training, final=False)
+        self.temperature_ = (
+            best_temperature(training, origin, 2.0 if self.normalize else 2 * spread or 1.0)
             if self.temperature == "auto"
             else float(self.temperature)
         )
+        start = start if start is not None and start.shape == origin.shape else None
+        n_rows, n_held_out = training.sizes()
 
-        lowest, n_best, stop = np.inf, 0, None
-        trial = training.iterates(best, origin, temperature, kept)
-        while not stop:
-            factor = next(trial)
-            value = training.evaluate(factor, temperature, searched, len(held_out))[0]
-            stop = monitor.record(value)
-            if value < lowest * (1 - monitor.tol) or n_best == 0:
-                best, lowest, n_best = factor, value, len(monitor.history)
-            elif len(monitor.history) >= n_best + _PATIENCE:
-                stop = Stop.CONVERGED
+        def run(origin: Floats, final: bool) -> Iterator[Floats]:
+            first = origin if start is None else aligned(start, origin)
+            return iterates(training, first, origin, self.temperature_, final)
 
-        # Neighbours still improve while the loss is level, so go on to the end of that stretch.
-        length = 1 + np.flatnonzero(np.array(monitor.history) <= lowest * (1 + _LEVEL))[-1]
-        for factor in islice(
-            training.iterates(*begin(everything), temperature, everything), length
-        ):
+        if task.n_new and start is not None:
+            # The start has seen the held-out rows, so they cannot say when to stop.
+            steps = _PASSES_OVER_A_CHUNK * task.n_new / min(self.batch_size, n_rows)
+            length = 1 + min(int(np.ceil(steps / STEPS_PER_ITERATION)), _MOST_ITERATIONS_A_CHUNK)
+            best, stop = start, Stop.CONVERGED
+            monitor.record(training.held_out_loss(start, self.temperature_))
+        else:
+            best, length, stop = self._stop_early(training, run(origin, False), monitor)
+            if n_held_out >= _ENOUGH_HELD_OUT:
+                # Neighbours still improve while the loss is level, so go to that stretch's end.
+                losses = np.array(monitor.history)
+                length = 1 + int(np.flatnonzero(losses <= losses.min() * (1 + _LEVEL))[-1])
+
+        lowest = min(monitor.history)
+        for factor in islice(run(self._origin(task, training, final=True)[0], True), length):
             if monitor.out_of_time():
                 return monitor.finish(best, lowest, None, Stop.MAX_TIME)
             final = factor
         return monitor.finish(final, lowest, None, stop)
 
-    def _gives_unit_length(self) -> bool:
-        return self.normalize
+    def _stop_early(
+        self, training: Training, trial: Iterator[Floats], monitor: Monitor
+    ) -> tuple[Floats, int, Stop]:
+        """The factor with the lowest held-out loss, its iteration, and why the search ended."""
+        lowest, n_best, stop = np.inf, 0, None
+        while not stop:
+            factor = next(trial)
+            value = training.held_out_loss(factor, self.temperature_)
+            stop = monitor.record(value)
+            if value < lowest * (1 - monitor.tol) or n_best == 0:
+                best, lowest, n_best = factor, value, len(monitor.history)
+            elif len(monitor.history) >= n_best + _PATIENCE:
+                stop = Stop.CONVERGED
+        return best, n_best, stop
 
-    def _origin(self, task: Task, X: Floats, classes: Integers, weights: Floats) -> Floats:
-        """The shrunk whitener's most discriminative directions."""
-        within = within_covariance(X, classes, weights + 1e-12)
+    def _origin(self, task: Task, training: Training, final: bool) -> tuple[Floats, float]:
+        """The shrunk whitener's most discriminative directions, and the variance of its output."""
+        within, total = training.covariances(final)
         variance = np.trace(within) / len(within) or task.mean_variance
         shrunk = (1 - self.shrinkage) * within + self.shrinkage * variance * np.eye(len(within))
-        return ordered_rows(whitener(shrunk), np.atleast_2d(np.cov(X.T)), X)[0][: self.n_components]
+        rows, variances = principal_rows(whitener(shrunk), total)
+        return task.lift(rows[: self.n_components]), float(variances[: self.n_components].sum())

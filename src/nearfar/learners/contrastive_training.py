@@ -1,77 +1,115 @@
 """Contrastive's batches, temperature and steps."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
+from scipy.sparse import issparse
 
 from nearfar.arrays import Floats, Integers
-from nearfar.learners.contrastive_loss import ContrastiveLoss
+from nearfar.learners.rca import chunk_members, within_covariance
+from nearfar.learners.task import Task
+from nearfar.pairwise.contrastive import ContrastiveLoss
+from nearfar.supervision.labels import TooLittleSupervision
 
-_STEPS_PER_ITERATION = 10
-_MOST_VALIDATION_ROWS = 1000
+STEPS_PER_ITERATION = 10
+_MOST_VALIDATION_ROWS, _MOST_REFERENCE_ROWS = 1000, 10_000
 _STEP, _PULL_BACK = 0.05, 0.01  # as shares of the origin, and of the way back to it
 
 
-@dataclass
 class Training:
-    """Rows in float32, with the class and the weight of each."""
+    """Rows in float32, some of them held out. A `final` step may use those too.
 
-    X: Floats
-    classes: Integers
-    weights: Floats
-    loss: ContrastiveLoss
-    batch_size: int
-    rng: np.random.Generator
+    On a cluster each shard has one, so every public method returns numbers that can be averaged.
+    """
 
-    def evaluate(
+    def __init__(self, all_classmates: bool, normalize: bool, batch_size: int, task: Task) -> None:
+        members, self._classes, self._class_weights = chunk_members(task.supervision)
+        if len(np.unique(self._classes)) < 2:
+            raise TooLittleSupervision("The similar pairs join all their rows into only one class.")
+        self._sketch, rows = task.X[members], task.rows[members]
+        if normalize and not issparse(rows):  # a length depends on where the origin is
+            rows += task.space.offset
+        self._X = rows.astype(np.float32)
+        self._loss = ContrastiveLoss(all_classmates, normalize, task.workers)
+        self._batch_size, self._rng = batch_size, task.rng
+
+        held_out = self._validation_rows()
+        everything = np.arange(len(members))
+        self._rows = {False: np.setdiff1d(everything, held_out), True: everything}
+        self._batches: dict[bool, list[Integers]] = {False: [], True: []}
+        reference = self._rng.permutation(self._rows[False])[:_MOST_REFERENCE_ROWS]
+        self._searched, self._n_held_out = np.append(held_out, reference), len(held_out)
+
+    def sizes(self) -> tuple[int, int]:
+        """The rows in all, and those held out."""
+        return len(self._classes), self._n_held_out
+
+    def covariances(self, final: bool) -> tuple[Floats, Floats]:
+        """Within the classes and in all, on the sketch."""
+        X, classes = self._sketch[self._rows[final]], self._classes[self._rows[final]]
+        present, numbers = np.unique(classes, return_inverse=True)
+        within = within_covariance(X, numbers, self._class_weights[present] + 1e-12)
+        return within, np.atleast_2d(np.cov(X.T))
+
+    def held_out_loss(self, factor: Floats, temperature: float, quick: bool = False) -> float:
+        size = max(self._batch_size, 2 * self._n_held_out) if quick else None
+        return self._evaluate(factor, temperature, self._searched[:size], self._n_held_out)[0]
+
+    def next_gradient(self, factor: Floats, temperature: float, final: bool) -> Floats:
+        waiting = self._batches[final] = self._batches[final] or self._epoch(self._rows[final])
+        return self._evaluate(factor, temperature, waiting.pop(0))[1]
+
+    def _evaluate(
         self, factor: Floats, temperature: float, rows: Integers, n_anchors: int | None = None
     ) -> tuple[float, Floats]:
-        weights = self.weights[rows[:n_anchors]]
-        return self.loss(factor, temperature, self.X[rows], self.classes[rows], weights)
+        classes = self._classes[rows]
+        weights = self._class_weights[classes[:n_anchors]]
+        return self._loss(factor, temperature, self._X[rows], classes, weights)
 
-    def batches(self, rows: Integers) -> Iterator[Integers]:
+    def _epoch(self, rows: Integers) -> list[Integers]:
         """Shuffled in runs of four classmates, so that an anchor finds its class in the batch."""
-        while True:
-            order = self.rng.permutation(rows)
-            order = order[np.argsort(self.classes[order], kind="stable")]
-            classes = self.classes[order]
-            runs = np.cumsum((np.arange(len(order)) - np.searchsorted(classes, classes)) % 4 == 0)
-            order = order[np.argsort(self.rng.random(runs[-1] + 1)[runs], kind="stable")]
-            yield from np.array_split(order, -(-len(order) // self.batch_size))
+        order = self._rng.permutation(rows)
+        order = order[np.argsort(self._classes[order], kind="stable")]
+        classes = self._classes[order]
+        runs = np.cumsum((np.arange(len(order)) - np.searchsorted(classes, classes)) % 4 == 0)
+        order = order[np.argsort(self._rng.random(runs[-1] + 1)[runs], kind="stable")]
+        return np.array_split(order, -(-len(order) // self._batch_size))
 
-    def best_temperature(self, factor: Floats, rows: Integers, n_anchors: int) -> float:
-        """Lower it from the typical squared distance for as long as the loss falls."""
-        mapped = self.X[rows] @ factor.T
-        temperature = 2.0 if self.loss.normalize else 2 * float(mapped.var(axis=0).sum()) or 1.0
-        lowest = np.inf
-        for _ in range(20):
-            value = self.evaluate(factor, temperature / 1.5, rows, n_anchors)[0]
-            if value > lowest - 1e-3:
-                break
-            temperature, lowest = temperature / 1.5, value
-        return float(temperature)
-
-    def iterates(
-        self, start: Floats, origin: Floats, temperature: float, rows: Integers
-    ) -> Iterator[Floats]:
-        """Momentum steps of a steady length, drawn back to `origin`. Yields their running mean."""
-        factor, mean, velocity, energy = start, start, 0 * start, 0.0
-        size = np.linalg.norm(origin)
-        for step, batch in enumerate(self.batches(rows)):
-            if step % _STEPS_PER_ITERATION == 0:
-                yield mean
-            gradient = self.evaluate(factor, temperature, batch)[1]
-            energy += (np.vdot(gradient, gradient) - energy) / min(step + 1, 100)
-            velocity = 0.9 * velocity + 0.1 * gradient
-            factor = factor - _STEP * size * velocity / (np.sqrt(energy) + 1e-6 / size)
-            factor -= _PULL_BACK * (factor - origin)
-            mean = 0.9 * mean + 0.1 * factor
-
-    def validation_rows(self) -> Integers:
+    def _validation_rows(self) -> Integers:
         """About a seventh: single rows, or whole classes where those are only a few rows each."""
-        count = min(max(len(self.X) // 7, 1), _MOST_VALIDATION_ROWS)
-        sizes = np.bincount(self.classes)
-        units = np.arange(len(self.X)) if np.median(sizes) >= 4 else self.classes
-        order = np.argsort(self.rng.random(units.max() + 1)[units], kind="stable")
-        return order[sizes[self.classes[order]] > 1][:count]
+        classes = self._classes
+        sizes = np.bincount(classes)
+        units = np.arange(len(classes)) if np.median(sizes) >= 4 else classes
+        order = np.argsort(self._rng.random(units.max() + 1)[units], kind="stable")
+        return order[sizes[classes[order]] > 1][
+            : np.clip(len(order) // 7, 1, _MOST_VALIDATION_ROWS)
+        ]
+
+
+def best_temperature(training: Training, factor: Floats, highest: float) -> float:
+    """Lower it for as long as the held-out loss falls."""
+    temperature, lowest = highest, np.inf
+    for _ in range(20):
+        value = training.held_out_loss(factor, temperature / 1.5, True)
+        if value > lowest - 1e-3:
+            break
+        temperature, lowest = temperature / 1.5, value
+    return float(temperature)
+
+
+def iterates(
+    training: Training, start: Floats, origin: Floats, temperature: float, final: bool
+) -> Iterator[Floats]:
+    """Momentum steps of a steady length, drawn back to `origin`. Yields their running mean."""
+    factor, mean, velocity, energy = start, start, 0 * start, 0.0
+    size = np.linalg.norm(origin)
+    for step in count():
+        if step % STEPS_PER_ITERATION == 0:
+            yield mean
+        gradient = training.next_gradient(factor, temperature, final)
+        energy += (np.vdot(gradient, gradient) - energy) / min(step + 1, 100)
+        velocity = 0.9 * velocity + 0.1 * gradient
+        factor = factor - _STEP * size / (np.sqrt(energy) + 1e-6 / size) * velocity
+        factor -= _PULL_BACK * (factor - origin)
+        mean = 0.9 * mean + 0.1 * factor

@@ -5,8 +5,9 @@ from typing import Any
 from sklearn.utils import Tags
 
 from nearfar.arrays import Floats
-from nearfar.learners.base import Learner, Task
+from nearfar.learners.base import Learner
 from nearfar.learners.closed_form import ordered_rows
+from nearfar.learners.task import Task
 from nearfar.linalg import whitener
 from nearfar.supervision.constraints import Constraints
 

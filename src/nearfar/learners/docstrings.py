@@ -14,6 +14,15 @@ _PARAMETERS = {
         "given. The result is always in X's own units.",
     ),
     "unlabeled": ("label or None", "A value of y that means no label, as None and NaN do."),
+    "sampling": (
+        '{"auto", "always", "never"}',
+        "Whether many rows are sampled, and compared only within random blocks, to keep the time "
+        'linear. ``"never"`` is the exact path; ``"always"`` uses blocks on fewer rows too.',
+    ),
+    "device": (
+        "str or None",
+        'A torch device, such as ``"cuda"``, to compare rows on. None needs no torch.',
+    ),
     "max_iter": ("int", "The most iterations."),
     "tol": (
         "float",
@@ -49,6 +58,12 @@ n_iter_ : int
 history_ : ndarray of shape (n_iter_,)
     The objective after each iteration."""
 
+_SAMPLING_ATTRIBUTES = """
+sampled_ : bool
+    Whether rows were left out, or compared only within blocks.
+problem_ : str
+    The rows and blocks that the fit, with its objective and any certificate, refers to."""
+
 
 def complete_docstring(learner: type) -> None:
     """Fill in ``{shared parameters}`` and ``{shared attributes}``."""
@@ -62,6 +77,7 @@ def complete_docstring(learner: type) -> None:
         if name in signature
     )
     attributes = _ATTRIBUTES + (_ITERATIVE_ATTRIBUTES if "max_iter" in signature else "")
+    attributes += _SAMPLING_ATTRIBUTES if "sampling" in signature else ""
     learner.__doc__ = (
         inspect.cleandoc(learner.__doc__)
         .replace("{shared parameters}", parameters)

@@ -5,10 +5,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nearfar.arrays import Floats
-from nearfar.learners.base import IterativeLearner, Task
+from nearfar.learners.iterative import IterativeLearner
 from nearfar.learners.pairs import movable, separable, training_pairs
 from nearfar.learners.parameters import AUTO, COUNT, POSITIVE, Rule, one_of
 from nearfar.learners.prior import PRIOR, prior_factor, solve_near_prior
+from nearfar.learners.task import Task
 from nearfar.pairwise.listed import PairList, squared_distances
 from nearfar.solvers.bregman import SoftBounds, solve_by_projections
 from nearfar.solvers.logdet import LogDetProblem, solve_logdet

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
+from nearfar.learners.hinges import plain_start
 from nearfar.pairwise.comparisons import Comparisons
 from nearfar.pairwise.impostors import find_impostors
 from nearfar.pairwise.listed import PairList, squared_distances
@@ -18,15 +19,17 @@ from nearfar.solvers.monitor import Monitor, Solution, Stop
 
 _REACH = 1.05  # list triplets this far outside the margin too, since the metric moves
 _FIRST_IMPOSTORS = 100  # for each row; the allowance doubles each round
+_NARROW_REACH = 2.0
 _IDLE_ROUNDS = 10
 
 
 @dataclass
 class LargeMarginProblem:
-    """<cost, M> plus each target pair's weight times its hinges with all rows of other classes."""
+    """<cost, M> plus each target pair's weight times its hinges with all strangers in its block."""
 
-    X: Floats  # sorted by label
+    X: Floats  # sorted by block and label
     labels: Integers
+    blocks: Integers
     targets: Integers  # (row, target) pairs, sorted by row
     weights: Floats
     cost: Floats
@@ -40,17 +43,15 @@ class LargeMarginProblem:
 
     def solve(self, monitor: Monitor, factor: Floats | None) -> Solution:
         """Search and solve in turn, until the gap of the whole problem closes."""
-        if factor is None:
-            distances = squared_distances(self.X, self.targets)
-            typical = np.median(distances[distances > 0]) if distances.any() else self.X.var()
-            factor = np.eye(self.X.shape[1]) * np.sqrt(0.8 / typical)
+        factor = plain_start(self.X, self.targets) if factor is None else factor
         best, lowest, bound, idle = factor, np.inf, 0.0, 0
         keys: Integers = np.empty(0, np.int64)
         multipliers: Floats = np.empty(0)
         most = _FIRST_IMPOSTORS
         while True:
             gap = lowest - bound
-            objective, found = self._search(factor, most)
+            objective, found = self._search(self.X @ factor.T, most)
+            objective += float(np.vdot(factor @ self.cost, factor))
             if objective < lowest:
                 best, lowest = factor, objective
             stop = monitor.record(lowest, lowest - bound)
@@ -73,21 +74,27 @@ class LargeMarginProblem:
             multipliers[np.searchsorted(keys, held)] = held_multipliers
             tol = max(monitor.tol / 2, 0.1 * min((lowest - bound) / lowest, 0.5))
             stage = monitor.stage(f"{len(keys):,} triplets", tol=tol, max_iter=1000)
-            solution = solve_hinge(self._listed(keys), stage, factor, multipliers)
+            listed = HingeProblem(self.cost, *self._listed(keys))
+            solution = solve_hinge(listed, stage, factor, multipliers)
             assert solution.gap is not None and solution.multipliers is not None
             factor, multipliers = solution.factor, solution.multipliers
             bound = max(bound, solution.objective - solution.gap)
             idle, most = 0 if lowest - bound < gap else idle + 1, min(2 * most, len(self.X))
 
-    def _search(self, factor: Floats, most: int) -> tuple[float, Integers]:
-        Z = self.X @ factor.T
+    def hinges_near(self, Z: Floats) -> tuple[float, tuple[Comparisons, Floats] | None]:
+        """For a narrow factor: the sum of all hinges on mapped rows, and the few that matter."""
+        total, keys = self._search(Z, _FIRST_IMPOSTORS, _NARROW_REACH)
+        return total, self._listed(keys) if len(keys) else None
+
+    def _search(self, Z: Floats, most: int, reach: float = _REACH) -> tuple[float, Integers]:
         radii, weights = np.zeros((2, len(Z), self._n_slots))
         radii[self._slots] = 1 + squared_distances(Z, self.targets)
         weights[self._slots] = self.weights
-        hinges, keys = find_impostors(Z, self.labels, radii, weights, _REACH, most, self.workers)
-        return float(np.vdot(factor @ self.cost, factor)) + hinges, keys
+        return find_impostors(
+            Z, self.labels, self.blocks, radii, weights, reach, most, self.workers
+        )
 
-    def _listed(self, keys: Integers) -> HingeProblem:
+    def _listed(self, keys: Integers) -> tuple[Comparisons, Floats]:
         pair_keys, slots = np.divmod(keys, self._n_slots)
         is_new = np.diff(pair_keys, prepend=-1) > 0
         strangers = np.column_stack(np.divmod(pair_keys[is_new], len(self.X)))
@@ -95,7 +102,7 @@ class LargeMarginProblem:
         near = self._first_targets[strangers[far, 0]] + slots
         pairs = PairList(self.X, np.vstack([self.targets, strangers]), self.workers)
         comparisons = Comparisons.among(pairs, near, far + len(self.targets))
-        return HingeProblem(self.cost, comparisons, self.weights[near])
+        return comparisons, self.weights[near]
 
 
 def _union(first: Integers, second: Integers) -> Integers:

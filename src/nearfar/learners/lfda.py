@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
-from nearfar.learners.base import Learner, Task
+from nearfar.learners.base import Learner
 from nearfar.learners.closed_form import (
     group_means,
     ordered_rows,
@@ -13,6 +13,7 @@ from nearfar.learners.closed_form import (
     within_whitener,
 )
 from nearfar.learners.parameters import COUNT, NON_NEGATIVE, Rule, one_of
+from nearfar.learners.task import Task
 from nearfar.pairwise.affinity import affinity_scatter
 from nearfar.pairwise.neighbors import nearest_rows
 from nearfar.resources import Workers, require_memory

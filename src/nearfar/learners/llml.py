@@ -1,21 +1,37 @@
 """LLML and sHLML: Bian and Tao's empirical loss minimisation."""
 
-from typing import Any, ClassVar
+from functools import partial
+from typing import ClassVar
 
+import numpy as np
 from scipy.special import expit
 from sklearn.utils.metaestimators import available_if
 
 from nearfar.arrays import Floats, Rows
-from nearfar.learners.base import IterativeLearner, Task
-from nearfar.learners.pair_risk import PairRiskProblem
+from nearfar.learners.pair_risk import PairRiskProblem, best_threshold, solve_on_shards
 from nearfar.learners.parameters import FLAG, POSITIVE, Rule, one_of
+from nearfar.learners.preparation import WIDEST_DENSE
+from nearfar.learners.sampled import SampleSizes
+from nearfar.learners.scalable import ScalableLearner
+from nearfar.learners.task import Task
 from nearfar.pairwise.losses import LogLoss, Loss, SmoothedHinge, check_loss
 from nearfar.solvers.monitor import Monitor, Solution
+from nearfar.supervision.blocks import Dealer
 from nearfar.supervision.constraints import Pairs
 from nearfar.supervision.conversion import require_both_kinds
 
 
-class _PairRiskLearner(IterativeLearner):
+def _problem(
+    loss: Loss, bound: float, balance: bool, dealer: Dealer, task: Task
+) -> PairRiskProblem:
+    given, sizes = task.supervision, task.class_sizes
+    return PairRiskProblem(
+        task.X, given, loss, bound, balance, task.rng, task.workers, dealer, sizes
+    )
+
+
+class _PairRiskLearner(ScalableLearner):
+    _sizes = SampleSizes(most=200_000, block=2000)
     _constraint_kinds = (Pairs,)
     _rules: ClassVar[dict[str, Rule]] = {
         "bound": POSITIVE,
@@ -26,40 +42,46 @@ class _PairRiskLearner(IterativeLearner):
     bound: float = 3.0
     balance_pairs: bool = False
     solver: str = "auto"
-    unlabeled: Any = None
 
     def _loss(self) -> Loss:
         raise NotImplementedError
 
-    def _problem(self, task: Task) -> PairRiskProblem:
-        return PairRiskProblem(
-            task.X,
-            task.supervision,
-            self._loss(),
-            float(self.bound),
-            self.balance_pairs,
-            task.rng,
-            task.workers,
-        )
+    def _factored_beyond(self) -> float:
+        return WIDEST_DENSE if self.solver == "auto" else np.inf
 
     def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
         if isinstance(task.supervision, Pairs):
             require_both_kinds(task.supervision)
-        problem = self._problem(task)
-        solve = problem.solve if self.solver == "auto" else problem.solve_by_algorithm_1
-        solution = solve(monitor, None if start is None else (start, self._uncut_threshold))
+        if task.n_shards and self.solver != "auto":
+            raise ValueError("solver='nesterov' does not run on a cluster. Use solver='auto'.")
+        dealer, bound = self._dealer(), float(self.bound)
+        if task.n_shards or (task.n_new and self.sampling == "auto"):
+            dealer = dealer._replace(limit=0)
+        problem = task.share(partial(_problem, self._loss(), bound, self.balance_pairs, dealer))
+        self._n_blocks = round(problem.n_blocks() * max(task.n_shards, 1))
+
+        warm = None if start is None else (start, self._uncut_threshold)
+        if task.n_shards:
+            solution = solve_on_shards(problem, task, bound, monitor, warm)
+        elif task.wide is not None:
+            plain, threshold = problem.plain_start(self.n_components)
+            warm = warm if warm and len(warm[0]) == len(plain) else (task.lift(plain), threshold)
+            solution = problem.solve_narrow(task.wide, warm, monitor)
+        elif self.solver == "auto":
+            solution = problem.solve(monitor, warm)
+        else:
+            solution = problem.solve_by_algorithm_1(monitor, warm)
+
         self._uncut_threshold: float = solution.offset
+        # calibrate_threshold may move the decision, but probabilities stay with the fitted c.
+        self._fitted_threshold = solution.offset
+        if len(solution.factor) > (self.n_components or np.inf):
+            kept, _ = self._cut(task, solution.factor)
+            self._fitted_threshold = best_threshold(problem, kept, bound)
         return solution
 
     def _cut(self, task: Task, factor: Floats) -> tuple[Floats, float]:
-        kept, _ = super()._cut(task, factor)
-        # calibrate_threshold may move the decision, but probabilities stay with the fitted c.
-        self._fitted_threshold = (
-            self._problem(task).best_threshold(kept)
-            if len(kept) < len(factor)
-            else self._uncut_threshold
-        )
-        return kept, self._fitted_threshold
+        return super()._cut(task, factor)[0], self._fitted_threshold
 
 
 class LLML(_PairRiskLearner):

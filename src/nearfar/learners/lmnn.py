@@ -1,20 +1,26 @@
 """LMNN: Weinberger and Saul's large margin nearest neighbour."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
-from nearfar.learners.base import IterativeLearner, Task
+from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.learners.hinges import fixed_hinges, narrow_start, pair_pull
+from nearfar.learners.iterative import IterativeLearner
 from nearfar.learners.large_margin import LargeMarginProblem
 from nearfar.learners.parameters import COUNT, POSITIVE, SHARE, Rule
+from nearfar.learners.preparation import WIDEST_DENSE, require_one_for_each_row
+from nearfar.learners.sampled import SampleSizes, SamplingLearner
+from nearfar.learners.task import Task
 from nearfar.pairwise.comparisons import Comparisons
 from nearfar.pairwise.listed import PairList
-from nearfar.pairwise.neighbors import NO_NEIGHBOR, nearest_classmates
+from nearfar.pairwise.neighbors import NO_NEIGHBOR, nearest_within
 from nearfar.resources import Workers
 from nearfar.solvers.hinge import HingeProblem, solve_hinge
 from nearfar.solvers.monitor import Monitor, Solution
+from nearfar.solvers.narrow import Listing, NarrowHinges
 from nearfar.supervision.constraints import Constraints, Pairs, Triplets
 from nearfar.supervision.conversion import similar_only
 from nearfar.supervision.labels import UNLABELED, Labels
@@ -38,7 +44,7 @@ def nearest_targets(
     X: Floats, codes: Integers, count: int, workers: Workers
 ) -> tuple[Integers, Floats]:
     """Each row with each of its nearest classmates, and a weight of 1."""
-    found = nearest_classmates(X, codes, count, workers)
+    found = nearest_within(X, codes, count, workers)
     owners, slots = np.nonzero(found != NO_NEIGHBOR)
     return np.column_stack([owners, found[owners, slots]]), np.ones(len(owners))
 
@@ -50,7 +56,7 @@ def both_ways(pairs: Pairs) -> tuple[Integers, Floats]:
     return targets, np.bincount(places.ravel(), np.tile(pairs.weights, 2)).astype(float)
 
 
-class LMNN(IterativeLearner):
+class LMNN(SamplingLearner, IterativeLearner):
     """Large margin nearest neighbour.
 
     Pulls each row's target neighbours close, and pushes rows of other classes out past them by a
@@ -92,6 +98,7 @@ class LMNN(IterativeLearner):
     """
 
     _constraint_kinds = (Triplets,)
+    _sizes = SampleSizes(most=30_000, block=5000)
     _rules: ClassVar[dict[str, Rule]] = {
         "n_neighbors": COUNT,
         "n_passes": COUNT,
@@ -112,7 +119,7 @@ class LMNN(IterativeLearner):
         if y is None or not (isinstance(constraints, Pairs) and constraints.similar.all()):
             return super()._read_supervision(X, y, constraints)
         labels = super()._read_supervision(X, y, None)
-        self._require_same_rows(X, constraints)
+        require_one_for_each_row(X, constraints)
         left, right = labels.codes[constraints.indices].T
         if (wrong := (left != right) | (left == UNLABELED)).any():
             raise ValueError(
@@ -120,36 +127,78 @@ class LMNN(IterativeLearner):
             )
         return GivenTargets(similar_only(constraints), labels)
 
+    def _factored_beyond(self) -> float:
+        return WIDEST_DENSE
+
     def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
         given = task.supervision
         if isinstance(given, Triplets):
-            comparisons = Comparisons(task.X, given.indices[:, [0, 1, 0, 2]], task.workers)
-            pulled = comparisons.distinct_near_pairs(given.weights)
-            cost = self._cost(task, comparisons.pairs, pulled)
-            hinges = HingeProblem(cost, comparisons, self.push_weight * given.weights)
-            return solve_hinge(hinges, monitor, start)
-
+            return self._solve_triplets(task, given, monitor, start)
         labels = given if isinstance(given, Labels) else given.labels
-        rows = labels.labeled[np.argsort(labels.codes[labels.labeled], kind="stable")]
-        X, codes = task.X[rows], labels.codes[rows]
+        codes = labels.codes[labels.labeled]
+        # Given targets could fall in different blocks, so they are always solved exactly.
+        blocks = self._blocks(task, codes) if given is labels else np.zeros_like(codes)
+        codes = blocks * (codes.max() + 1) + codes
+        order = np.argsort(codes, kind="stable")
+        rows, codes, blocks = labels.labeled[order], codes[order], blocks[order]
+        X = task.X[rows]
+        full = X if task.wide is None else task.wide[rows]
 
-        def problem_for(targets: Integers, weights: Floats) -> LargeMarginProblem:
-            cost = self._cost(task, PairList(X, targets, task.workers), weights)
-            pushes = self.push_weight * weights
-            return LargeMarginProblem(X, codes, targets, pushes, cost, task.workers)
+        def solve(
+            targets: Integers, weights: Floats, watch: Monitor, factor: Floats | None
+        ) -> Solution:
+            pairs, pushes = PairList(X, targets, task.workers), self.push_weight * weights
+            cost = self._cost(task, pairs, weights)
+            problem = LargeMarginProblem(X, codes, blocks, targets, pushes, cost, task.workers)
+            if task.wide is None:
+                return problem.solve(watch, factor)
+            return self._solve_narrow(
+                task, full, pairs, weights, problem.hinges_near, watch, factor
+            )
 
         if isinstance(given, GivenTargets):
-            return problem_for(*both_ways(given.pairs[rows])).solve(monitor, start)
+            return solve(*both_ways(given.pairs[rows]), monitor, start)
 
         count = min(self.n_neighbors, labels.class_sizes.max() - 1)
-        problem, rough = problem_for(*nearest_targets(X, codes, count, task.workers)), None
+        targets, rough = nearest_targets(X, codes, count, task.workers), None
         for number in range(1, self.n_passes):
-            rough = problem.solve(monitor.stage(f"pass {number}", tol=_ROUGH_TOL), rough).factor
+            rough = solve(*targets, monitor.stage(f"pass {number}", tol=_ROUGH_TOL), rough).factor
             if not rough.any() or monitor.out_of_time():
                 break
-            problem = problem_for(*nearest_targets(X @ rough.T, codes, count, task.workers))
-        return problem.solve(monitor, rough if start is None else start)
+            targets = nearest_targets(full @ rough.T, codes, count, task.workers)
+        return solve(*targets, monitor, rough if start is None else start)
+
+    def _solve_triplets(
+        self, task: Task, triplets: Triplets, monitor: Monitor, start: Floats | None
+    ) -> Solution:
+        comparisons = Comparisons(task.X, triplets.indices[:, [0, 1, 0, 2]], task.workers)
+        pairs, pushes = comparisons.pairs, self.push_weight * triplets.weights
+        pulled = comparisons.distinct_near_pairs(triplets.weights)
+        if task.wide is not None:
+            hinges = partial(fixed_hinges, comparisons, pushes)
+            return self._solve_narrow(task, task.wide, pairs, pulled, hinges, monitor, start)
+        problem = HingeProblem(self._cost(task, pairs, pulled), comparisons, pushes)
+        return solve_hinge(problem, monitor, start)
+
+    def _solve_narrow(
+        self,
+        task: Task,
+        X: Matrix,
+        targets: PairList,
+        weights: Floats,
+        hinges: Listing,
+        monitor: Monitor,
+        start: Floats | None,
+    ) -> Solution:
+        pull = pair_pull(targets, (1 - self.push_weight) * weights)
+        problem = NarrowHinges(X, self._ridge(task, weights), pull, hinges, task.workers)
+        return problem.solve(
+            narrow_start(task, targets, weights, self.n_components, start), monitor
+        )
+
+    def _ridge(self, task: Task, weights: Floats) -> float:
+        return self.regularization * weights.sum() * task.mean_variance
 
     def _cost(self, task: Task, pairs: PairList, weights: Floats) -> Floats:
-        penalty = self.regularization * weights.sum() * task.mean_variance
-        return (1 - self.push_weight) * pairs.scatter(weights) + penalty * np.eye(task.X.shape[1])
+        ridge = self._ridge(task, weights) * np.eye(task.X.shape[1])
+        return (1 - self.push_weight) * pairs.scatter(weights) + ridge

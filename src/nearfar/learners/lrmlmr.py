@@ -1,16 +1,20 @@
 """LRMLMR: Zhong, Huang and Liu's low-rank metric with manifold regularisation."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import joblib
 import numpy as np
 
-from nearfar.arrays import Floats
-from nearfar.learners.base import IterativeLearner, Task
+from nearfar.arrays import Floats, Integers
+from nearfar.learners.hinges import fixed_hinges, narrow_start, pair_pull
+from nearfar.learners.iterative import IterativeLearner
+from nearfar.learners.lrmlmr_parts import alternate, automatic_weights
 from nearfar.learners.manifold import Reconstruction
 from nearfar.learners.parameters import AUTO, COUNT, NON_NEGATIVE, POSITIVE, Rule, one_of
+from nearfar.learners.preparation import WIDEST_DENSE
+from nearfar.learners.sampled import SampleSizes, SamplingLearner
+from nearfar.learners.task import Task
 from nearfar.learners.triplets import NEIGHBORHOOD, draw_triplets
 from nearfar.linalg import whitener
 from nearfar.pairwise.comparisons import Comparisons
@@ -18,63 +22,11 @@ from nearfar.resources import Workers
 from nearfar.solvers.fixed_point import solve_by_fixed_point
 from nearfar.solvers.hinge import HingeProblem, solve_hinge
 from nearfar.solvers.monitor import Monitor, Solution
+from nearfar.solvers.narrow import NarrowHinges
 from nearfar.supervision.constraints import Triplets
 
 
-def automatic_weights(
-    task: Task,
-    total: float,
-    n_similar: int,
-    scatter: Floats,
-    reconstruction: Reconstruction,
-    push: Floats,
-) -> tuple[float, float, float]:
-    """mu, lambda and eta. The hinge is a sum over T triplets, so each term is T times a mean."""
-    given = task.supervision
-    supervised = (
-        np.unique(given.indices[given.weights > 0])
-        if isinstance(given, Triplets)
-        else given.labeled
-    )
-    unlabeled_share = 1 - len(supervised) / len(task.X)
-    mu = 0.01 * total * task.mean_variance
-    lam = 0.01 * total**2 / n_similar
-    eta = (0.1 + 0.9 * unlabeled_share) * total
-    # Outliers can inflate the costs until no direction is worth its own, and the metric is zero.
-    cost = mu * np.eye(len(push)) + lam / total * scatter + eta * reconstruction.scatter(task.X)
-    whitening = whitener(cost)
-    worth = np.linalg.eigvalsh(whitening @ push @ whitening.T)[-1]
-    relief = worth / 3 if 0 < worth < 3 else 1
-    return relief * mu, relief * lam, relief * eta
-
-
-def alternate(
-    task: Task,
-    monitor: Monitor,
-    solution: Solution,
-    reconstruction: Reconstruction,
-    problem_for: Callable[[Reconstruction], HingeProblem],
-    minimize: Callable[[HingeProblem, Monitor, Floats, Floats | None], Solution],
-) -> tuple[Solution, Reconstruction]:
-    """Algorithm 1 after its first round. Neither half of a round can raise the objective."""
-    stop = monitor.record(solution.objective, solution.gap)
-    while not stop and solution.factor.any():
-        reconstruction = reconstruction.improved(task.X @ solution.factor.T, task.workers)
-        problem, last = problem_for(reconstruction), solution
-        stage = monitor.stage(f"round {len(monitor.history) + 1}")
-        solution = minimize(problem, stage, last.factor, last.multipliers)
-        # Dropping faint directions may cost a little, within the gap.
-        if (excess := solution.objective - problem.objective(last.factor)) > 0:
-            objective, gap = solution.objective - excess, (solution.gap or 0) - excess
-            solution = replace(solution, factor=last.factor, objective=objective, gap=gap)
-        stop = monitor.record(solution.objective, solution.gap)
-        if monitor.closes(solution.objective, last.objective - solution.objective):
-            stop = solution.stop
-    stop = stop or solution.stop
-    return replace(solution, stop=stop, history=np.array(monitor.history)), reconstruction
-
-
-class LRMLMR(IterativeLearner):
+class LRMLMR(SamplingLearner, IterativeLearner):
     """Low-rank metric learning with manifold regularisation, from triplets or few labels.
 
     Minimises, over positive semidefinite A and with T triplets (anchor, near, far),
@@ -135,6 +87,7 @@ class LRMLMR(IterativeLearner):
     """
 
     _constraint_kinds = (Triplets,)
+    _sizes, _learns_from_unlabeled = SampleSizes(most=60_000, block=10_000), True
     _rules: ClassVar[dict[str, Rule]] = {
         "rank_penalty": POSITIVE | AUTO,
         "similarity_weight": NON_NEGATIVE | AUTO,
@@ -166,6 +119,9 @@ class LRMLMR(IterativeLearner):
     def rank_(self) -> int:
         return int(self.components_.any(axis=1).sum())
 
+    def _factored_beyond(self) -> float:
+        return WIDEST_DENSE if (self.solver, self.manifold) == ("auto", "fixed") else np.inf
+
     def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
         triplets = self._triplets(task)
         comparisons = Comparisons(task.X, triplets.indices[:, [0, 1, 0, 2]], task.workers)
@@ -173,7 +129,8 @@ class LRMLMR(IterativeLearner):
         scatter, n_similar = comparisons.pairs.scatter(similar), int(similar.sum())
         total, identity = triplets.weights.sum(), np.eye(task.X.shape[1])
         first = identity if self.init == "identity" else whitener(task.covariance)
-        reconstruction = self._first_reconstruction(task.X @ first.T, task.workers)
+        blocks = self._blocks(task, np.zeros(len(task.X), dtype=np.intp))
+        reconstruction = self._first_reconstruction(task.X @ first.T, blocks, task.workers)
         push = comparisons.pairs.scatter(comparisons.pair_weights(triplets.weights))
         mu, lam, eta = automatic_weights(task, total, n_similar, scatter, reconstruction, push)
         self.rank_penalty_ = _or_else(self.rank_penalty, mu)
@@ -195,7 +152,11 @@ class LRMLMR(IterativeLearner):
 
         problem = problem_for(reconstruction)
         multipliers = None if start is None else self._warm_multipliers(triplets.weights)
-        if self.manifold == "fixed":
+        if task.wide is not None:
+            narrow = self._narrow_problem(task, comparisons, triplets.weights, reconstruction)
+            start = narrow_start(task, comparisons.pairs, similar, self.n_components, start)
+            solution = narrow.solve(start, monitor)
+        elif self.manifold == "fixed":
             solution = minimize(problem, monitor, start, multipliers)
         else:
             solution = minimize(problem, monitor.stage("round 1"), start, multipliers)
@@ -208,16 +169,31 @@ class LRMLMR(IterativeLearner):
         self._largest_rank_penalty = (
             self.rank_penalty_ + np.linalg.eigvalsh(push - problem.cost)[-1]
         )
-        self.reconstruction_weights_ = reconstruction.matrix(task.order)
+        self.reconstruction_weights_ = reconstruction.matrix(task.order, task.n_given)
         return solution
 
-    def _first_reconstruction(self, X: Floats, workers: Workers) -> Reconstruction:
+    def _narrow_problem(
+        self, task: Task, comparisons: Comparisons, weights: Floats, reconstruction: Reconstruction
+    ) -> NarrowHinges:
+        similar = self.similarity_weight_ / weights.sum() * comparisons.distinct_near_pairs(weights)
+        pull_similar, rebuild = pair_pull(comparisons.pairs, similar), reconstruction.matrix()
+
+        def pull(Z: Floats) -> Floats:
+            residuals = self.manifold_weight_ / len(Z) * (Z - rebuild @ Z)
+            return pull_similar(Z) + residuals - rebuild.T @ residuals
+
+        hinges = partial(fixed_hinges, comparisons, weights)
+        return NarrowHinges(task.wide, self.rank_penalty_, pull, hinges, task.workers)
+
+    def _first_reconstruction(
+        self, X: Floats, blocks: Integers, workers: Workers
+    ) -> Reconstruction:
         """A path of warm starts on the same rows searches for their neighbours only once."""
         if not self.warm_start:
-            return Reconstruction.of(X, self.n_neighbors, workers)
-        key = joblib.hash((X, self.n_neighbors))
+            return Reconstruction.of(X, self.n_neighbors, workers, blocks)
+        key = joblib.hash((X, blocks, self.n_neighbors))
         if key not in getattr(self, "_reconstructions", ()):
-            self._reconstructions = {key: Reconstruction.of(X, self.n_neighbors, workers)}
+            self._reconstructions = {key: Reconstruction.of(X, self.n_neighbors, workers, blocks)}
         return self._reconstructions[key]
 
     def _warm_multipliers(self, weights: Floats) -> Floats | None:
@@ -229,9 +205,10 @@ class LRMLMR(IterativeLearner):
         if isinstance(labels, Triplets):
             return labels
         count = int(_or_else(self.n_triplets, np.clip(20 * len(labels.labeled), 1500, 200_000)))
-        return draw_triplets(
-            task, count, None if self.triplet_sampling == "uniform" else NEIGHBORHOOD
-        )
+        if self.triplet_sampling == "uniform":
+            return draw_triplets(task, count, None)
+        blocks = self._blocks(task, labels.codes[labels.labeled])
+        return draw_triplets(task, count, NEIGHBORHOOD, blocks)
 
 
 def _or_else(value: float | str, automatic: float) -> float:

@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nearfar.arrays import Floats
-from nearfar.learners.base import IterativeLearner, Task
+from nearfar.learners.iterative import IterativeLearner
 from nearfar.learners.pairs import training_pairs
 from nearfar.learners.parameters import AUTO, COUNT, POSITIVE, Rule
 from nearfar.learners.prior import PRIOR, prior_factor, solve_near_prior
+from nearfar.learners.task import Task
 from nearfar.pairwise.comparisons import Comparisons
 from nearfar.solvers.logdet import LogDetProblem, PairLoss, solve_logdet
 from nearfar.solvers.monitor import Monitor, Solution

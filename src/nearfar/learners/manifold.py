@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearfar.arrays import Floats, Integers
-from nearfar.pairwise.neighbors import nearest_rows
+from nearfar.pairwise.neighbors import nearest_within
 from nearfar.resources import Workers
 from nearfar.solvers.simplex import simplex_weights
 
@@ -17,16 +17,21 @@ class Reconstruction:
 
     neighbors: Integers
     weights: Floats
+    blocks: Integers
 
     @classmethod
-    def of(cls, X: Floats, n_neighbors: int, workers: Workers) -> "Reconstruction":
-        """Solve problem (11) in the space of X."""
-        neighbors = nearest_rows(X, min(n_neighbors, len(X) - 1), workers)
-        return cls(neighbors, simplex_weights(X, neighbors, workers))
+    def of(
+        cls, X: Floats, n_neighbors: int, workers: Workers, blocks: Integers
+    ) -> "Reconstruction":
+        """Solve problem (11) in the space of X, among the rows of each block."""
+        neighbors = nearest_within(
+            X, blocks, min(n_neighbors, np.bincount(blocks).min() - 1), workers
+        )
+        return cls(neighbors, simplex_weights(X, neighbors, workers), blocks)
 
-    def matrix(self, numbers: Integers | None = None) -> csr_array:
+    def matrix(self, numbers: Integers | None = None, n: int | None = None) -> csr_array:
         """The weights as an n-by-n matrix, with row i renumbered to `numbers[i]`."""
-        n = len(self.neighbors)
+        n = n or len(self.neighbors)
         numbers = np.arange(n) if numbers is None else numbers
         rows, slots = np.nonzero(self.weights)
         places = numbers[rows], numbers[self.neighbors[rows, slots]]
@@ -42,9 +47,10 @@ class Reconstruction:
 
     def improved(self, X: Floats, workers: Workers) -> "Reconstruction":
         """Solve again in the space of X. A row keeps its old neighbours if they fit better."""
-        fresh = Reconstruction.of(X, self.neighbors.shape[1], workers)
+        fresh = Reconstruction.of(X, self.neighbors.shape[1], workers, self.blocks)
         new, old = (np.sum(each.residuals(X) ** 2, axis=1, keepdims=True) for each in (fresh, self))
         return Reconstruction(
             np.where(new < old, fresh.neighbors, self.neighbors),
             np.where(new < old, fresh.weights, self.weights),
+            self.blocks,
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nearfar.arrays import Floats
-from nearfar.learners.base import Task
+from nearfar.learners.task import Task
 from nearfar.learners.triplets import draw_triplets
 from nearfar.pairwise.comparisons import Comparisons
 from nearfar.solvers.mixture import Basis, MixtureProblem

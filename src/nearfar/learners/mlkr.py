@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from nearfar.arrays import Floats
-from nearfar.learners.base import Task
 from nearfar.learners.soft_neighbors import SoftNeighborLearner
+from nearfar.learners.task import Task
 from nearfar.solvers.monitor import Monitor, Solution
 from nearfar.supervision.labels import read_targets
 
@@ -50,7 +50,7 @@ class MLKR(SoftNeighborLearner):
         return targets
 
     def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
-        known = ~np.isnan(task.supervision)
+        known = np.flatnonzero(~np.isnan(task.supervision))
         targets = task.supervision[known]
         standard = (targets - targets.mean()) / targets.std()
-        return self._minimize(task, task.X[known], standard, False, monitor, start)
+        return self._minimize(task, known, standard, monitor, start)

@@ -5,9 +5,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nearfar.arrays import Floats
-from nearfar.learners.base import IterativeLearner, Task
+from nearfar.learners.iterative import IterativeLearner
 from nearfar.learners.pairs import movable, training_pairs
 from nearfar.learners.parameters import AUTO, COUNT, FLAG, NON_NEGATIVE, Rule
+from nearfar.learners.task import Task
 from nearfar.pairwise.listed import PairList
 from nearfar.solvers.monitor import Monitor, Solution
 from nearfar.solvers.spread import SpreadProblem, solve_spread

@@ -3,8 +3,8 @@
 from typing import Any
 
 from nearfar.arrays import Floats
-from nearfar.learners.base import Task
 from nearfar.learners.soft_neighbors import SoftNeighborLearner
+from nearfar.learners.task import Task
 from nearfar.solvers.monitor import Monitor, Solution
 
 
@@ -39,8 +39,8 @@ class NCA(SoftNeighborLearner):
     """
 
     unlabeled: Any = None
+    device: str | None = None
 
     def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
         rows = task.supervision.labeled
-        classes = task.supervision.codes[rows]
-        return self._minimize(task, task.X[rows], classes, True, monitor, start)
+        return self._minimize(task, rows, task.supervision.codes[rows], monitor, start)

@@ -1,22 +1,26 @@
 """Bian and Tao's problem (7): the mean loss of c - d(x, x')^2 over pairs, with M and c bounded."""
 
+import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.optimize import brentq
 
-from nearfar.arrays import Floats
+from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.learners.task import Task
 from nearfar.linalg import psd_factor
 from nearfar.pairwise.listed import PairList, squared_distances
 from nearfar.pairwise.losses import Loss
-from nearfar.pairwise.risk import AllPairsRisk, ListedPairsRisk
+from nearfar.pairwise.risk import AllPairsRisk, ListedPairsRisk, MappedRisk, Risk
 from nearfar.resources import Workers
 from nearfar.solvers.box import BoxProblem, Method, solve_in_box
 from nearfar.solvers.box_factored import factored_lbfgs
 from nearfar.solvers.box_newton import ProjectedQuasiNewton
 from nearfar.solvers.monitor import Monitor, Solution
+from nearfar.solvers.narrow import minimize_in_box
 from nearfar.solvers.nesterov import solve_by_nesterov
+from nearfar.supervision.blocks import Dealer
 from nearfar.supervision.constraints import Pairs
 from nearfar.supervision.labels import Labels
 from nearfar.supervision.sampling import ClassSampler
@@ -26,7 +30,7 @@ _FEW_ROWS = 600  # below this, a pass is too quick for float32 or a subsample to
 
 @dataclass
 class PairRiskProblem:
-    """The risk over given pairs, or over all pairs of labelled rows."""
+    """The risk over given pairs, or over all pairs of labelled rows that share a block."""
 
     X: Floats
     supervision: Labels | Pairs
@@ -35,6 +39,8 @@ class PairRiskProblem:
     balance: bool
     rng: np.random.Generator
     workers: Workers
+    dealer: Dealer = Dealer()  # noqa: RUF009 (immutable)
+    class_sizes: Integers | None = None  # of the rows that these stand for
 
     @cached_property
     def risk(self) -> AllPairsRisk | ListedPairsRisk:
@@ -44,20 +50,61 @@ class PairRiskProblem:
             return ListedPairsRisk(pairs, similar, weights, self.loss, self.balance)
         rows = self.supervision.labeled
         codes = self.supervision.codes[rows]
-        return AllPairsRisk(self.X[rows], codes, self.loss, self.balance, self.workers)
+        blocks = self.dealer.deal(codes, self.rng)
+        # Sampling changes how common similar pairs are, and their weight makes up for that.
+        sizes = self.supervision.class_sizes if self.class_sizes is None else self.class_sizes
+        share = np.sum(sizes * (sizes - 1.0)) / (sizes.sum() * (sizes.sum() - 1.0))
+        share = 0.5 if self.balance else share
+        return AllPairsRisk(self.X[rows], codes, self.loss, share, self.workers, blocks)
 
     def solve(self, monitor: Monitor, start: tuple[Floats, float] | None) -> Solution:
         """By whichever method is quicker for this shape of data."""
-        n, d = self._n_rows, self.X.shape[1]
-        # Eigendecompositions cost d^3 and a pass n^2 d.
-        passes_dominate = isinstance(self.supervision, Labels) and n >= 60 * d
-        method = ProjectedQuasiNewton() if d <= 40 or passes_dominate else factored_lbfgs
-        return self._solve_by(method, monitor, start)
+        n_rows = self._n_rows if isinstance(self.supervision, Labels) else 0
+        return self._solve_by(_method(n_rows, self.X.shape[1]), monitor, start)
+
+    def solve_narrow(self, wide: Matrix, start: tuple[Floats, float], monitor: Monitor) -> Solution:
+        """Over a factor of the start's shape, on the rows that `X` is a sketch of."""
+        rows, dtype = self.risk.rows, np.float64
+        if isinstance(self.supervision, Labels):
+            rows, dtype = self.supervision.labeled[rows], np.float32  # type: ignore[assignment]
+
+        def risk(Z: Floats, threshold: float) -> MappedRisk:
+            return self.risk.mapped(Z.astype(dtype), threshold)
+
+        return minimize_in_box(risk, wide[rows], self.bound, start, monitor, self.workers)
+
+    def plain_start(self, n_components: int | None = None) -> tuple[Floats, float]:
+        """The leading columns, each with the same share in a typical distance of about c."""
+        threshold, variances = min(self.bound / 2, 4), self.X[:, :n_components].var(axis=0)
+        weights = np.minimum(threshold / (2 * len(variances) * variances + 1e-300), self.bound / 2)
+        return np.sqrt(weights)[:, None] * np.eye(len(weights), self.X.shape[1]), threshold
+
+    def rough_solution(self, seconds: float) -> tuple[Floats, float]:
+        """M and c, for a mean over shards."""
+        rough = self.solve(Monitor(0.03, 100, time.monotonic() + seconds), None)
+        return rough.factor.T @ rough.factor, rough.offset
+
+    def evaluate(self, factor: Floats, threshold: float, precise: bool) -> Risk:
+        return self.risk(factor, threshold, precise)
+
+    def curvature(self, factor: Floats, threshold: float) -> tuple[float, Floats]:
+        # The loss's mean curvature over a unit range: smooth, and any Loss can give it.
+        sample, covariance = self._sampled_risk, self._covariance
+        margins = sample.margins(factor, threshold)
+        bends = self.loss.derivative(margins + 0.5) - self.loss.derivative(margins - 0.5)
+        weights = sample.weights * (bends.clip(0) + 1e-9)
+        scatter = sample.pairs.scatter(weights / weights.sum())
+        # A sample misses rare directions, which would then seem to have no curvature.
+        floor = 0.05 * np.mean(np.diag(scatter) / np.diag(covariance).clip(1e-300))
+        return weights.sum(), scatter + floor * covariance
+
+    def n_blocks(self) -> int:
+        return len(self.risk.blocks) if isinstance(self.risk, AllPairsRisk) else 1
 
     def solve_by_algorithm_1(
         self, monitor: Monitor, start: tuple[Floats, float] | None
     ) -> Solution:
-        factor, threshold = self._feasible(*start) if start else (self.X[:0], 0.0)
+        factor, threshold = feasible(*start, self.bound) if start else (self.X[:0], 0.0)
         return solve_by_nesterov(self._box(), self.lipschitz_constant(), factor, threshold, monitor)
 
     def lipschitz_constant(self) -> float:
@@ -68,20 +115,9 @@ class PairRiskProblem:
         else:
             classes = np.split(risk.X, np.flatnonzero(np.diff(risk.labels)) + 1)
             similar = sum(map(_sum_of_fourth_powers, classes))
-            dissimilar = _sum_of_fourth_powers(risk.X) - similar
+            dissimilar = sum(_sum_of_fourth_powers(risk.X[b]) for b in risk.blocks) - similar
             mean = risk.weights @ [similar, dissimilar] / risk.n_pairs
         return self.loss.curvature_bound * (mean + 1)
-
-    def best_threshold(self, factor: Floats) -> float:
-        """The c that minimises the risk of a fixed metric."""
-        mapped = replace(self, X=self.X @ factor.T).risk
-
-        def slope(threshold: float) -> float:
-            return mapped(np.eye(len(factor)), threshold, False).threshold_gradient
-
-        if slope(0) >= 0:
-            return 0.0
-        return self.bound if slope(self.bound) <= 0 else brentq(slope, 0, self.bound, rtol=1e-6)
 
     @property
     def _n_rows(self) -> int:
@@ -92,19 +128,14 @@ class PairRiskProblem:
         self, method: Method, monitor: Monitor, start: tuple[Floats, float] | None
     ) -> Solution:
         if start is not None:
-            start = self._feasible(*start)
+            start = feasible(*start, self.bound)
         elif smaller := self._subsample():
             stage = monitor.stage(f"{len(smaller.X):,} rows", tol=0.03, max_iter=100)
             rough = smaller._solve_by(method, stage, None)
             start = rough.factor, rough.offset
         else:
-            threshold = min(self.bound / 2, 4)
-            weights = threshold / (2 * self.X.shape[1] * self.X.var(axis=0))
-            start = np.diag(np.sqrt(np.minimum(weights, self.bound / 2))), threshold
+            start = self.plain_start()
         return solve_in_box(self._box(), method, *start, monitor)
-
-    def _feasible(self, factor: Floats, threshold: float) -> tuple[Floats, float]:
-        return psd_factor(factor.T @ factor, self.bound), min(threshold, self.bound)
 
     def _subsample(self) -> "PairRiskProblem | None":
         """A third of the rows, if they say enough about the whole to give a start."""
@@ -115,25 +146,19 @@ class PairRiskProblem:
         labels = self.supervision[rows]
         if not 2 <= labels.class_sizes.max() < size or not np.ptp(self.X[rows], axis=0).all():
             return None
-        return replace(self, X=self.X[rows], supervision=labels)
+        # Rows that are too many for one block must not become one by being fewer.
+        dealer = self.dealer if self.n_blocks() == 1 else self.dealer._replace(limit=0)
+        return replace(self, X=self.X[rows], supervision=labels, dealer=dealer)
 
     def _box(self) -> BoxProblem:
-        covariance = self.X.T @ self.X / len(self.X)
-        sample = self._sampled_risk()
-
-        def curvature(factor: Floats, threshold: float) -> tuple[float, Floats]:
-            # The loss's mean curvature over a unit range: smooth, and any Loss can give it.
-            margins = sample.margins(factor, threshold)
-            bends = self.loss.derivative(margins + 0.5) - self.loss.derivative(margins - 0.5)
-            weights = sample.weights * (bends.clip(0) + 1e-9)
-            scatter = sample.pairs.scatter(weights / weights.sum())
-            # A sample misses rare directions, which would then seem to have no curvature.
-            floor = 0.05 * np.mean(np.diag(scatter) / np.diag(covariance))
-            return weights.sum(), scatter + floor * covariance
-
         has_fast_form = isinstance(self.supervision, Labels) and self._n_rows > _FEW_ROWS
-        return BoxProblem(self.risk, curvature, covariance, self.bound, has_fast_form)
+        return BoxProblem(self.risk, self.curvature, self._covariance, self.bound, has_fast_form)
 
+    @cached_property
+    def _covariance(self) -> Floats:
+        return self.X.T @ self.X / len(self.X)
+
+    @cached_property
     def _sampled_risk(self) -> ListedPairsRisk:
         if isinstance(self.risk, ListedPairsRisk):
             return self.risk
@@ -148,6 +173,43 @@ class PairRiskProblem:
             self.loss,
             balance=False,
         )
+
+
+def solve_on_shards(
+    shards: PairRiskProblem,
+    task: Task,
+    bound: float,
+    monitor: Monitor,
+    start: tuple[Floats, float] | None,
+) -> Solution:
+    """The mean of the shards' risks, from the mean of their own rough solutions."""
+    if start is None:
+        matrix, threshold = shards.rough_solution(monitor.deadline - time.monotonic())
+        start = psd_factor(matrix), threshold
+    box = BoxProblem(shards.evaluate, shards.curvature, task.covariance, bound, True)
+    method = _method(task.n_given, len(task.covariance))
+    return solve_in_box(box, method, *feasible(*start, bound), monitor)
+
+
+def best_threshold(problem: PairRiskProblem, factor: Floats, bound: float) -> float:
+    """The c that minimises the risk of a fixed metric."""
+
+    def slope(threshold: float) -> float:
+        return problem.evaluate(factor, threshold, False)[2]
+
+    if slope(0) >= 0:
+        return 0.0
+    return bound if slope(bound) <= 0 else brentq(slope, 0, bound, rtol=1e-6)
+
+
+def feasible(factor: Floats, threshold: float, bound: float) -> tuple[Floats, float]:
+    return psd_factor(factor.T @ factor, bound), min(threshold, bound)
+
+
+def _method(n_rows: int, n_columns: int) -> Method:
+    # Eigendecompositions cost d^3, and a pass over all pairs n^2 d.
+    passes_dominate = n_rows >= 60 * n_columns
+    return ProjectedQuasiNewton() if n_columns <= 40 or passes_dominate else factored_lbfgs
 
 
 def _sum_of_fourth_powers(X: Floats) -> float:

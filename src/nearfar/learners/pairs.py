@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearfar.arrays import Booleans, Floats
-from nearfar.learners.base import Task
+from nearfar.learners.task import Task
 from nearfar.pairwise.listed import squared_distances
 from nearfar.resources import require_memory
 from nearfar.supervision.constraints import Pairs

@@ -56,6 +56,8 @@ SHARED_RULES = {
     "random_state": _NATURAL | _GENERATOR | NONE,
     "n_jobs": _number("a whole number other than 0", Integral, bool) | NONE,
     "verbose": _NATURAL | FLAG,
+    "sampling": one_of("auto", "always", "never"),
+    "device": Rule("a name such as 'cuda'", lambda value: isinstance(value, str)) | NONE,
 }
 
 

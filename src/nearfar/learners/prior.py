@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from nearfar.arrays import Floats
-from nearfar.learners.base import Task
 from nearfar.learners.parameters import Rule, one_of
+from nearfar.learners.task import Task
 from nearfar.linalg import row_space, whitener
 from nearfar.solvers.logdet import LogDetProblem, square_factor
 from nearfar.solvers.monitor import Monitor, Solution

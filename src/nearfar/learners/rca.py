@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
-from nearfar.learners.base import Learner, Task
+from nearfar.learners.base import Learner
 from nearfar.learners.closed_form import (
     group_means,
     ordered_rows,
@@ -13,6 +13,7 @@ from nearfar.learners.closed_form import (
     within_whitener,
 )
 from nearfar.learners.parameters import NON_NEGATIVE, Rule
+from nearfar.learners.task import Task
 from nearfar.supervision.constraints import Chunks
 from nearfar.supervision.labels import Labels
 

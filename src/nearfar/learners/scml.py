@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
-from nearfar.learners.base import IterativeLearner, Task
 from nearfar.learners.bases import local_discriminants, triplet_directions
+from nearfar.learners.iterative import IterativeLearner
 from nearfar.learners.mixing import distinct_triplets, penalised_problem
 from nearfar.learners.parameters import AUTO, COUNT, POSITIVE, Rule, one_of
+from nearfar.learners.task import Task
 from nearfar.resources import require_memory
 from nearfar.solvers.mixture import solve_mixture
 from nearfar.solvers.monitor import Monitor, Solution

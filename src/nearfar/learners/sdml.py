@@ -5,10 +5,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
-from nearfar.learners.base import IterativeLearner, Task
 from nearfar.learners.closed_form import group_means, weighted_scatter
+from nearfar.learners.iterative import IterativeLearner
 from nearfar.learners.parameters import AUTO, NON_NEGATIVE, POSITIVE, Rule
 from nearfar.learners.prior import PRIOR, prior_factor
+from nearfar.learners.task import Task
 from nearfar.pairwise.listed import PairList
 from nearfar.solvers.graphical_lasso import LassoProblem, UnboundedError, solve_graphical_lasso
 from nearfar.solvers.monitor import Monitor, Solution

@@ -74,6 +74,7 @@ class Search:
     deadline: float
     verbose: int
     trials: list[Trial] = field(default_factory=list)
+    n_blocks: int = 1  # the most that a fit has used
     _printed: float = field(default=-np.inf, init=False)
 
     def fit(
@@ -99,6 +100,7 @@ class Search:
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", ".*(identical rows|zero metric)")
             learner.fit(self.X[rows], given.codes if isinstance(given, Labels) else given)
+        self.n_blocks = max(self.n_blocks, getattr(learner, "_n_blocks", 1))
         return replace(learner.metric_, normalize=candidate.normalize)
 
     def scores(self, metric: Metric, fold: Fold, order: Integers | None = None) -> Floats:

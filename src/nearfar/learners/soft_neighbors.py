@@ -5,9 +5,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from nearfar.arrays import Floats
-from nearfar.learners.base import IterativeLearner, Task
+from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.learners.iterative import IterativeLearner
 from nearfar.learners.parameters import NON_NEGATIVE, Rule
+from nearfar.learners.preparation import WIDEST_DENSE
+from nearfar.learners.sampled import SampleSizes, SamplingLearner
+from nearfar.learners.task import Task
+from nearfar.linalg import aligned
 from nearfar.pairwise.softmax import SoftNeighborLoss
 from nearfar.solvers.descent import descend
 from nearfar.solvers.lbfgs import Iterate, lbfgs
@@ -17,14 +21,16 @@ _FEW_ROWS = 1000  # below this, float32 saves nothing
 _WIDEST_IN_FLOAT32 = 3000  # beyond this squared norm, rounding would blur the nearest distances
 
 
-def principal_start(X: Floats, n_components: int | None, rng: np.random.Generator) -> Floats:
-    """The leading principal directions, scaled so that a row picks among its few nearest."""
+def principal_start(
+    X: Floats, block: Booleans, n_components: int | None, rng: np.random.Generator
+) -> Floats:
+    """The leading principal directions, scaled so that a row picks among its nearest in a block."""
     factor = np.linalg.eigh(X.T @ X).eigenvectors.T[::-1][:n_components]
-    Z = X @ factor.T
-    norms, probes = np.sum(Z**2, axis=1), rng.permutation(len(X))[:100]
+    Z = X[block] @ factor.T
+    norms, probes = np.sum(Z**2, axis=1), rng.permutation(len(Z))[:100]
     distances = norms[probes, None] + norms - 2 * Z[probes] @ Z.T
     distances[distances < 1e-9 * (norms[probes, None] + norms.mean())] = np.inf  # equal rows
-    sharpness = np.clip(np.sqrt(len(X) / 500), 1, 3)  # more rows can bear a narrower kernel
+    sharpness = np.clip(np.sqrt(len(Z) / 500), 1, 3)  # more rows can bear a narrower kernel
     return factor * np.sqrt(sharpness / np.median(distances.min(axis=1)))
 
 
@@ -37,33 +43,38 @@ def penalised_loss(
     return Iterate(factor, value + strength * np.vdot(away, away), gradient + 2 * strength * away)
 
 
-class SoftNeighborLearner(IterativeLearner):
+class SoftNeighborLearner(SamplingLearner, IterativeLearner):
     _rules: ClassVar[dict[str, Rule]] = {"regularization": NON_NEGATIVE}
+    _sizes = SampleSizes(most=100_000, block=5000)
 
     regularization: float = 1.0
     tol: float = 3e-3
 
+    def _factored_beyond(self) -> float:
+        return WIDEST_DENSE
+
     def _minimize(
         self,
         task: Task,
-        X: Floats,
-        targets: Floats,
-        classify: bool,
+        rows: Integers,
+        targets: Floats | Integers,
         monitor: Monitor,
         start: Floats | None,
     ) -> Solution:
-        X = X - X.mean(axis=0)
-        origin = principal_start(X, self.n_components, task.rng)
+        """Whole-number targets are classes."""
+        classify = targets.dtype.kind == "i"
+        blocks = self._blocks(task, targets.astype(np.intp) * classify)
+        X = task.X[rows]
+        X -= X.mean(axis=0)
+        origin = principal_start(X, blocks == 0, self.n_components, task.rng)
         spread = np.quantile(np.sum((X @ origin.T) ** 2, axis=1), 0.99)
         precise = len(X) <= _FEW_ROWS or spread > _WIDEST_IN_FLOAT32
         dtype = np.float64 if precise else np.float32
-        loss = SoftNeighborLoss(X, targets, classify, task.workers, dtype)
-        strength = self.regularization / len(X) / np.mean(np.sum(origin**2, axis=1))
-        if start is None or start.shape != origin.shape:
-            start = origin
-        else:  # rotating the rows changes no distance, but it does change the penalty
-            left, _, right = np.linalg.svd(origin @ start.T)
-            start = left @ right @ start
+        X, origin = X if task.wide is None else task.wide[rows], task.lift(origin)
+        loss = SoftNeighborLoss(X, targets, classify, task.workers, dtype, blocks)
+        strength = self.regularization / len(rows) / np.mean(np.sum(origin**2, axis=1))
+        # Rotating a factor's rows changes no distance, but it does change the penalty.
+        start = origin if start is None or start.shape != origin.shape else aligned(start, origin)
         objective = partial(penalised_loss, loss, origin, strength)
         iterates = lbfgs(objective, start, noise=1e-13 if precise else 1e-6)
         # An error near zero keeps falling by large shares of itself, which no prediction shows.

@@ -4,7 +4,7 @@ import numpy as np
 
 from nearfar.arrays import Floats, Integers
 from nearfar.compiled import kernel
-from nearfar.pairwise.tiles import blocks
+from nearfar.pairwise.tiles import blocks, runs
 from nearfar.resources import Workers
 
 _ENTRIES_PER_TILE, _SCAN = 2**20, 64
@@ -13,6 +13,7 @@ _ENTRIES_PER_TILE, _SCAN = 2**20, 64
 def find_impostors(
     Z: Floats,
     labels: Integers,
+    row_blocks: Integers,
     radii: Floats,
     weights: Floats,
     reach: float,
@@ -21,28 +22,32 @@ def find_impostors(
 ) -> tuple[float, Integers]:
     """The sum of weight * max(0, radius - d(row, stranger)^2), and the triplets that nearly count.
 
-    Rows are sorted by label. `radii` and `weights` have a slot for each of a row's targets, and an
-    unused slot has radius 0. A triplet is listed if d^2 < reach * radius, for a row's `most`
-    nearest strangers, as the key (row * n + stranger) * n_slots + slot. Keys are in order.
+    Strangers share the row's block. Rows are sorted by block and by label, and no label is in two
+    blocks. `radii` and `weights` have a slot for each of a row's targets, and an unused slot has
+    radius 0. A triplet is listed if d^2 < reach * radius, for a row's `most` nearest strangers, as
+    the key (row * n + stranger) * n_slots + slot. Keys are in order.
     """
-    n = len(Z)
     # float32 only sifts, with room for its rounding; what it lets through is measured again.
     single = (Z - Z.mean(axis=0)).astype(np.float32)
     half_norms = np.einsum("ij,ij->i", single, single) * np.float32(0.5 - 1e-5)
     starts, ends = (np.searchsorted(labels, labels, side) for side in ("left", "right"))
 
-    def search(rows: slice) -> tuple[float, Integers]:
-        tile = single[rows].copy() @ single.T
-        return _scan(tile, rows.start, Z, half_norms, starts, ends, radii, weights, reach, most)
+    def search(stripe: tuple[slice, slice]) -> tuple[float, Integers]:
+        rows, block = stripe
+        tile, corner = single[rows].copy() @ single[block].T, (rows.start, block.start)
+        return _scan(tile, corner, Z, half_norms, starts, ends, radii, weights, reach, most)
 
-    parts = list(workers.map(search, blocks(0, n, min(256, max(16, _ENTRIES_PER_TILE // n)))))
+    spans = runs(row_blocks)
+    height = min(256, max(16, _ENTRIES_PER_TILE * len(spans) // len(Z)))
+    stripes = [(rows, span) for span in spans for rows in blocks(span.start, span.stop, height)]
+    parts = list(workers.map(search, stripes))
     return sum(part[0] for part in parts), np.concatenate([part[1] for part in parts])
 
 
 @kernel
 def _scan(
     tile: Floats,
-    first_row: int,
+    corner: tuple[int, int],
     Z: Floats,
     half_norms: Floats,
     class_starts: Integers,
@@ -52,21 +57,21 @@ def _scan(
     reach: float,
     most: int,
 ) -> tuple[float, Integers]:
-    n, n_slots = radii.shape
-    strangers, distances = np.empty(n, np.int64), np.empty(n)
-    keys, n_keys, total = np.empty(len(tile) * min(most, n) * n_slots, np.int64), 0, 0.0
+    (n, n_slots), (first_row, first), width = radii.shape, corner, tile.shape[1]
+    strangers, distances, norms = np.empty(width, np.int64), np.empty(width), half_norms[first:]
+    keys, n_keys, total = np.empty(len(tile) * min(most, width) * n_slots, np.int64), 0, 0.0
     for i in range(first_row, first_row + len(tile)):
         line, farthest = tile[i - first_row], reach * radii[i].max()
         limit, count = np.float32(farthest / 2 - half_norms[i]), 0
-        for begin, end in ((0, class_starts[i]), (class_ends[i], n)):
+        for begin, end in ((0, class_starts[i] - first), (class_ends[i] - first, width)):
             for start in range(begin, end, _SCAN):
                 stop, hits = min(start + _SCAN, end), np.int32(0)
                 for j in range(np.uint64(start), np.uint64(stop)):
-                    hits |= np.int32(half_norms[j] - line[j] < limit)
+                    hits |= np.int32(norms[j] - line[j] < limit)
                 if hits:
                     for other in range(start, stop):
-                        strangers[count] = other
-                        count += half_norms[other] - line[other] < limit
+                        strangers[count] = first + other
+                        count += norms[other] - line[other] < limit
 
         for found in range(count):
             distance = 0.0

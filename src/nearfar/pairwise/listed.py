@@ -19,6 +19,7 @@ class PairList:
     def __init__(self, X: Floats, indices: Integers, workers: Workers = SERIAL) -> None:
         used = np.zeros(len(X), dtype=bool)
         used[indices] = True
+        self.rows = np.flatnonzero(used)  # `X` holds only these
         self.X = np.ascontiguousarray(X if used.all() else X[used])
         self.indices = np.ascontiguousarray((np.cumsum(used) - 1)[indices])
         self.workers = workers
@@ -46,14 +47,15 @@ class PairList:
 
     def factor_scatter(self, projected: Floats, weights: Floats) -> Floats:
         """factor @ scatter(weights), given project(factor): cheaper for a narrow factor."""
-        return cross_product(self._pulls(projected, weights), self.X, self.workers)
+        return cross_product(self.pulls(projected, weights), self.X, self.workers)
 
     def scatter(self, weights: Floats) -> Floats:
         """The sum of weight * (x_i - x_j)(x_i - x_j)^T."""
-        product = cross_product(self.X, self._pulls(self.X, weights), self.workers)
+        product = cross_product(self.X, self.pulls(self.X, weights), self.workers)
         return (product + product.T) / 2
 
-    def _pulls(self, Z: Floats, weights: Floats) -> Floats:
+    def pulls(self, Z: Floats, weights: Floats) -> Floats:
+        """The weighted pairs' Laplacian times Z."""
         parts = self.workers.map(
             lambda part: pulls(Z, self.indices[part], weights[part]), self._parts
         )

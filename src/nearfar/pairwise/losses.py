@@ -17,6 +17,9 @@ class Loss(Protocol):
     ----------
     curvature_bound : float
         An upper limit on the second derivative.
+    array_api : bool, optional
+        True if both methods also take the tensors of a `device`. Otherwise they get NumPy arrays
+        on every back end, which on a GPU is slow.
 
     Examples
     --------
@@ -58,14 +61,14 @@ class LogLoss:
 class SmoothedHinge:
     """Linear below 0, quadratic up to 1, then zero: equation 46 of Bian and Tao."""
 
-    curvature_bound = 1.0
+    curvature_bound, array_api = 1.0, True
 
     def value(self, margin: Any) -> Any:
-        shortfall = np.clip(1 - margin, 0, 1)
+        shortfall = (1 - margin).clip(0, 1)
         return shortfall * (1 - margin - shortfall / 2)
 
     def derivative(self, margin: Any) -> Any:
-        return -np.clip(1 - margin, 0, 1)
+        return -(1 - margin).clip(0, 1)
 
 
 def check_loss(loss: Loss) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from nearfar.arrays import Floats, Integers
 from nearfar.compiled import kernel
-from nearfar.pairwise.tiles import blocks, tile_in
+from nearfar.pairwise.tiles import blocks, runs, tile_in
 from nearfar.resources import Workers
 
 NO_NEIGHBOR = -1
@@ -36,12 +36,16 @@ def nearest_rows(
     return np.concatenate(list(workers.map(search, blocks(0, len(X), _ROWS))))
 
 
-def nearest_classmates(X: Floats, labels: Integers, count: int, workers: Workers) -> Integers:
-    """`nearest_rows` within each class."""
+def nearest_within(
+    X: Floats, parts: Integers, count: int, workers: Workers, groups: Integers | None = None
+) -> Integers:
+    """`nearest_rows` within each part, such as a class or a block."""
     found = np.empty((len(X), count), dtype=np.intp)
-    order = np.argsort(labels, kind="stable")
-    for members in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
-        local = nearest_rows(X[members], count, workers)
+    order = np.argsort(parts, kind="stable")
+    for members in (order[run] for run in runs(parts[order])):
+        local = nearest_rows(
+            X[members], count, workers, None if groups is None else groups[members]
+        )
         found[members] = np.where(local == NO_NEIGHBOR, NO_NEIGHBOR, members[local])
     return found
 

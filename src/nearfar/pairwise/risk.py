@@ -1,5 +1,6 @@
 """The mean loss over pairs, and its gradient: over all pairs of labelled rows, or over a list."""
 
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ from nearfar.arrays import Booleans, Floats, Integers
 from nearfar.pairwise.listed import PairList
 from nearfar.pairwise.loss_kernels import tile_pass
 from nearfar.pairwise.losses import Loss
-from nearfar.pairwise.tiles import blocks, project, tile_in, tile_shape
+from nearfar.pairwise.on_device import risk_sums
+from nearfar.pairwise.tiles import blocks, cross_product, project, runs, tile_in, tile_shape
 from nearfar.resources import SERIAL, Workers
 
 
@@ -20,76 +22,118 @@ class Risk(NamedTuple):
     threshold_gradient: float
 
 
+class MappedRisk(NamedTuple):
+    """The risk of mapped rows Z at c, and its derivatives with respect to each."""
+
+    value: float
+    row_gradient: Floats
+    threshold_gradient: float
+
+
 class AllPairsRisk:
-    """The risk over every pair of rows, where equal labels make a pair similar."""
+    """The risk over every pair of rows that share a block, where equal labels are similar.
+
+    With `similar_share`, the similar pairs together have that share of the weight.
+    """
 
     def __init__(
-        self, X: Floats, labels: Integers, loss: Loss, balance: bool, workers: Workers = SERIAL
+        self,
+        X: Floats,
+        labels: Integers,
+        loss: Loss,
+        similar_share: float | None = None,
+        workers: Workers = SERIAL,
+        blocks: Integers | None = None,
     ) -> None:
-        # Sorted by class, each row's similar partners are one run of columns.
-        order = np.argsort(labels, kind="stable")
-        self.X = X[order]
+        blocks = np.zeros_like(labels) if blocks is None else blocks
+        # Sorted by class within its block, each row's similar partners are one run of columns.
+        keys = blocks * (labels.max() + 1) + labels
+        self.rows = np.argsort(keys, kind="stable")
+        self.X = X[self.rows]
         self.X -= self.X.mean(axis=0)
-        self.labels = labels[order]
+        self.labels, self.blocks = keys[self.rows], runs(blocks[self.rows])
         self.loss, self.workers = loss, workers
         self._single = self.X.astype(np.float32)
         self._class_ends = np.searchsorted(self.labels, self.labels, side="right")
-        self._pass = tile_pass(loss)
 
-        n = len(X)
-        self.n_pairs = n * (n - 1) // 2
-        n_similar = int(np.sum(self._class_ends - np.arange(n) - 1))
+        self.n_pairs = sum(comb(block.stop - block.start, 2) for block in self.blocks)
+        n_similar = int(np.sum(self._class_ends - np.arange(len(X)) - 1))
         self.counts = np.array([n_similar, self.n_pairs - n_similar])
         # Of a similar and of a dissimilar pair; the mean over all pairs is 1.
-        self.weights = self.n_pairs / (2 * self.counts) if balance else np.ones(2)
+        self.weights = np.ones(2)
+        if similar_share is not None and self.counts.all():
+            self.weights = np.array([similar_share, 1 - similar_share]) * self.n_pairs / self.counts
 
     def __call__(self, factor: Floats, threshold: float, precise: bool = True) -> Risk:
         """Evaluate at M = factor.T @ factor, in float64 if `precise` and else in float32."""
         X = self.X if precise else self._single
-        n, d = X.shape
-        height, width = tile_shape(n)
-        stripes = blocks(0, n, height)
-        weights = self.weights.astype(X.dtype)
-        # With rows scaled by the root of 2, an inner product is the distance's cross term.
-        Z = project(X, np.sqrt(2) * factor, self.workers)
-        half_norms = np.einsum("ij,ij->i", Z, Z) / 2
+        total, slope, pulled = self._sums(project(X, factor, self.workers), X, threshold, False)
+        # The sum over i < j of W_ij (x_i - x_j)(x_i - x_j)^T is X^T (diag(W 1) - W) X.
+        gradient = cross_product(X, pulled, self.workers) / self.n_pairs
+        return Risk(total / self.n_pairs, (gradient + gradient.T) / 2, -slope / self.n_pairs)
 
-        def reduce_stripe(rows: slice) -> tuple[float, Floats, Floats]:
-            left, offsets = Z[rows].copy(), half_norms[rows] - X.dtype.type(threshold)
+    def mapped(self, Z: Floats, threshold: float) -> MappedRisk:
+        """Evaluate on rows that are mapped already, in the order of `rows` and in their dtype."""
+        total, slope, pulled = self._sums(Z, Z, threshold, True)
+        return MappedRisk(total / self.n_pairs, 2 * pulled / self.n_pairs, -slope / self.n_pairs)
+
+    def _sums(
+        self, Z: Floats, carried: Floats, threshold: float, symmetric: bool
+    ) -> tuple[float, float, Floats]:
+        """The loss, the sum of its slopes W by squared distance, and their Laplacian @ `carried`.
+
+        Unless `symmetric`, W's upper triangle may count twice and its lower one not at all.
+        """
+        if device := self.workers.device:
+            totals, slopes, pulls = zip(
+                *(
+                    risk_sums(
+                        device, self.loss, Z[b], carried[b], threshold, self.labels[b], self.weights
+                    )
+                    for b in self.blocks
+                ),
+                strict=True,
+            )
+            return sum(totals), sum(slopes), np.vstack(pulls)
+
+        height, width = tile_shape(len(Z) // len(self.blocks))
+        stripes = [(r, b.stop) for b in self.blocks for r in blocks(b.start, b.stop, height)]
+        weights, reduce_tile = self.weights.astype(Z.dtype), tile_pass(self.loss)
+        norms = np.einsum("ij,ij->i", Z, Z)
+
+        def reduce_stripe(stripe: tuple[slice, int]) -> tuple[float, Floats, Floats, Floats]:
+            rows, end = stripe
+            left, offsets = 2 * Z[rows], norms[rows] - Z.dtype.type(threshold)
             after, class_ends = np.arange(rows.start, rows.stop) + 1, self._class_ends[rows]
-            buffer = np.empty(height * width, X.dtype)
-            total, degrees, pulled = 0.0, np.zeros(n), np.zeros_like(X[rows])
-            for columns in blocks(rows.start, n, width):
+            buffer, degrees = np.empty(height * width, Z.dtype), np.zeros(end - rows.start)
+            total, ahead, behind = 0.0, np.zeros_like(carried[rows]), [carried[:0]]
+            for columns in blocks(rows.start, end, width):
                 tile = np.matmul(left, Z[columns].T, out=tile_in(buffer, rows, columns))
-                total += self._pass(
+                total += reduce_tile(
                     tile,
                     offsets,
-                    half_norms[columns],
+                    norms[columns],
                     after - columns.start,
                     class_ends - columns.start,
                     weights,
-                    degrees[rows],
-                    degrees[columns],
+                    degrees[: len(left)],
+                    degrees[columns.start - rows.start : columns.stop - rows.start],
                 )
-                pulled += tile @ X[columns]
-            return total, degrees, pulled
+                ahead += tile @ carried[columns]
+                if symmetric:
+                    behind.append(tile.T @ carried[rows])
+            return total, degrees, ahead if symmetric else 2 * ahead, np.vstack(behind)
 
-        total, degrees, pulled = 0.0, np.zeros(n), np.empty_like(X)
-        for rows, part in zip(stripes, self.workers.map(reduce_stripe, stripes), strict=True):
+        total, degrees, pulled = 0.0, np.zeros(len(Z)), np.zeros_like(carried)
+        for (rows, end), part in zip(
+            stripes, self.workers.map(reduce_stripe, stripes), strict=True
+        ):
             total += part[0]
-            degrees += part[1]
-            pulled[rows] = part[2]
-
-        # The sum over i < j of W_ij (x_i - x_j)(x_i - x_j)^T is X^T (diag(W 1) - W) X.
-        def scatter(rows: slice) -> Floats:
-            return X[rows].T @ (degrees[rows, None].astype(X.dtype) * X[rows] - 2 * pulled[rows])
-
-        gradient = sum(self.workers.map(scatter, stripes), np.zeros((d, d)))
-        return Risk(
-            total / self.n_pairs,
-            (gradient + gradient.T) / (2 * self.n_pairs),
-            -degrees.sum() / (2 * self.n_pairs),
-        )
+            degrees[rows.start : end] += part[1]
+            pulled[rows] -= part[2]
+            pulled[rows.start : rows.start + len(part[3])] -= part[3]
+        pulled += degrees[:, None].astype(Z.dtype) * carried
+        return total, degrees.sum() / 2, pulled
 
 
 class ListedPairsRisk:
@@ -98,7 +142,7 @@ class ListedPairsRisk:
     def __init__(
         self, pairs: PairList, similar: Booleans, weights: Floats, loss: Loss, balance: bool
     ) -> None:
-        self.pairs, self.loss = pairs, loss
+        self.pairs, self.rows, self.loss = pairs, pairs.rows, loss
         self.signs = np.where(similar, 1.0, -1.0)
         if balance:
             weights = weights / np.where(similar, weights[similar].sum(), weights[~similar].sum())
@@ -109,7 +153,14 @@ class ListedPairsRisk:
 
     def __call__(self, factor: Floats, threshold: float, precise: bool = True) -> Risk:
         """Evaluate at M = factor.T @ factor, always in float64."""
-        margins = self.margins(factor, threshold)
-        slopes = -self.signs * self.weights * self.loss.derivative(margins)
-        value = float(self.weights @ self.loss.value(margins))
+        value, slopes = self._slopes(self.margins(factor, threshold))
         return Risk(value, self.pairs.scatter(slopes), -slopes.sum())
+
+    def mapped(self, Z: Floats, threshold: float) -> MappedRisk:
+        """Evaluate on rows that are mapped already, in the order of `rows`."""
+        value, slopes = self._slopes(self.signs * (threshold - self.pairs.projected_distances(Z)))
+        return MappedRisk(value, 2 * self.pairs.pulls(Z, slopes), -slopes.sum())
+
+    def _slopes(self, margins: Floats) -> tuple[float, Floats]:
+        slopes = -self.signs * self.weights * self.loss.derivative(margins)
+        return float(self.weights @ self.loss.value(margins)), slopes

@@ -7,10 +7,12 @@ the few that matter, and only those get an exp and a share in the gradient.
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
-from nearfar.arrays import Floats, Integers
+from nearfar.arrays import Floats, Integers, Matrix
 from nearfar.compiled import half_power, kernel, larger
-from nearfar.pairwise.tiles import blocks, cross_product, project
+from nearfar.pairwise.on_device import softmax_sums
+from nearfar.pairwise.tiles import blocks, cross_product, project, runs
 from nearfar.resources import Workers
 
 _ENTRIES_PER_TILE, _TILES_PER_TASK, _SCAN = 2**20, 8, 64
@@ -20,26 +22,43 @@ _NEGLIGIBLE_BITS: dict[type, int] = {np.float32: 18, np.float64: 50}
 
 
 class SoftNeighborLoss:
-    """Row i picks row j with a chance in proportion to exp(-d(i, j)^2), and never itself.
+    """Row i picks another row j of its block with a chance in proportion to exp(-d(i, j)^2).
 
     With `classify`, a row's loss is its chance of picking another class (NCA). Otherwise it is the
     squared error of the expected target (MLKR).
     """
 
     def __init__(
-        self, X: Floats, targets: Floats, classify: bool, workers: Workers, dtype: type = np.float64
+        self,
+        X: Matrix,
+        targets: Floats | Integers,
+        classify: bool,
+        workers: Workers,
+        dtype: type = np.float64,
+        blocks: Integers | None = None,
     ) -> None:
-        order = np.argsort(targets, kind="stable")  # puts a row's neighbours in few runs
-        self.X: Floats = (X[order] - X.mean(axis=0)).astype(dtype)
+        blocks = np.zeros(len(targets), dtype=np.intp) if blocks is None else blocks
+        order = np.lexsort((targets, blocks))  # puts a row's neighbours in few runs
+        # Sparse rows cannot be centred, so they keep their digits until they are mapped.
+        self.X = X[order] if issparse(X) else (X[order] - X.mean(axis=0)).astype(dtype)
         self.targets: Floats = targets[order].astype(dtype)
         self.classify, self.workers, self._bits = classify, workers, _NEGLIGIBLE_BITS[dtype]
+        self._blocks = runs(blocks[order])
 
     def __call__(self, factor: Floats) -> tuple[float, Floats]:
         """The mean loss of the rows, and its gradient by the factor."""
-        n = len(self.X)
+        Z = project(self.X, factor, self.workers)
+        Z = (Z - Z.mean(axis=0)).astype(self.targets.dtype)
+        totals, pulls = zip(*(self._sums(Z[b], self.targets[b]) for b in self._blocks), strict=True)
+        pulled = np.vstack(pulls, dtype=self.X.dtype) * (2 / len(Z))
+        return sum(totals) / len(Z), cross_product(pulled, self.X, self.workers)
+
+    def _sums(self, mapped: Floats, targets: Floats) -> tuple[float, Floats]:
+        if self.workers.device:
+            return softmax_sums(self.workers.device, mapped, targets, self.classify)
         # Scaled so that an inner product less a half norm is the exponent, in bits.
-        scale = np.sqrt(2 * np.log2(np.e))
-        Z = project(self.X, scale * factor, self.workers)
+        n, scale = len(mapped), float(np.sqrt(2 * np.log2(np.e)))
+        Z = scale * mapped
         half_norms, columns = np.einsum("ij,ij->i", Z, Z) / 2, Z.T.copy()
         height = min(128, max(16, _ENTRIES_PER_TILE // n))
 
@@ -48,17 +67,15 @@ class SoftNeighborLoss:
             for rows in blocks(task.start, task.stop, height):
                 tile = np.matmul(Z[rows], columns, out=buffer[: rows.stop - rows.start])
                 total += _softmax_pass(
-                    tile, rows.start, Z, half_norms, self.targets, self.classify, self._bits, pulled
+                    tile, rows.start, Z, half_norms, targets, self.classify, self._bits, pulled
                 )
             return total, pulled
 
         total, pulled = 0.0, np.zeros(Z.shape)
-        tasks = blocks(0, n, _TILES_PER_TASK * height)
-        for loss, part in self.workers.map(reduce_rows, tasks):
+        for loss, part in self.workers.map(reduce_rows, blocks(0, n, _TILES_PER_TASK * height)):
             total += loss
             pulled += part
-        gradient = 2 / scale * cross_product(pulled.astype(Z.dtype), self.X, self.workers)
-        return total / n, gradient / n
+        return total, pulled / scale
 
 
 @kernel

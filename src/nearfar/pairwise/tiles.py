@@ -1,8 +1,11 @@
 """How rows are cut into tiles, and tall matrix products shared among threads."""
 
-import numpy as np
+from itertools import pairwise
 
-from nearfar.arrays import Floats
+import numpy as np
+from scipy.sparse import issparse
+
+from nearfar.arrays import Floats, Integers, Matrix
 from nearfar.resources import Workers
 
 _PRODUCTS_PER_TASK = 2**24  # enough multiplications to be worth handing to a thread
@@ -11,6 +14,12 @@ _PRODUCTS_PER_TASK = 2**24  # enough multiplications to be worth handing to a th
 def blocks(start: int, stop: int, size: int) -> list[slice]:
     """Consecutive slices of `size` rows. The last may be shorter."""
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+
+def runs(values: Integers) -> list[slice]:
+    """The stretches of equal values, such as the blocks of rows that are sorted by block."""
+    edges = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]
+    return [slice(*edge) for edge in pairwise(edges)]
 
 
 def tile_shape(n_samples: int) -> tuple[int, int]:
@@ -27,9 +36,11 @@ def tile_in(buffer: Floats, rows: slice, columns: slice) -> Floats:
     return buffer[: n_rows * n_columns].reshape(n_rows, n_columns)
 
 
-def project(X: Floats, factor: Floats, workers: Workers) -> Floats:
+def project(X: Matrix, factor: Floats, workers: Workers) -> Floats:
     """X @ factor.T, in the precision of X."""
     columns = factor.T.astype(X.dtype, copy=False)
+    if issparse(X):
+        return np.hstack(list(workers.map(lambda part: X @ columns[:, part], _bands(len(factor)))))
     parts = _row_tasks(len(X), factor.size)
     if len(parts) == 1:
         return X @ columns
@@ -38,11 +49,18 @@ def project(X: Floats, factor: Floats, workers: Workers) -> Floats:
     return result
 
 
-def cross_product(A: Floats, B: Floats, workers: Workers) -> Floats:
+def cross_product(A: Floats, B: Matrix, workers: Workers) -> Floats:
     """A.T @ B, with the parts summed in float64."""
+    if issparse(B):
+        bands = workers.map(lambda part: (B.T @ A[:, part]).T, _bands(A.shape[1]))
+        return np.concatenate(list(bands), out=np.empty((A.shape[1], B.shape[1])))
     parts = _row_tasks(len(A), A.shape[1] * B.shape[1])
     products = workers.map(lambda rows: A[rows].T @ B[rows], parts)
     return sum(products, np.zeros((A.shape[1], B.shape[1])))
+
+
+def _bands(width: int) -> list[slice]:
+    return blocks(0, width, 32)
 
 
 def _row_tasks(n_rows: int, products_per_row: int) -> list[slice]:

@@ -1,10 +1,10 @@
 """L-BFGS on a smooth parametrisation of the box Q: more evaluations, but cheap steps.
 
-For any matrix L, the factor F = L (I + L.T L / (4 bound))^-1 has singular values between 0 and the
+For any matrix L, the factor F = (I + L L.T / (4 bound))^-1 L has singular values between 0 and the
 root of the bound, and reaches both ends. With c = bound sin^2(angle), no constraint is left.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -14,6 +14,27 @@ from nearfar.solvers.factored import factor_preconditioner
 from nearfar.solvers.lbfgs import Iterate, Preconditioner, lbfgs
 
 
+def bounded(free: Floats, bound: float) -> tuple[Floats, Callable[[Floats], Floats]]:
+    """F, and the map from a gradient by F to the gradient by L."""
+    damping = np.linalg.inv(np.eye(len(free)) + free @ free.T / (4 * bound))
+    factor = damping @ free
+
+    def pull_back(gradient: Floats) -> Floats:
+        direct = damping @ gradient
+        coupling = direct @ factor.T
+        return direct - (coupling + coupling.T) / (4 * bound) @ free
+
+    return factor, pull_back
+
+
+def unbounded(factor: Floats, bound: float) -> Floats:
+    """The L that gives this factor, or one just inside the bound."""
+    values, vectors = np.linalg.eigh(factor @ factor.T / bound)
+    shrink = np.sqrt(0.999 / values.clip(0.999))
+    stretch = 2 * shrink / (1 + np.sqrt(1 - values.clip(0, 0.999)))
+    return vectors * stretch @ vectors.T @ factor
+
+
 def factored_lbfgs(
     problem: BoxProblem, factor: Floats, offset: float, precise: bool
 ) -> Iterator[Point]:
@@ -21,12 +42,9 @@ def factored_lbfgs(
     bound, size = problem.bound, factor.shape[1]
 
     def evaluate(x: Floats) -> Iterate:
-        free, angle = x[:-1].reshape(size, size), x[-1]
-        damping = np.linalg.inv(np.eye(size) + free.T @ free / (4 * bound))
-        point = problem.at(free @ damping, bound * np.sin(angle) ** 2, precise)
-        direct = 2 * point.factor @ point.gradient @ damping
-        coupling = point.factor.T @ direct
-        gradient = direct - free @ (coupling + coupling.T) / (4 * bound)
+        (factor, pull_back), angle = bounded(x[:-1].reshape(size, size), bound), x[-1]
+        point = problem.at(factor, bound * np.sin(angle) ** 2, precise)
+        gradient = pull_back(2 * factor @ point.gradient)
         angle_gradient = point.offset_gradient * bound * np.sin(2 * angle)
         return Iterate(x, point.value, np.append(gradient, angle_gradient), point)
 
@@ -39,8 +57,7 @@ def factored_lbfgs(
         return lambda v: np.append(inverse(v[:-1].reshape(size, size)), v[-1] / angle_curvature)
 
     start = _interior_start(problem, factor, offset)
-    memory = 20 if size < 200 else 10
-    for iterate in lbfgs(evaluate, start, precondition, memory=memory, noise=NOISE[precise]):
+    for iterate in lbfgs(evaluate, start, precondition, noise=NOISE[precise]):
         yield iterate.details
 
 

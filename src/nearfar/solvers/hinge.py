@@ -134,7 +134,7 @@ class _Lagrangian:
         # Rows of zeros round the width up to what the compiled loops take in one step.
         padding = np.zeros((-len(free) % 4, free.shape[1]))
         projected = comparisons.pairs.project(np.vstack([free @ problem.whitening, padding]))
-        smoothed, exact, multipliers, pair_weights = _hinge_pass(
+        smoothed, exact, multipliers, pair_weights = hinge_pass(
             comparisons.pairs.projected_distances(projected),
             comparisons.near,
             comparisons.far,
@@ -168,7 +168,7 @@ def _adapt_rank(free: Floats, pushes: Floats, directions: Floats) -> Floats:
 
 
 @kernel
-def _hinge_pass(
+def hinge_pass(
     distances: Floats,
     near: Integers,
     far: Integers,

@@ -14,6 +14,8 @@ from nearfar.compiled import kernel
 
 Preconditioner = Callable[[Floats], Floats]
 
+_STORED_ENTRIES = 2**20  # past this, fewer steps are remembered, to save memory and time
+
 
 class Iterate(NamedTuple):
     """A point, the value and gradient there, and whatever else their evaluation produced."""
@@ -43,7 +45,6 @@ def lbfgs(
     precondition: Callable[[Iterate], Preconditioner] | None = None,
     *,
     refresh: int = 5,
-    memory: int = 20,
     noise: float = 1e-13,
 ) -> Iterator[Iterate]:
     """Yield the start and each later iterate, until no step goes downhill.
@@ -52,6 +53,7 @@ def lbfgs(
     `refresh` iterations. `noise` is the relative error of the values.
     """
     current = evaluate(start)
+    memory = int(np.clip(_STORED_ENTRIES // start.size, 5, 20))
     steps, changes = np.empty((2, memory, start.size))
     n_stored = iteration = 0
     apply: Preconditioner = np.copy

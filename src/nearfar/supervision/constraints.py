@@ -14,6 +14,7 @@ from nearfar.arrays import Booleans, Floats, Integers
 class Constraints:
     """Constraints act as one entry for each row of X, so cross-validation can slice them."""
 
+    indices: Any
     weights: Floats
 
     def __init__(self, n_samples: int) -> None:
@@ -23,6 +24,13 @@ class Constraints:
     def shape(self) -> tuple[int]:
         """``(n_samples,)``."""
         return (self.n_samples,)
+
+    @property
+    def _mentioned(self) -> Booleans:
+        """Whether each row of X is in a constraint."""
+        marks = np.zeros(self.n_samples, dtype=bool)
+        marks[np.concatenate(self.indices) if isinstance(self.indices, list) else self.indices] = 1
+        return marks
 
     def __len__(self) -> int:
         return self.n_samples

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from nearfar.arrays import Floats
 from nearfar.supervision.constraints import Chunks, Constraints, Pairs, Quadruplets, Triplets
+from nearfar.supervision.labels import TooLittleSupervision
 
 _PARTNERS = 5
 
@@ -88,11 +89,21 @@ def chunks_from_pairs(pairs: Pairs) -> Chunks:
     return Chunks([chunk for chunk in chunks if len(chunk) > 1], n_samples=pairs.n_samples)
 
 
+def pairs_from_chunks(chunks: Chunks) -> Pairs:
+    """A chain of similar pairs through each chunk."""
+    links = [np.column_stack([chunk[:-1], chunk[1:]]) for chunk in chunks.indices]
+    weights = np.repeat(chunks.weights, [len(chain) for chain in links])
+    indices = np.vstack([np.empty((0, 2), dtype=np.intp), *links])
+    return Pairs(indices, np.ones(len(indices)), n_samples=chunks.n_samples, weights=weights)
+
+
 def similar_only(pairs: Pairs) -> Pairs:
     """The similar pairs of two different rows, of which there must be one."""
     kept = pairs.similar & (pairs.weights > 0) & (pairs.indices[:, 0] != pairs.indices[:, 1])
     if not kept.any():
-        raise ValueError("There are only dissimilar pairs, but this learner needs similar pairs.")
+        raise TooLittleSupervision(
+            "There are only dissimilar pairs, but this learner needs similar pairs."
+        )
     return Pairs(
         pairs.indices[kept],
         pairs.similar[kept],
@@ -145,7 +156,7 @@ def require_both_kinds(pairs: Pairs) -> None:
     """Refuse pairs that are all similar or all dissimilar."""
     kinds = set(pairs.similar[pairs.weights > 0])
     if len(kinds) < 2:
-        raise ValueError(
+        raise TooLittleSupervision(
             f"There are only {'similar' if True in kinds else 'dissimilar'} pairs, but this "
             "learner needs both similar and dissimilar pairs."
         )

@@ -11,6 +11,10 @@ from nearfar.arrays import Floats, Integers
 UNLABELED = -1
 
 
+class TooLittleSupervision(ValueError):
+    """Nothing is similar, or nothing dissimilar. More rows of the same stream may mend that."""
+
+
 @dataclass(frozen=True)
 class Labels:
     """Each row's class, numbered from 0 by first appearance, or `UNLABELED`."""
@@ -81,14 +85,19 @@ def looks_continuous(y: Any) -> bool:
 
 
 def require_classes(labels: Labels) -> None:
-    """Refuse labels that give no similar pair or no dissimilar pair."""
-    sizes = labels.class_sizes
+    require_class_sizes(labels.class_sizes)
+
+
+def require_class_sizes(sizes: Integers) -> None:
+    """Refuse classes that give no similar pair or no dissimilar pair."""
     if len(sizes) == 0:
-        raise ValueError("No row has a label.")
+        raise TooLittleSupervision("No row has a label.")
     if len(sizes) == 1:
-        raise ValueError("y has only one class, so no rows are dissimilar. At least 2 are needed.")
+        raise TooLittleSupervision(
+            "y has only one class, so no rows are dissimilar. At least 2 are needed."
+        )
     if sizes.max() == 1:
-        raise ValueError(
+        raise TooLittleSupervision(
             "Every row is its own class, so no rows are similar. If y is an ID, pass the class "
             "instead; if it is a continuous target, use MLKR."
         )

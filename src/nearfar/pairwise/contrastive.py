@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.arrays import Floats, Integers, Matrix
 from nearfar.compiled import half_power, kernel, larger
+from nearfar.pairwise.on_device import contrastive_sums
 from nearfar.pairwise.tiles import blocks, cross_product, project
 from nearfar.resources import Workers
 
@@ -26,14 +27,23 @@ class ContrastiveLoss:
     workers: Workers
 
     def __call__(
-        self, factor: Floats, temperature: float, X: Floats, classes: Integers, weights: Floats
+        self, factor: Floats, temperature: float, X: Matrix, classes: Integers, weights: Floats
     ) -> tuple[float, Floats]:
         """The weighted mean loss and its gradient. The anchors are the rows with `weights`."""
         mapped = project(X, factor, self.workers)
         lengths = np.linalg.norm(mapped, axis=1, keepdims=True) + X.dtype.type(1e-20)
         Z = mapped / lengths if self.normalize else mapped
-        scale = X.dtype.type(np.sqrt(2 * np.log2(np.e) / temperature))
-        scaled = scale * Z
+        root = float(np.sqrt(temperature))
+        loss, counted, pulled = self._sums((Z - Z.mean(axis=0)) / root, classes, weights)
+        if self.normalize:
+            pulled = (pulled - Z * np.einsum("ij,ij->i", pulled, Z)[:, None]) / lengths
+        share = 1 / counted if counted else 0.0
+        return loss * share, cross_product(pulled * (2 * share / root), X, self.workers)
+
+    def _sums(self, Z: Floats, classes: Integers, weights: Floats) -> tuple[float, float, Floats]:
+        if self.workers.device:
+            return contrastive_sums(self.workers.device, Z, classes, weights, self.all_classmates)
+        scaled = Z * float(np.sqrt(2 * np.log2(np.e)))
         half_norms = np.einsum("ij,ij->i", scaled, scaled) / 2
 
         def reduce_rows(rows: slice) -> tuple[float, float, Floats]:
@@ -45,13 +55,10 @@ class ContrastiveLoss:
             pulled[rows] -= tile @ Z
             return loss, counted, pulled
 
-        parts = self.workers.map(reduce_rows, blocks(0, len(weights), _ANCHORS_PER_TILE))
-        loss, counted, pulled = 0.0, 1e-300, np.zeros_like(Z)
-        for part in parts:
+        loss, counted, pulled = 0.0, 0.0, np.zeros_like(Z)
+        for part in self.workers.map(reduce_rows, blocks(0, len(weights), _ANCHORS_PER_TILE)):
             loss, counted, pulled = loss + part[0], counted + part[1], pulled + part[2]
-        if self.normalize:
-            pulled = (pulled - Z * np.einsum("ij,ij->i", pulled, Z)[:, None]) / lengths
-        return loss / counted, cross_product(pulled, X, self.workers) * 2 / temperature / counted
+        return loss, counted, pulled
 
 
 @kernel

@@ -1,0 +1,202 @@
+"""Rows on a Dask cluster: mixing them into shards, and averaging what the shards compute.
+
+Every step is a Dask task, so a lost shard is rebuilt from the user's own collection.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+
+from nearfar.arrays import Floats, Rows, column_names, require_finite
+from nearfar.lazy import is_lazy
+from nearfar.learners.preparation import Needs, require_one_for_each_row
+from nearfar.learners.space import Columns, WorkingSpace
+from nearfar.learners.task import Part, Task
+from nearfar.linalg import covariance_space
+from nearfar.resources import Workers
+from nearfar.supervision.blocks import deal_blocks
+from nearfar.supervision.labels import read_labels, require_class_sizes
+
+_ROWS_PER_SHARD, _MOST_SHARDS = 50_000, 256
+
+
+class _Summary(NamedTuple):
+    n_rows: int
+    columns: Columns
+    covariance: Floats
+    classes: Counter[Any]
+
+
+@dataclass
+class _Held:
+    """Tells Dask the size of what it holds, so that tasks go to it and it stays where it is."""
+
+    part: Any
+    n_bytes: int
+
+    def __sizeof__(self) -> int:
+        return self.n_bytes
+
+
+class _Mean:
+    """Stands for an object on each shard. A method runs on all, and returns their mean."""
+
+    def __init__(self, held: list[Any]) -> None:
+        self._held = held
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            task = dask.delayed(partial(_call, method, arguments), name=method)
+            results = dask.compute(*map(task, self._held))
+            if isinstance(results[0], tuple):
+                return tuple(np.mean(values, axis=0) for values in zip(*results, strict=True))
+            return np.mean(results, axis=0)
+
+        return call
+
+
+@dataclass(kw_only=True)
+class ClusterTask(Task):
+    """A task without rows of its own: `X` is empty, and each shard has a task to itself."""
+
+    shards: list[Any]
+
+    @property
+    def n_shards(self) -> int:
+        return len(self.shards)
+
+    def share(self, build: Callable[[Task], Part]) -> Part:
+        held = dask.persist(*(dask.delayed(partial(_hold, build))(each) for each in self.shards))
+        return _Mean(list(held))  # type: ignore[return-value]
+
+
+def cluster_task(
+    X: Rows,
+    y: Any,
+    unlabeled: Any,
+    needs: Needs,
+    rng: np.random.Generator,
+    workers: Workers,
+    started: float,
+) -> ClusterTask:
+    """Read the rows once for their scales and classes, and plan their mixing."""
+    names, pieces = column_names(X), _pieces(X, y)
+    checked = [dask.delayed(_checked)(*piece, names) for piece in pieces]
+    found = dask.compute(*(dask.delayed(_summarise)(piece, unlabeled) for piece in checked))
+    summaries = [summary for summary in found if summary]
+    classes: Counter[Any] = sum((summary.classes for summary in summaries), Counter())
+    class_sizes = np.array(list(classes.values()), dtype=np.intp)
+    require_class_sizes(class_sizes)
+
+    sizes = [summary.n_rows for summary in summaries]
+    columns = Columns.merged([summary.columns for summary in summaries], sizes)
+    shifts = np.array([summary.columns.mean for summary in summaries]) - columns.mean
+    covariance = sum(s.n_rows * s.covariance for s in summaries) + shifts.T * sizes @ shifts
+    space = WorkingSpace(columns, needs.scale)
+    scaled = space.per_unit(space.per_unit(covariance / sum(sizes)).T)
+    space.basis = covariance_space(scaled)
+
+    count = int(np.clip(-(-classes.total() // _ROWS_PER_SHARD), 2, _MOST_SHARDS))
+    count, seed = count if classes.total() >= 1000 else 1, int(rng.integers(2**31))
+    dealt = [
+        dask.delayed(_deal, nout=count)(piece, unlabeled, count, (seed, number))
+        for number, piece in enumerate(checked)
+    ]
+    blank = partial(Task, space=space, n_given=sum(sizes), class_sizes=class_sizes, started=started)
+    gather = partial(_gather, blank, Workers(device=workers.device))
+    shards = [
+        dask.delayed(gather)([hands[number] for hands in dealt], (seed, len(dealt) + number))
+        for number in range(count)
+    ]
+    covariance = space.rotated(space.rotated(scaled).T)
+    task = ClusterTask(
+        X=covariance[:0],
+        supervision=None,
+        order=np.empty(0, dtype=np.intp),
+        rng=rng,
+        workers=workers,
+        shards=shards,
+        **blank.keywords,
+    )
+    task.covariance = covariance
+    return task
+
+
+def _pieces(X: Rows, y: Any) -> list[tuple[Any, Any]]:
+    """Matching lazy pieces of X and y."""
+    if all(hasattr(each, "map_partitions") for each in (X, y)) and X.npartitions == y.npartitions:
+        return list(zip(X.to_delayed(), y.to_delayed(), strict=True))
+    rows = _with_known_chunks(X)
+    if rows.ndim != 2:
+        raise ValueError(f"X must have rows and columns; got shape {rows.shape}.")
+    labels = _with_known_chunks(y) if is_lazy(y) else np.asarray(y, dtype=object)
+    require_one_for_each_row(rows, labels)
+    ends = np.cumsum(rows.chunks[0])
+    return [
+        (piece, labels[end - size : end])
+        for piece, size, end in zip(
+            rows.rechunk({1: -1}).to_delayed().ravel(), rows.chunks[0], ends, strict=True
+        )
+    ]
+
+
+def _with_known_chunks(lazy: Any) -> Any:
+    if hasattr(lazy, "map_partitions"):
+        return lazy.to_dask_array(lengths=True)
+    return lazy.copy().compute_chunk_sizes() if np.isnan(lazy.shape).any() else lazy
+
+
+def _checked(piece: Rows, labels: Any, names: tuple[str, ...] | None) -> tuple[Floats, Any]:
+    rows = np.asarray(piece, dtype=np.float64)
+    require_one_for_each_row(rows, labels)
+    require_finite(rows, names)
+    return rows, np.asarray(labels, dtype=object)
+
+
+def _summarise(piece: tuple[Floats, Any], unlabeled: Any) -> _Summary | None:
+    rows, labels = piece
+    if len(rows) == 0:
+        return None
+    columns = Columns.of(rows)
+    centred, known = rows - columns.mean, labels[read_labels(labels, unlabeled).labeled]
+    return _Summary(len(rows), columns, centred.T @ centred / len(rows), Counter(known))
+
+
+def _deal(
+    piece: tuple[Floats, Any], unlabeled: Any, count: int, seed: tuple[int, int]
+) -> list[tuple[Floats, Any]]:
+    """A fair share of each of the piece's classes for each shard."""
+    (rows, labels), rng = piece, np.random.default_rng(seed)
+    if len(rows) == 0:
+        return [piece] * count
+    classes = read_labels(labels, unlabeled)
+    known = classes.labeled
+    shards = rng.permutation(count)[deal_blocks(classes.codes[known], count, rng)]
+    return [(rows[known[shards == n]], labels[known[shards == n]]) for n in range(count)]
+
+
+def _gather(
+    blank: "partial[Task]", workers: Workers, hands: list[tuple[Floats, Any]], seed: tuple[int, int]
+) -> Task:
+    rows, labels = (np.concatenate(parts) for parts in zip(*hands, strict=True))
+    space = blank.keywords["space"]
+    return blank(
+        X=space.rotated(space.scaled(rows)),
+        supervision=read_labels(labels),
+        order=np.arange(len(rows)),
+        rng=np.random.default_rng(seed),
+        workers=workers,
+    )
+
+
+def _hold(build: Callable[[Task], Any], task: Task) -> _Held:
+    return _Held(build(task), 3 * task.X.nbytes)
+
+
+def _call(method: str, arguments: tuple[Any, ...], held: _Held) -> Any:
+    return getattr(held.part, method)(*arguments)
