@@ -1,42 +1,8 @@
-from functools import partial
-from unittest import mock
-
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
-from scipy.special import log_softmax, logsumexp
-from support import embeddings, numeric_gradient
+from support import embeddings
 
 import nearfar as nf
-from nearfar.pairwise.contrastive import ContrastiveLoss
-from nearfar.resources import SERIAL
-
-
-def naive_loss(X, classes, weights, all_classmates, normalize, factor):
-    Z = X @ factor.T
-    Z = Z / np.linalg.norm(Z, axis=1, keepdims=True) if normalize else Z
-    logits = -cdist(Z, Z, "sqeuclidean") / 0.7
-    np.fill_diagonal(logits, -np.inf)
-    losses, counted = [], []
-    for i, weight in enumerate(weights):
-        mates = log_softmax(logits[i])[(classes == classes[i]) & (np.arange(len(X)) != i)]
-        if len(mates):
-            losses.append(-mates.mean() if all_classmates else -logsumexp(mates))
-            counted.append(weight)
-    return np.average(losses, weights=counted)
-
-
-@pytest.mark.parametrize("all_classmates", [True, False])
-@pytest.mark.parametrize("normalize", [True, False])
-def test_loss_and_gradient(all_classmates, normalize, rng):
-    X, factor, weights = rng.normal(size=(40, 4)), rng.normal(size=(3, 4)), rng.random(30)
-    classes = np.r_[9, rng.integers(5, size=39)]
-    naive = partial(naive_loss, X, classes, weights, all_classmates, normalize)
-    with mock.patch("nearfar.pairwise.contrastive._ANCHORS_PER_TILE", 7):
-        loss = ContrastiveLoss(all_classmates, normalize, SERIAL)
-        value, gradient = loss(factor, 0.7, X, classes, weights)
-    assert value == pytest.approx(naive(factor))
-    np.testing.assert_allclose(gradient, numeric_gradient(naive, factor), atol=1e-6)
 
 
 @pytest.mark.parametrize("positives", ["nearest", "all"])

@@ -8,7 +8,7 @@ from sklearn.utils import check_array
 
 from nearfar.arrays import Integers, Matrix, Rows, column_names, require_finite
 from nearfar.lazy import is_lazy
-from nearfar.learners.sketch import principal_sketch
+from nearfar.learners.sketch import principal_sketch, telling_first
 from nearfar.learners.space import Columns, WorkingSpace, canonical_order
 from nearfar.learners.task import Task
 from nearfar.linalg import row_space
@@ -126,7 +126,10 @@ def make_task(
     space = WorkingSpace(Columns.of(rows), needs.scale, sparse)
     rows, wide, axes = space.scaled(rows), None, None
     if sketch_width:
-        wide, (X, axes) = rows, principal_sketch(rows, sketch_width, workers)
+        wide, (X, axes) = (
+            rows,
+            telling_first(*principal_sketch(rows, sketch_width, workers), supervision),
+        )
     elif sparse:
         X, space.basis = principal_sketch(rows, min(rows.shape), workers)
     else:

@@ -35,4 +35,4 @@ class ScalableLearner(SamplingLearner, StreamingLearner):
         rng, started = generator(self.random_state), time.monotonic()
         with start_workers(1, self.device) as workers:
             task = cluster_task(X, y, self.unlabeled, self._needs(), rng, workers, started)
-            return self._fit_task(X, task)
+            return self._fit_task(X._meta if hasattr(X, "columns") else X, task)

@@ -1,12 +1,16 @@
 """The leading principal coordinates of wide or sparse rows, from products with them alone."""
 
+from typing import Any
+
 import numpy as np
 import scipy.linalg
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from nearfar.arrays import Floats, Matrix
+from nearfar.learners.closed_form import group_means, weighted_scatter
 from nearfar.pairwise.tiles import blocks
 from nearfar.resources import Workers
+from nearfar.supervision.labels import Labels
 
 _SWEEPS, _AT_ONCE, _ROUNDING = 2, 32, 1e-12
 
@@ -38,3 +42,24 @@ def principal_sketch(X: Matrix, width: int, workers: Workers) -> tuple[Floats, L
     rotation = vectors[:, kept] / np.sqrt(values[kept])
     mixing = trial @ rotation
     return image @ rotation, aslinearoperator(X).T @ aslinearoperator(mixing - mixing.mean(axis=0))
+
+
+def telling_first(
+    sketch: Floats, axes: LinearOperator, supervision: Any
+) -> tuple[Floats, LinearOperator]:
+    """Rotate a sketch so that the directions in which classes or targets differ come first.
+
+    A narrow factor starts from the first few, and the loudest may say nothing.
+    """
+    if isinstance(supervision, Labels):
+        rows = supervision.labeled
+        groups = supervision.codes[rows]
+    elif isinstance(supervision, np.ndarray):
+        rows = np.flatnonzero(~np.isnan(supervision))
+        deciles = np.quantile(supervision[rows], np.linspace(0.1, 0.9, 9))
+        groups = np.unique(np.searchsorted(deciles, supervision[rows]), return_inverse=True)[1]
+    else:
+        return sketch, axes
+    between = weighted_scatter(group_means(sketch[rows], groups), np.bincount(groups) / len(rows))
+    rotation = np.linalg.eigh(between + 0.01 * np.cov(sketch.T)).eigenvectors[:, ::-1]
+    return sketch @ rotation, axes @ aslinearoperator(rotation)

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.arrays import Floats, Integers
 from nearfar.learners.iterative import IterativeLearner
 from nearfar.learners.parameters import NON_NEGATIVE, Rule
 from nearfar.learners.preparation import WIDEST_DENSE
@@ -21,12 +21,9 @@ _FEW_ROWS = 1000  # below this, float32 saves nothing
 _WIDEST_IN_FLOAT32 = 3000  # beyond this squared norm, rounding would blur the nearest distances
 
 
-def principal_start(
-    X: Floats, block: Booleans, n_components: int | None, rng: np.random.Generator
-) -> Floats:
-    """The leading principal directions, scaled so that a row picks among its nearest in a block."""
-    factor = np.linalg.eigh(X.T @ X).eigenvectors.T[::-1][:n_components]
-    Z = X[block] @ factor.T
+def sharpened(factor: Floats, X: Floats, rng: np.random.Generator) -> Floats:
+    """The factor, scaled so that a row picks among its few nearest."""
+    Z = X @ factor.T
     norms, probes = np.sum(Z**2, axis=1), rng.permutation(len(Z))[:100]
     distances = norms[probes, None] + norms - 2 * Z[probes] @ Z.T
     distances[distances < 1e-9 * (norms[probes, None] + norms.mean())] = np.inf  # equal rows
@@ -66,7 +63,12 @@ class SoftNeighborLearner(SamplingLearner, IterativeLearner):
         blocks = self._blocks(task, targets.astype(np.intp) * classify)
         X = task.X[rows]
         X -= X.mean(axis=0)
-        origin = principal_start(X, blocks == 0, self.n_components, task.rng)
+        axes = (
+            np.linalg.eigh(X.T @ X).eigenvectors.T[::-1]
+            if task.wide is None
+            else np.eye(X.shape[1])
+        )
+        origin = sharpened(axes[: self.n_components], X[blocks == 0], task.rng)
         spread = np.quantile(np.sum((X @ origin.T) ** 2, axis=1), 0.99)
         precise = len(X) <= _FEW_ROWS or spread > _WIDEST_IN_FLOAT32
         dtype = np.float64 if precise else np.float32

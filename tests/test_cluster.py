@@ -1,0 +1,96 @@
+import os
+from unittest import mock
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from naive import pair_risk
+from support import base_data, embeddings
+
+import nearfar as nf
+from nearfar.solvers.monitor import Monitor
+
+X, y = base_data(1500)
+X, y = X[np.argsort(y)] * [1, 10, 100, 1, 1] + 1000, np.sort(y)
+LAZY = da.from_array(X, chunks=(250, 3)), da.from_array(y, chunks=400)
+
+
+def risk(learner):
+    return pair_risk(X, y, 0 * y, learner._loss(), learner.squared_threshold_, learner.components_)
+
+
+def test_two_workers_match_the_local_fit_even_if_one_is_killed():
+    best, record, killed = nf.LLML().fit(X, y).objective_, Monitor.record, []
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        whole = nf.LLML(tol=1e-5).fit(*LAZY)
+
+        def kill_a_worker_once(monitor, *arguments):
+            if not killed:
+                held = client.has_what()
+                killed.append(max(held, key=lambda worker: len(held[worker])))
+                os.kill(client.run(os.getpid)[killed[0]], 9)
+            return record(monitor, *arguments)
+
+        with mock.patch.object(Monitor, "record", kill_a_worker_once):
+            survivor = nf.LLML(tol=1e-5).fit(*LAZY)
+        assert killed[0] not in client.nthreads()
+    assert whole.problem_ == "all 1,500 rows, compared within 2 blocks"
+    assert survivor.n_iter_ > 1
+    assert max(risk(whole), risk(survivor)) < 1.01 * best
+
+
+def test_a_frame_with_text_and_missing_labels_and_a_redundant_column():
+    table = pd.DataFrame(X, columns=list("abcde")).assign(f=X[:, 0] + X[:, 1], g=7.0)
+    labels = pd.Series(np.array(["x", "y", "z"])[y]).where(np.arange(1500) % 10 > 0)
+    lazy = dd.from_pandas(table.assign(label=labels), npartitions=5)
+    learner = nf.SHLML(n_components=1).fit(lazy[list(table)], lazy["label"])
+    local = nf.SHLML(n_components=1).fit(table, labels)
+    assert list(learner.feature_names_in_) == list(table)
+    assert learner.squared_threshold_ == pytest.approx(local.squared_threshold_, rel=0.05)
+    mapped = learner.transform(lazy[list(table)])
+    assert isinstance(mapped, dd.DataFrame)
+    np.testing.assert_allclose(mapped.compute(), local.transform(table), atol=0.15)
+    with pytest.raises(ValueError, match="feature names"):
+        learner.transform(lazy[list(table)[::-1]])
+
+
+def test_contrastive_on_class_sorted_rows():
+    rows, labels = embeddings(1600)
+    order = np.argsort(labels[:1000])
+    scores = [
+        nf.evaluation.map_at_r(
+            nf.Contrastive(n_components=9).fit(given, labels[order]).transform(rows[1000:]),
+            labels[1000:],
+        )
+        for given in (rows[order], da.from_array(rows[order], chunks=(100, -1)))
+    ]
+    assert scores[1] > scores[0] - 0.03
+
+
+def test_transform_stays_lazy():
+    learner, seen = nf.RCA(n_components=2).fit(X, y), []
+    watched = LAZY[0].map_blocks(lambda block: seen.append(1) or block, meta=X[:0])
+    mapped = learner.transform(watched)
+    assert mapped.shape == (1500, 2)
+    assert not seen
+    np.testing.assert_allclose(mapped.compute(), learner.transform(X))
+
+
+@pytest.mark.parametrize(
+    ("learner", "given", "message"),
+    [
+        (nf.NCA(), LAZY, "LLML, SHLML and Contrastive can"),
+        (nf.LLML(), (LAZY[0], y[1:]), "y has 1499 entries"),
+        (nf.LLML(), (LAZY[0], 0 * y), "only one class"),
+        (nf.LLML(), (da.where(LAZY[0] > 1200, np.nan, LAZY[0]), y), "NaN in column 2"),
+        (nf.LLML(), (LAZY[0], nf.Pairs([[0, 1]], [1], n_samples=1500)), "needs labels"),
+        (nf.LLML(sampling="never"), LAZY, "exact path"),
+    ],
+)
+def test_what_a_cluster_cannot_do_is_named(learner, given, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        learner.fit(*given)
