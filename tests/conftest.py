@@ -33,7 +33,6 @@ def rng():
 @pytest.fixture(scope="session")
 def data_folder():
     """The public data sets, which are not part of the repository."""
-    folder = Path(os.environ.get("NEARFAR_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not folder.is_dir():
+    if "NEARFAR_DATA" not in os.environ:
         pytest.skip("NEARFAR_DATA does not name a folder of data sets")
-    return folder
+    return Path(os.environ["NEARFAR_DATA"])

@@ -100,8 +100,8 @@ def test_float64_keeps_any_offset(rng, normalize):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["-o", "out.onnx"], "pip install 'nearfar[onnx]'"),
-        (["-o", "out.bin", "--format", "faiss"], "pip install 'nearfar[faiss]'"),
+        (["-o", "out.onnx"], "pip install '.[onnx]'"),
+        (["-o", "out.bin", "--format", "faiss"], "pip install '.[faiss]'"),
         (["-o", "out.bin"], "Cannot tell the format"),
         (["-o", "out.csv", "--format", "onnx"], "does not suit"),
         (["-o", "out.faiss", "--float64"], "only in float32"),

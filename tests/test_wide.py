@@ -29,7 +29,7 @@ def documents(n, width):
 
 @pytest.fixture
 def all_factored(monkeypatch):
-    monkeypatch.setattr("nearfar.learners.preparation.Needs.sketch_width", lambda *_: 3)
+    monkeypatch.setattr("nearfar.learners.preparation.Needs.sketch_width", lambda *_: 5)
 
 
 def test_sparse_columns_are_summarised_as_dense_ones(rng):

@@ -39,7 +39,9 @@ def run(model: Path, output: Path, kind: str | None, float64: bool) -> dict[str,
 
     check_outputs([output], [model])
     if find_spec(kind) is None:
-        raise ValueError(f"This export needs the {kind} extra: pip install 'nearfar[{kind}]'.")
+        raise ValueError(
+            f"This export needs an extra: in nearfar's folder, pip install '.[{kind}]'."
+        )
     content = onnx_model(metric, float64=float64) if kind == "onnx" else faiss_index(metric)
     with replacing(output) as stream:
         stream.write(content)

@@ -22,7 +22,7 @@ from nearfar.linalg import aligned, principal_rows, whitener
 from nearfar.solvers.monitor import Monitor, Solution, Stop
 from nearfar.supervision.constraints import Chunks
 
-_PATIENCE, _LEVEL, _ENOUGH_HELD_OUT = 3, 0.01, 300
+_PATIENCE, _LOSS_FLOOR, _LEVEL, _ENOUGH_HELD_OUT = 3, 0.3, 0.01, 300
 _PASSES_OVER_A_CHUNK, _MOST_ITERATIONS_A_CHUNK = 20, 10
 
 
@@ -136,7 +136,8 @@ class Contrastive(ScalableLearner):
             factor = next(trial)
             value = training.held_out_loss(factor, self.temperature_)
             stop = monitor.record(value)
-            if value < lowest * (1 - monitor.tol) or n_best == 0:
+            # On separable rows the loss keeps falling by large shares of nothing.
+            if n_best == 0 or lowest - value > monitor.tol * (lowest + _LOSS_FLOOR):
                 best, lowest, n_best = factor, value, len(monitor.history)
             elif len(monitor.history) >= n_best + _PATIENCE:
                 stop = Stop.CONVERGED

@@ -18,7 +18,7 @@ from nearfar.solvers.hinge import HingeProblem, solve_hinge
 from nearfar.solvers.monitor import Monitor, Solution, Stop
 
 _REACH = 1.05  # list triplets this far outside the margin too, since the metric moves
-_FIRST_IMPOSTORS = 100  # for each row; the allowance doubles each round
+_FIRST_IMPOSTORS = 100  # for each row, and fewer in blocks; the allowance doubles each round
 _NARROW_REACH = 2.0
 _IDLE_ROUNDS = 10
 
@@ -39,6 +39,7 @@ class LargeMarginProblem:
         owners = self.targets[:, 0]
         self._first_targets = np.searchsorted(owners, np.arange(len(self.X)))
         self._slots = owners, np.arange(len(owners)) - self._first_targets[owners]
+        self._first_impostors = max(_FIRST_IMPOSTORS // (int(self.blocks[-1]) + 1), 25)
         self._n_slots = int(self._slots[1].max()) + 1
 
     def solve(self, monitor: Monitor, factor: Floats | None) -> Solution:
@@ -47,7 +48,7 @@ class LargeMarginProblem:
         best, lowest, bound, idle = factor, np.inf, 0.0, 0
         keys: Integers = np.empty(0, np.int64)
         multipliers: Floats = np.empty(0)
-        most = _FIRST_IMPOSTORS
+        most = self._first_impostors
         while True:
             gap = lowest - bound
             objective, found = self._search(self.X @ factor.T, most)
@@ -83,7 +84,7 @@ class LargeMarginProblem:
 
     def hinges_near(self, Z: Floats) -> tuple[float, tuple[Comparisons, Floats] | None]:
         """For a narrow factor: the sum of all hinges on mapped rows, and the few that matter."""
-        total, keys = self._search(Z, _FIRST_IMPOSTORS, _NARROW_REACH)
+        total, keys = self._search(Z, self._first_impostors, _NARROW_REACH)
         return total, self._listed(keys) if len(keys) else None
 
     def _search(self, Z: Floats, most: int, reach: float = _REACH) -> tuple[float, Integers]:

@@ -98,7 +98,7 @@ class LMNN(SamplingLearner, IterativeLearner):
     """
 
     _constraint_kinds = (Triplets,)
-    _sizes = SampleSizes(most=30_000, block=5000)
+    _sizes = SampleSizes(most=20_000, block=5000)
     _rules: ClassVar[dict[str, Rule]] = {
         "n_neighbors": COUNT,
         "n_passes": COUNT,
