@@ -11,6 +11,8 @@ from naive import pair_risk
 from support import base_data, embeddings
 
 import nearfar as nf
+from nearfar.learners.shards import cluster_task
+from nearfar.resources import SERIAL
 from nearfar.solvers.monitor import Monitor
 
 X, y = base_data(1500)
@@ -59,11 +61,13 @@ def test_a_frame_with_text_and_missing_labels_and_a_redundant_column():
 
 
 def test_contrastive_on_class_sorted_rows():
-    rows, labels = embeddings(1600)
+    rows, labels = embeddings(1300)
     order = np.argsort(labels[:1000])
     scores = [
         nf.evaluation.map_at_r(
-            nf.Contrastive(n_components=9).fit(given, labels[order]).transform(rows[1000:]),
+            nf.Contrastive(n_components=9, batch_size=250, tol=0.03)
+            .fit(given, labels[order])
+            .transform(rows[1000:]),
             labels[1000:],
         )
         for given in (rows[order], da.from_array(rows[order], chunks=(100, -1)))
@@ -88,9 +92,24 @@ def test_transform_stays_lazy():
         (nf.LLML(), (LAZY[0], 0 * y), "only one class"),
         (nf.LLML(), (da.where(LAZY[0] > 1200, np.nan, LAZY[0]), y), "NaN in column 2"),
         (nf.LLML(), (LAZY[0], nf.Pairs([[0, 1]], [1], n_samples=1500)), "needs labels"),
+        (nf.LLML(), (LAZY[0], np.round(100 * X[:, 0])), "MLKR"),
         (nf.LLML(sampling="never"), LAZY, "exact path"),
     ],
 )
 def test_what_a_cluster_cannot_do_is_named(learner, given, message):
     with pytest.raises((ValueError, TypeError), match=message):
         learner.fit(*given)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [np.arange(1500) >= 1490, np.arange(1500) % 750, np.r_[0, 0, 1:1499]],
+    ids=["a rare class", "pairs across partitions", "one similar pair"],
+)
+def test_every_shard_gets_both_kinds_of_pair_and_small_classes_stay_together(labels):
+    task = cluster_task(
+        LAZY[0], labels, None, nf.LLML()._needs(), np.random.default_rng(0), SERIAL, 0
+    )
+    sizes = [shard.compute().supervision.class_sizes for shard in task.shards]
+    assert all(len(each) > 1 and each.max() > 1 for each in sizes)
+    assert min(each.min() for each in sizes) == np.bincount(labels).min()

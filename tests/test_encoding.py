@@ -10,8 +10,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from nearfar.encoding import (
-    MISSING,
+from nearfar.encoding.columns import (
     CategoryColumn,
     DateColumn,
     Encoding,
@@ -20,6 +19,7 @@ from nearfar.encoding import (
     learn_column,
 )
 from nearfar.encoding.dates import parse_date
+from nearfar.encoding.text import MISSING
 
 ENCODING = Encoding(
     (NumberColumn("size", 2.5), CategoryColumn("colour", ("1", "red"))), (*MISSING, "-999")

@@ -151,8 +151,9 @@ def test_interrupt_stops_the_fit_and_restores_blas(learner, monkeypatch):
 @pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 1e-9}])
 def test_early_stop_says_what_to_change(learner, limit):
     require_parameter(learner, "max_iter")
-    with pytest.warns(ConvergenceWarning, match=f"Raise {next(iter(limit))}"):
+    with pytest.warns(ConvergenceWarning, match=f"Raise {next(iter(limit))}") as caught:
         learner.set_params(tol=1e-9, **limit).fit(X, y)
+    assert caught[0].filename == __file__
     assert not learner.converged_
     assert np.isfinite(learner.components_).all()
 

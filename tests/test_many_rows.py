@@ -121,3 +121,8 @@ def test_a_memory_map_is_not_copied_whole(tmp_path):
     rows[-1, 7] = np.nan
     with pytest.raises(ValueError, match="NaN in column 7, first in row 99999"):
         nf.LLML().fit(rows, y)
+
+
+def test_single_rows_do_not_crowd_out_the_few_similar_pairs(rng):
+    classes = np.r_[0, 0, 1, 1, 2:50_000]
+    assert list(sample_rows(classes, 1000, rng)[:4]) == [0, 1, 2, 3]

@@ -17,7 +17,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nearfar as nf
-from nearfar.encoding import Encoding, NumberColumn
+from nearfar.encoding.columns import Encoding, NumberColumn
 
 VERSION_1 = Path(__file__).parent / "data" / "version-1.npz"
 rng = np.random.default_rng(0)

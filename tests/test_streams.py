@@ -70,3 +70,16 @@ def test_a_few_rows_after_fit_do_not_undo_it_and_fit_forgets_the_stream():
     assert risk(learner) < 1.01 * before
     np.testing.assert_array_equal(learner.fit(X, y).components_, first)
     assert learner._memory is None
+
+
+def test_the_last_chunk_and_rare_classes_get_no_more_than_their_share(rng):
+    labels = np.repeat([0, 1, 2, 3], [10, 1000, 1000, 1000])
+    rows = rng.normal(size=(3010, 3)) + 1.2 * rng.normal(size=(4, 3))[labels]
+    learner = nf.LLML()
+    for chunk in np.split(np.arange(3010), [1010, 2010]):
+        learner.partial_fit(rows[chunk], labels[chunk])
+    assert learner.problem_ == "400 of 3,010 rows given to partial_fit"
+    assert list(learner._memory.class_sizes) == [10, 1000, 1000, 1000]
+    fitted = learner.squared_threshold_, learner.components_
+    found = pair_risk(rows, labels, 0 * labels, learner._loss(), *fitted)
+    assert found < 1.02 * nf.LLML().fit(rows, labels).objective_

@@ -112,3 +112,20 @@ def test_a_non_finite_sparse_cell_is_named():
     X[5, 3], X[200, 400] = 1, np.nan
     with pytest.raises(ValueError, match="NaN in column 400, first in row 200"):
         nf.NCA(n_components=2).fit(X, np.arange(300) % 2)
+
+
+@pytest.mark.usefixtures("all_factored")
+@pytest.mark.parametrize("method", [nf.LLML, nf.Contrastive])
+def test_a_huge_offset_in_a_sparse_column_changes_nothing(method):
+    X, y = base_data()
+    plain, shifted = (
+        method(n_components=2).fit(sparse.csr_array(X + np.eye(5)[1] * offset), y).objective_
+        for offset in (0, 1e9)
+    )
+    assert shifted == pytest.approx(plain, rel=0.3 if method is nf.Contrastive else 0.01)
+
+
+@pytest.mark.usefixtures("all_factored")
+def test_the_factored_path_reports_a_zero_metric():
+    with pytest.warns(UserWarning, match="zero metric"):
+        assert nf.LRMLMR(n_components=2, rank_penalty=1e9).fit(*base_data()).rank_ == 0

@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from scipy.spatial.distance import cdist
 
 from nearfar.arrays import Booleans, Floats, Matrix, Rows, column_names, require_finite, row_batches
-from nearfar.encoding import Encoding, NewerEncodingError
+from nearfar.encoding.columns import Encoding, NewerEncodingError
 from nearfar.files import replacing
 from nearfar.lazy import is_lazy, map_rows
 from nearfar.resources import require_memory

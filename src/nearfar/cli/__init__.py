@@ -1,5 +1,3 @@
 """The `nearfar` command."""
 
-from nearfar.cli.entry import main
-
-__all__ = ["main"]
+from nearfar.cli.entry import main as main

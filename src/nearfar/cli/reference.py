@@ -11,7 +11,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from nearfar.arrays import Floats, Integers
 from nearfar.cli.training import quantities
-from nearfar.encoding import MISSING, Encoding
+from nearfar.encoding.columns import Encoding
+from nearfar.encoding.text import MISSING
 from nearfar.metric import Metric
 from nearfar.resources import require_memory
 from nearfar.tables.batches import Batch

@@ -9,8 +9,8 @@ import numpy as np
 
 from nearfar.arrays import Floats
 from nearfar.cli.terminal import progress, say
-from nearfar.encoding import as_number, spelling
 from nearfar.encoding.numbers import parse_number
+from nearfar.encoding.text import as_number, spelling
 from nearfar.supervision.constraints import Pairs, Triplets
 from nearfar.supervision.labels import looks_continuous
 from nearfar.tables.constraints import read_pairs, read_triplets

@@ -1,7 +1,6 @@
 """What every learner shares: checks, scaling, supervision, and building the Metric."""
 
 import time
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, dataclass_transform
 
@@ -23,7 +22,8 @@ from nearfar.metric import Metric
 from nearfar.resources import start_workers
 from nearfar.supervision.constraints import Constraints, similarity_flags
 from nearfar.supervision.conversion import conversion_for, warn_of_contradictions
-from nearfar.supervision.labels import looks_continuous, read_labels, require_classes
+from nearfar.supervision.labels import read_labels, require_classes, require_discrete
+from nearfar.warning import warn
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -187,23 +187,21 @@ class Learner(_Estimator):
         return self._fit_rows(X, rows, self._read_supervision(rows, y, constraints), started)
 
     def _fit_rows(
-        self, X: Rows, rows: Matrix, supervision: Any, started: float, n_new: int | None = None
+        self, X: Rows, rows: Matrix, supervision: Any, started: float, **stream: Any
     ) -> Self:
-        """Fit on checked rows. X gives only the columns' names and number."""
+        """Fit on checked rows. X gives the columns' names, and `stream` replaces Task fields."""
         rng = generator(getattr(self, "random_state", 0))
         chosen = self._choose_rows(supervision, rng)
         with start_workers(getattr(self, "n_jobs", None), getattr(self, "device", None)) as workers:
             task = make_task(rows, chosen, supervision, self._needs(), rng, workers, started)
-            task.n_new = n_new
-            return self._fit_task(X, task)
+            return self._fit_task(X, replace(task, **stream))
 
     def _fit_task(self, X: Rows, task: Task) -> Self:
         factor, threshold = self._cut(task, self._learn(task))
         if not factor.any():
-            warnings.warn(
+            warn(
                 f"{type(self).__name__} learned the zero metric: every distance is 0. "
-                + self._zero_metric_advice,
-                stacklevel=4,
+                + self._zero_metric_advice
             )
             factor = np.zeros((1, factor.shape[1]))
         validate_data(self, X, skip_check_array=True)  # only now, so a failed fit changes nothing
@@ -273,9 +271,5 @@ class Learner(_Estimator):
     def _read_targets(self, y: Any) -> Any:
         labels = read_labels(y, getattr(self, "unlabeled", None))
         require_classes(labels)
-        if looks_continuous(y):
-            raise ValueError(
-                "y is floats, and many of its values occur once, so it looks like a continuous "
-                "target: use MLKR. If they are classes, pass them as integers or text."
-            )
+        require_discrete(y)
         return labels

@@ -17,7 +17,7 @@ _PARAMETERS = {
     "sampling": (
         '{"auto", "always", "never"}',
         "Whether many rows are sampled, and compared only within random blocks, to keep the time "
-        'linear. ``"never"`` is the exact path; ``"always"`` uses blocks on fewer rows too.',
+        'linear. ``"never"`` does neither; ``"always"`` uses blocks on fewer rows too.',
     ),
     "device": (
         "str or None",
@@ -55,7 +55,7 @@ converged_ : bool
     Whether the fit met `tol`.
 n_iter_ : int
     The number of iterations.
-history_ : ndarray of shape (n_iter_,)
+history_ : ndarray
     The objective after each iteration."""
 
 _SAMPLING_ATTRIBUTES = """

@@ -1,6 +1,5 @@
 """What iterative learners share: limits, warm starts, and the account of a solve."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from nearfar.arrays import Floats
 from nearfar.learners.base import Learner
 from nearfar.learners.task import Task
 from nearfar.solvers.monitor import Monitor, Solution, Stop
+from nearfar.warning import warn
 
 
 class IterativeLearner(Learner):
@@ -39,7 +39,7 @@ class IterativeLearner(Learner):
         self.history_, self.n_iter_ = solution.history, len(solution.history)
         self.converged_ = solution.stop is Stop.CONVERGED
         if not self.converged_:
-            warnings.warn(self._describe_early_stop(solution), ConvergenceWarning, stacklevel=3)
+            warn(self._describe_early_stop(solution), ConvergenceWarning)
         return solution.factor
 
     def _warm_factor(self, task: Task) -> Floats | None:

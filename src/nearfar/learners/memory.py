@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse, vstack
 
-from nearfar.arrays import Floats, Matrix
+from nearfar.arrays import Floats, Integers, Matrix
 from nearfar.supervision.blocks import class_floor, ranks_in_class
 from nearfar.supervision.constraints import Pairs
 from nearfar.supervision.labels import Labels
@@ -23,6 +23,7 @@ class Memory:
     keys: Floats
     class_numbers: dict[Any, int]
     n_seen: int  # rows
+    class_sizes: Integers | None = None  # among all of those
 
     def joined(self, new: "Memory") -> "Memory":
         old, added = self.supervision, new.supervision
@@ -34,10 +35,13 @@ class Memory:
         sparse = issparse(self.X) or issparse(new.X)
         X = csr_array(vstack([csr_array(self.X), csr_array(new.X)])) if sparse else None
         X = np.vstack([self.X, new.X]) if X is None else X
-        numbers, supervision = dict(self.class_numbers), old
+        numbers, supervision, sizes = dict(self.class_numbers), old, None
         if isinstance(old, Labels) and isinstance(added, Labels):
             known = np.array([numbers.setdefault(c, len(numbers)) for c in new.class_numbers], int)
             supervision = Labels(np.append(old.codes, known[added.codes]))
+            sizes = np.zeros(len(numbers), dtype=np.intp)
+            sizes[: len(self.class_numbers)] = self.class_sizes
+            sizes[known] += new.class_sizes
         elif isinstance(old, Pairs) and isinstance(added, Pairs):
             supervision = Pairs(
                 np.vstack([old.indices, added.indices + len(old)]),
@@ -46,7 +50,7 @@ class Memory:
                 weights=np.append(old.weights, added.weights),
             )
         keys = np.append(self.keys, new.keys)
-        return Memory(X, supervision, keys, numbers, self.n_seen + new.n_seen)
+        return Memory(X, supervision, keys, numbers, self.n_seen + new.n_seen, sizes)
 
     def trimmed(self) -> "Memory":
         """A uniform sample of everything seen, except that rare classes keep their rows."""

@@ -69,7 +69,7 @@ class SamplingLearner(Learner):
         self.sampled_ = n_used < task.n_given or self._n_blocks > 1
         self.problem_ = (
             f"{f'{n_used:,} of' if n_used < task.n_given else 'all'} {task.n_given:,} rows"
-            + " that partial_fit holds" * (task.n_new is not None)
+            + " given to partial_fit" * (task.n_new is not None)
             + f", compared within {self._n_blocks:,} blocks" * (self._n_blocks > 1)
         )
         return self

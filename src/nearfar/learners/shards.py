@@ -7,10 +7,14 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import dask
 import numpy as np
+from distributed import get_client
+from scipy.sparse import issparse
+from sklearn.utils import column_or_1d
 
 from nearfar.arrays import Floats, Rows, column_names, require_finite
 from nearfar.lazy import is_lazy
@@ -18,11 +22,12 @@ from nearfar.learners.preparation import Needs, require_one_for_each_row
 from nearfar.learners.space import Columns, WorkingSpace
 from nearfar.learners.task import Part, Task
 from nearfar.linalg import covariance_space
-from nearfar.resources import Workers
+from nearfar.resources import Workers, require_memory
 from nearfar.supervision.blocks import deal_blocks
-from nearfar.supervision.labels import read_labels, require_class_sizes
+from nearfar.supervision.labels import read_labels, require_class_sizes, require_discrete
 
 _ROWS_PER_SHARD, _MOST_SHARDS = 50_000, 256
+_DEALT, _EVERY_SHARD = -1, -2
 
 
 class _Summary(NamedTuple):
@@ -85,13 +90,21 @@ def cluster_task(
     started: float,
 ) -> ClusterTask:
     """Read the rows once for their scales and classes, and plan their mixing."""
-    names, pieces = column_names(X), _pieces(X, y)
-    checked = [dask.delayed(_checked)(*piece, names) for piece in pieces]
+    names, pieces, width = column_names(X), _pieces(X, y), X.shape[1]
+    require_memory(
+        8 * (needs.square_arrays + len(pieces)) * width**2,
+        f"{needs.name} on a Dask collection of {width:,} columns",
+        "A cluster has no factored path: reduce the columns first, or use partial_fit.",
+    )
+    checked = [dask.delayed(_checked)(*piece, names, n) for n, piece in enumerate(pieces)]
     found = dask.compute(*(dask.delayed(_summarise)(piece, unlabeled) for piece in checked))
     summaries = [summary for summary in found if summary]
     classes: Counter[Any] = sum((summary.classes for summary in summaries), Counter())
     class_sizes = np.array(list(classes.values()), dtype=np.intp)
     require_class_sizes(class_sizes)
+    require_discrete(
+        np.repeat(np.array(list(classes), dtype=object), class_sizes.clip(max=2)).tolist()
+    )
 
     sizes = [summary.n_rows for summary in summaries]
     columns = Columns.merged([summary.columns for summary in summaries], sizes)
@@ -103,16 +116,18 @@ def cluster_task(
 
     count = int(np.clip(-(-classes.total() // _ROWS_PER_SHARD), 2, _MOST_SHARDS))
     count, seed = count if classes.total() >= 1000 else 1, int(rng.integers(2**31))
+    fixed = dask.delayed(_fixed_shards(classes, count), traverse=False)
     dealt = [
-        dask.delayed(_deal, nout=count)(piece, unlabeled, count, (seed, number))
+        dask.delayed(_deal, nout=count)(piece, unlabeled, fixed, count, (seed, number))
         for number, piece in enumerate(checked)
     ]
     blank = partial(Task, space=space, n_given=sum(sizes), class_sizes=class_sizes, started=started)
     gather = partial(_gather, blank, Workers(device=workers.device))
-    shards = [
-        dask.delayed(gather)([hands[number] for hands in dealt], (seed, len(dealt) + number))
-        for number in range(count)
-    ]
+    shards = []
+    for number, home in zip(range(count), cycle(_homes())):
+        with dask.annotate(**home):
+            hands = [each[number] for each in dealt]
+            shards.append(dask.delayed(gather)(hands, (seed, len(dealt) + number)))
     covariance = space.rotated(space.rotated(scaled).T)
     task = ClusterTask(
         X=covariance[:0],
@@ -125,6 +140,15 @@ def cluster_task(
     )
     task.covariance = covariance
     return task
+
+
+def _homes() -> list[dict[str, Any]]:
+    """A wish for each worker. Left alone, Dask gathers all shards where most of the input is."""
+    try:
+        workers = sorted(get_client().nthreads())
+    except ValueError:  # no cluster, so Dask's local scheduler will run the tasks
+        workers = []
+    return [{"workers": [worker], "allow_other_workers": True} for worker in workers] or [{}]
 
 
 def _pieces(X: Rows, y: Any) -> list[tuple[Any, Any]]:
@@ -151,11 +175,18 @@ def _with_known_chunks(lazy: Any) -> Any:
     return lazy.copy().compute_chunk_sizes() if np.isnan(lazy.shape).any() else lazy
 
 
-def _checked(piece: Rows, labels: Any, names: tuple[str, ...] | None) -> tuple[Floats, Any]:
-    rows = np.asarray(piece, dtype=np.float64)
-    require_one_for_each_row(rows, labels)
-    require_finite(rows, names)
-    return rows, np.asarray(labels, dtype=object)
+def _checked(
+    piece: Rows, labels: Any, names: tuple[str, ...] | None, number: int
+) -> tuple[Floats, Any]:
+    try:
+        if issparse(piece):
+            raise ValueError("It is sparse, and a cluster takes dense rows. Use partial_fit.")
+        rows = np.asarray(piece, dtype=np.float64)
+        require_one_for_each_row(rows, labels)
+        require_finite(rows, names)
+        return rows, column_or_1d(np.asarray(labels, dtype=object))
+    except ValueError as error:
+        raise ValueError(f"In partition {number}: {error}") from error
 
 
 def _summarise(piece: tuple[Floats, Any], unlabeled: Any) -> _Summary | None:
@@ -167,8 +198,23 @@ def _summarise(piece: tuple[Floats, Any], unlabeled: Any) -> _Summary | None:
     return _Summary(len(rows), columns, centred.T @ centred / len(rows), Counter(known))
 
 
+def _fixed_shards(classes: Counter[Any], count: int) -> dict[Any, int]:
+    """Where the classes go that are too small to spread, and would lose their similar pairs."""
+    by_size = classes.most_common()
+    fixed = {name: n % count for n, (name, size) in enumerate(by_size) if size < 16 * count}
+    # Every shard needs both kinds of pair, so the few rows that give one kind are copied to all.
+    for scarce in by_size[1:], [(name, size) for name, size in by_size if size > 1]:
+        if sum(size for _, size in scarce) < 100 * count:
+            fixed |= {name: _EVERY_SHARD for name, _ in scarce}
+    return fixed
+
+
 def _deal(
-    piece: tuple[Floats, Any], unlabeled: Any, count: int, seed: tuple[int, int]
+    piece: tuple[Floats, Any],
+    unlabeled: Any,
+    fixed: dict[Any, int],
+    count: int,
+    seed: tuple[int, int],
 ) -> list[tuple[Floats, Any]]:
     """A fair share of each of the piece's classes for each shard."""
     (rows, labels), rng = piece, np.random.default_rng(seed)
@@ -176,8 +222,11 @@ def _deal(
         return [piece] * count
     classes = read_labels(labels, unlabeled)
     known = classes.labeled
-    shards = rng.permutation(count)[deal_blocks(classes.codes[known], count, rng)]
-    return [(rows[known[shards == n]], labels[known[shards == n]]) for n in range(count)]
+    shards = np.array([fixed.get(label, _DEALT) for label in labels[known]], dtype=np.intp)
+    free = shards == _DEALT
+    shards[free] = rng.permutation(count)[deal_blocks(classes.codes[known[free]], count, rng)]
+    hands = (known[(shards == number) | (shards == _EVERY_SHARD)] for number in range(count))
+    return [(rows[hand], labels[hand]) for hand in hands]
 
 
 def _gather(

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.supervision.labels import TooLittleSupervision
 
 
 def comparable(X: Matrix) -> Floats:
@@ -73,9 +74,12 @@ class WorkingSpace:
         rounding = 8 * np.finfo(float).eps * np.maximum(np.abs(low), np.abs(high))
         self._varying = high - low > rounding
         if not self._varying.any():
-            raise ValueError("Every column of X is constant, so all rows are identical.")
+            raise TooLittleSupervision("Every column of X is constant, so all rows are identical.")
         self._mean = np.where(self._varying, mean, low)
-        self.center = self._mean if scale and not sparse else np.zeros_like(mean)
+        # A sparse column is centred only if it is full, and so far from 0 as to cost it digits.
+        distant = (np.sign(low) * np.sign(high) > 0) & (np.abs(mean) > 100 * deviations)
+        self._shift = self._mean * (distant & self._varying) if sparse else self._mean
+        self.center = self._shift if scale else np.zeros_like(mean)
         deviations = deviations[self._varying]
         self.units = deviations if scale else np.ones_like(deviations)
         if scale == "global":
@@ -84,10 +88,12 @@ class WorkingSpace:
         self.mean_variance = _root_mean_square(deviations / self.units) ** 2
 
     def scaled(self, X: Matrix) -> Matrix:
-        """The rows before any rotation. Sparse rows are not centred."""
+        """The rows before any rotation. Sparse rows stay sparse."""
         if issparse(X):
             rows = X[:, np.flatnonzero(self._varying)]
-            rows.data = rows.data / self.units[rows.indices]
+            rows.data = (rows.data - self._shift[self._varying][rows.indices]) / self.units[
+                rows.indices
+            ]
             return rows
         rows = np.compress(self._varying, X, axis=1)
         rows -= self._mean[self._varying]

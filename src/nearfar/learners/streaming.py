@@ -1,11 +1,11 @@
-"""partial_fit: each chunk is learned together with a bounded sample of the earlier ones."""
+"""partial_fit: each chunk joins a bounded sample of the stream, which is then learned."""
 
 import time
-import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils import column_or_1d
 from sklearn.utils.validation import validate_data
 
@@ -14,11 +14,13 @@ from nearfar.learners.iterative import IterativeLearner
 from nearfar.learners.memory import Memory
 from nearfar.learners.parameters import generator
 from nearfar.learners.preparation import read_rows, require_one_for_each_row
+from nearfar.learners.space import comparable
 from nearfar.learners.task import Task
 from nearfar.metric import Metric
 from nearfar.supervision.constraints import Chunks, Constraints, Pairs
-from nearfar.supervision.conversion import convert, pairs_from_chunks
+from nearfar.supervision.conversion import convert, pairs_from_chunks, warn_of_contradictions
 from nearfar.supervision.labels import Labels, TooLittleSupervision, read_labels, require_classes
+from nearfar.warning import warn
 
 
 class _Batch(NamedTuple):
@@ -60,18 +62,24 @@ class StreamingLearner(IterativeLearner):
         validate_data(self, X, reset=fresh, skip_check_array=True)
         seen = earlier.n_seen if earlier else 0
         chunk = self._read_chunk(rows, y if constraints is None else constraints, seen)
-        memory = earlier.joined(chunk) if earlier else chunk
+        memory = (earlier.joined(chunk) if earlier else chunk).trimmed()
+        self._needs().require_room(memory.X.shape, issparse(memory.X))
+        stream = {
+            "n_new": chunk.n_seen,
+            "n_given": memory.n_seen,
+            "class_sizes": memory.class_sizes,
+        }
         try:
             if isinstance(memory.supervision, Labels):
                 require_classes(memory.supervision[np.arange(len(memory.supervision))])
-            self._fit_rows(X, memory.X, memory.supervision, started, chunk.n_seen)
+            self._fit_rows(X, memory.X, memory.supervision, started, **stream)
         except TooLittleSupervision as reason:
             message = f"partial_fit has kept these rows, but cannot learn from them yet. {reason}"
-            warnings.warn(message, stacklevel=2)
+            warn(message)
         else:
             if batch := getattr(self, "_batch", None):
-                self.metric_ = self._blend(batch, memory)
-        self._memory: Memory | None = memory.trimmed()
+                self.metric_, self.duality_gap_ = self._blend(batch, memory), None
+        self._memory: Memory | None = memory
         return self
 
     def _fit_task(self, X: Rows, task: Task) -> Self:
@@ -88,6 +96,7 @@ class StreamingLearner(IterativeLearner):
         rng = np.random.default_rng([int(generator(self.random_state).integers(2**31)), seen])
         if isinstance(given, Constraints):
             require_one_for_each_row(rows, given)
+            warn_of_contradictions(comparable(rows), given)
             if isinstance(given, Chunks) and Chunks in self._constraint_kinds:
                 given = pairs_from_chunks(given)
             pairs = convert(given, (Pairs,), name)
@@ -98,7 +107,9 @@ class StreamingLearner(IterativeLearner):
         known = read_labels(values, self.unlabeled).labeled
         numbers = {label: number for number, label in enumerate(dict.fromkeys(values[known]))}
         labels = read_labels(values[known]) if len(known) else Labels(known)
-        return Memory(rows[known], labels, rng.random(len(known)), numbers, len(known))
+        return Memory(
+            rows[known], labels, rng.random(len(known)), numbers, len(known), labels.class_sizes
+        )
 
     def _blend(self, batch: _Batch, memory: Memory) -> Metric:
         old, new = batch.metric, self.metric_
@@ -113,4 +124,4 @@ class StreamingLearner(IterativeLearner):
             threshold = share * old.squared_threshold + (1 - share) * threshold
             self._fitted_threshold = threshold
         components = np.linalg.eigh(covariance).eigenvectors.T[::-1] @ kept
-        return replace(old, components=components, squared_threshold=threshold)
+        return replace(new, components=components, center=old.center, squared_threshold=threshold)

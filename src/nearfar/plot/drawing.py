@@ -12,7 +12,7 @@ from matplotlib.font_manager import get_font_names
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from nearfar.arrays import Floats, Integers
-from nearfar.encoding import tidy
+from nearfar.encoding.text import tidy
 
 LEARNED, PLAIN, FAR, GRID = "#1f63c6", "#8a94a3", "#e08a1e", "#e6e9ee"
 # Each class has a shape too, for readers who cannot tell the colours apart.

@@ -12,6 +12,7 @@ from itertools import islice
 import numpy as np
 
 from nearfar.arrays import Floats, Matrix
+from nearfar.linalg import principal_rows
 from nearfar.pairwise.comparisons import Comparisons
 from nearfar.pairwise.tiles import cross_product, project
 from nearfar.resources import Workers
@@ -22,6 +23,7 @@ from nearfar.solvers.lbfgs import Iterate, lbfgs
 from nearfar.solvers.monitor import Monitor, Solution, Stop
 
 _STEPS_PER_ROUND, _FIRST_STIFFNESS, _MOST_STIFFNESS = 10, 1.0, 30.0
+_DUST = 1e-10  # of a margin
 
 # From mapped rows to the sum of all hinges, and the comparisons that may count nearby with their
 # weights, or None if there are none.
@@ -84,8 +86,14 @@ class NarrowHinges:
                 best, lowest = factor, objective
             stop = monitor.record(lowest)
             if stop or idle == 2:
-                return monitor.finish(best, lowest, None, stop or Stop.CONVERGED)
+                stop = stop or Stop.CONVERGED
+                return monitor.finish(self._without_dust(best), lowest, None, stop)
             stiffness = min(1.5 * stiffness, _MOST_STIFFNESS)
+
+    def _without_dust(self, factor: Floats) -> Floats:
+        covariance = np.atleast_2d(np.cov(project(self.X, factor, self.workers).T))
+        rotation, variances = principal_rows(np.eye(len(factor)), covariance)
+        return rotation[variances > _DUST] @ factor
 
     def _objective(self, factor: Floats) -> tuple[float, tuple[Comparisons, Floats] | None]:
         Z = project(self.X, factor, self.workers)

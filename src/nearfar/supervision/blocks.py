@@ -33,6 +33,9 @@ def sample_rows(classes: Integers, count: int, rng: np.random.Generator) -> Inte
     places, ranks = _spread(classes, rng)
     if (floor := class_floor(classes, count)) >= 2:
         places[ranks < floor] = -1
+    else:  # so many classes that most may be single rows, which must not crowd out the others
+        paired = np.flatnonzero(np.bincount(classes)[classes] > 1)
+        places[paired[np.argsort(places[paired], kind="stable")[: count // 4]]] = -1
     return np.sort(np.argsort(places, kind="stable")[:count])
 
 

@@ -1,6 +1,5 @@
 """Turning one kind of constraint into another, where that is sound."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from nearfar.arrays import Floats
 from nearfar.supervision.constraints import Chunks, Constraints, Pairs, Quadruplets, Triplets
 from nearfar.supervision.labels import TooLittleSupervision
+from nearfar.warning import warn
 
 _PARTNERS = 5
 
@@ -173,8 +173,7 @@ def warn_of_contradictions(X: Floats, constraints: Constraints) -> None:
         equal = column[left] == column[right]
         left, right = left[equal], right[equal]
     if len(left):
-        warnings.warn(
+        warn(
             f"{len(left)} dissimilar pair(s) join identical rows, which no metric can separate; "
-            f"the first is rows {left[0]} and {right[0]}.",
-            stacklevel=4,
+            f"the first is rows {left[0]} and {right[0]}."
         )

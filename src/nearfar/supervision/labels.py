@@ -84,6 +84,14 @@ def looks_continuous(y: Any) -> bool:
     return bool(np.any(distinct != np.round(distinct)) or unique > max(30, len(distinct) / 3))
 
 
+def require_discrete(y: Any) -> None:
+    if looks_continuous(y):
+        raise ValueError(
+            "y is floats, and many of its values occur once, so it looks like a continuous "
+            "target: use MLKR. If they are classes, pass them as integers or text."
+        )
+
+
 def require_classes(labels: Labels) -> None:
     require_class_sizes(labels.class_sizes)
 

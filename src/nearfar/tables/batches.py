@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from nearfar.arrays import Floats
-from nearfar.encoding import CategoryColumn, Column, DateColumn, Encoding, NumberColumn, tidy
-from nearfar.encoding.text import as_text
+from nearfar.encoding.columns import CategoryColumn, Column, DateColumn, Encoding, NumberColumn
+from nearfar.encoding.text import as_text, tidy
 from nearfar.metric import Metric
 from nearfar.tables.cells import Cells, DecimalMark
 from nearfar.tables.formats import open_source

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
-from nearfar.encoding import spelling, tidy
 from nearfar.encoding.dates import find_order, looks_like_date, parse_dates
 from nearfar.encoding.numbers import looks_numeric, parse_number, parse_numbers
-from nearfar.encoding.text import as_text, each_distinct
+from nearfar.encoding.text import as_text, each_distinct, spelling, tidy
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.source import Source
 from nearfar.tables.wording import option, quoted

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from nearfar.arrays import Floats
-from nearfar.encoding import spelling, tidy
 from nearfar.encoding.dates import looks_like_date
 from nearfar.encoding.numbers import looks_numeric, parse_number, plain_numbers
-from nearfar.encoding.text import as_text, each_distinct
+from nearfar.encoding.text import as_text, each_distinct, spelling, tidy
 from nearfar.tables.cells import Cells
 from nearfar.tables.wording import listed, quoted
 

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nearfar.encoding import spelling, tidy
 from nearfar.encoding.numbers import looks_numeric
-from nearfar.encoding.text import as_text
+from nearfar.encoding.text import as_text, spelling, tidy
 from nearfar.supervision.constraints import Pairs, Triplets
 from nearfar.tables.formats import open_source
 from nearfar.tables.options import ReadOptions

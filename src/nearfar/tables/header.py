@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from nearfar.arrays import Integers
-from nearfar.encoding import spelling, tidy
 from nearfar.encoding.dates import looks_like_date
 from nearfar.encoding.numbers import looks_numeric
+from nearfar.encoding.text import spelling, tidy
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.wording import quoted
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nearfar.encoding import tidy
+from nearfar.encoding.text import tidy
 from nearfar.tables.header import Grid, Top
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.source import Block, Source, distinct_names

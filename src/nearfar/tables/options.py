@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from nearfar.encoding import MISSING, spelling
 from nearfar.encoding.dates import ORDERS
+from nearfar.encoding.text import MISSING, spelling
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nearfar.arrays import Integers
-from nearfar.encoding import tidy
+from nearfar.encoding.text import tidy
 from nearfar.tables.wording import quoted, suggestion
 
 

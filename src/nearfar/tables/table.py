@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
-from nearfar.encoding import DateColumn, Encoding, NumberColumn, learn_column
+from nearfar.encoding.columns import DateColumn, Encoding, NumberColumn, learn_column
 from nearfar.encoding.text import as_text
 from nearfar.resources import require_memory
 from nearfar.tables.cells import Cells, DecimalMark
