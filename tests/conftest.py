@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 from support import LEARNERS
 
 import nearfar as nf
+from nearfar.learners import selection
+from nearfar.learners.candidates import candidates
 
 settings.register_profile(
     "quick",
@@ -20,8 +22,11 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(params=LEARNERS)
-def learner(request):
+def learner(request, monkeypatch):
     """Each exported learner, at its defaults."""
+    if request.param == "AutoMetric" and "NEARFAR_DATA" not in os.environ:
+        # Each candidate takes these tests itself, so the quick run gives the search only a few.
+        monkeypatch.setattr(selection, "candidates", lambda *given: candidates(*given)[::4])
     return getattr(nf, request.param)()
 
 

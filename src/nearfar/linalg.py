@@ -58,6 +58,13 @@ def principal_rows(factor: Floats, covariance: Floats) -> tuple[Floats, Floats]:
     return rotation.T[::-1] @ factor, variances[::-1]
 
 
+def principal_outputs(factor: Floats, mapped: Floats) -> tuple[Floats, Floats]:
+    """`principal_rows` from the mapped rows, which spares wide data its covariance."""
+    centred = mapped - mapped.mean(axis=0)
+    variances, rotation = np.linalg.eigh(centred.T @ centred / len(centred))
+    return rotation.T[::-1] @ factor, variances[::-1]
+
+
 def without_dust(factor: Floats, covariance: Floats, share: float = 1e-10) -> Floats:
     """Drop the directions that carry less than `share` of the mapped rows' variance."""
     rows, variances = principal_rows(factor, covariance)

@@ -92,7 +92,7 @@ class AutoMetric(SamplingLearner):
     """
 
     _constraint_kinds = (Pairs, Triplets, Quadruplets, Chunks)
-    _square_arrays, _sizes = 30, SampleSizes(most=50_000)
+    _square_arrays, _sizes = 0, SampleSizes(most=50_000)  # candidates ask for their own
     _rules: ClassVar[dict[str, Rule]] = {
         "scoring": one_of("auto", *NAMES),
         "scale": one_of("auto", "columns", "global", None),

@@ -4,7 +4,6 @@ import sys
 import time
 import warnings
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from nearfar.arrays import Floats, Integers
 from nearfar.learners.base import Learner
 from nearfar.learners.candidates import Candidate, Plain
-from nearfar.linalg import principal_rows
+from nearfar.linalg import principal_outputs
 from nearfar.metric import Metric
 from nearfar.resources import Workers
 from nearfar.scoring.folds import Fold
@@ -151,15 +150,11 @@ class Search:
         """The mean of the matrices, each scaled to give the rows the same variance."""
         if len(metrics) == 1:
             return metrics[0]
-        covariance, factors = self._covariance, [metric.components for metric in metrics]
-        stacked = np.vstack([f / np.sqrt(np.vdot(f @ covariance, f) or 1) for f in factors])
-        factor = principal_rows(np.linalg.qr(stacked / np.sqrt(len(factors))).R, covariance)[0]
-        kept = factor[: self.options["n_components"]]
+        X, factors = self.X[self.folds[0][0]], [metric.components for metric in metrics]
+        stacked = np.vstack([f / np.sqrt((X @ f.T).var(axis=0).sum() or 1) for f in factors])
+        factor = np.linalg.qr(stacked / np.sqrt(len(factors))).R
+        kept = principal_outputs(factor, X @ factor.T)[0][: self.options["n_components"]]
         return replace(metrics[0], components=kept, squared_threshold=None)
-
-    @cached_property
-    def _covariance(self) -> Floats:
-        return np.atleast_2d(np.cov(self.X[self.folds[0][0]].T))
 
     def _record(self, trial: Trial, metric: Metric, fold: Fold) -> None:
         trial.metrics.append(metric)

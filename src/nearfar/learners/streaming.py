@@ -16,6 +16,7 @@ from nearfar.learners.parameters import generator
 from nearfar.learners.preparation import read_rows, require_one_for_each_row
 from nearfar.learners.space import comparable
 from nearfar.learners.task import Task
+from nearfar.linalg import principal_outputs
 from nearfar.metric import Metric
 from nearfar.supervision.constraints import Chunks, Constraints, Pairs
 from nearfar.supervision.conversion import convert, pairs_from_chunks, warn_of_contradictions
@@ -118,10 +119,9 @@ class StreamingLearner(IterativeLearner):
         # The stream may be too short to say which directions matter, so cut by the batch's scales.
         rank = min(self.n_components or len(stacked), stacked.shape[1])
         kept = np.linalg.svd(stacked * batch.deviations, full_matrices=False).U.T[:rank] @ stacked
-        covariance = np.atleast_2d(np.cov((memory.X @ kept.T).T))
         threshold = new.squared_threshold
         if threshold is not None and old.squared_threshold is not None:
             threshold = share * old.squared_threshold + (1 - share) * threshold
             self._fitted_threshold = threshold
-        components = np.linalg.eigh(covariance).eigenvectors.T[::-1] @ kept
+        components = principal_outputs(kept, memory.X @ kept.T)[0]
         return replace(new, components=components, center=old.center, squared_threshold=threshold)

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearfar.arrays import Floats, Integers, Matrix
 from nearfar.learners.space import WorkingSpace
-from nearfar.linalg import principal_rows
+from nearfar.linalg import principal_outputs, principal_rows
 from nearfar.resources import Workers
 
 Part = TypeVar("Part")
@@ -62,10 +62,9 @@ class Task:
 
     def principal_rows(self, factor: Floats) -> Floats:
         """The same metric, with uncorrelated outputs by falling variance."""
-        if self.wide is None or len(factor) == 0:
-            return principal_rows(factor, self.covariance)[0] if len(factor) else factor
-        covariance = np.atleast_2d(np.cov((self.wide @ factor.T).T))
-        return principal_rows(np.eye(len(factor)), covariance)[0] @ factor
+        if self.wide is None and (self.n_shards or len(self.X) >= self.X.shape[1]):
+            return principal_rows(factor, self.covariance)[0]
+        return principal_outputs(factor, self.rows @ factor.T)[0]
 
     def share(self, build: Callable[["Task"], Part]) -> Part:
         """Build the part of a method that holds rows, wherever the rows are."""

@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 
 from nearfar.arrays import Floats, Matrix
-from nearfar.linalg import principal_rows
+from nearfar.linalg import principal_outputs
 from nearfar.pairwise.comparisons import Comparisons
 from nearfar.pairwise.tiles import cross_product, project
 from nearfar.resources import Workers
@@ -91,9 +91,8 @@ class NarrowHinges:
             stiffness = min(1.5 * stiffness, _MOST_STIFFNESS)
 
     def _without_dust(self, factor: Floats) -> Floats:
-        covariance = np.atleast_2d(np.cov(project(self.X, factor, self.workers).T))
-        rotation, variances = principal_rows(np.eye(len(factor)), covariance)
-        return rotation[variances > _DUST] @ factor
+        rows, variances = principal_outputs(factor, project(self.X, factor, self.workers))
+        return rows[variances > _DUST]
 
     def _objective(self, factor: Floats) -> tuple[float, tuple[Comparisons, Floats] | None]:
         Z = project(self.X, factor, self.workers)
