@@ -12,6 +12,7 @@ from nearfar.learners.iterative import IterativeLearner
 from nearfar.learners.large_margin import LargeMarginProblem
 from nearfar.learners.parameters import COUNT, POSITIVE, SHARE, Rule
 from nearfar.learners.preparation import WIDEST_DENSE, require_one_for_each_row
+from nearfar.learners.prior import INIT, initial_factor
 from nearfar.learners.sampled import SampleSizes, SamplingLearner
 from nearfar.learners.task import Task
 from nearfar.pairwise.comparisons import Comparisons
@@ -77,6 +78,9 @@ class LMNN(SamplingLearner, IterativeLearner):
         The weight of the margin violations, above 0. The pull has the rest of 1.
     regularization : float, default=0.01
         A penalty above 0 on the trace, which bounds directions in which targets do not differ.
+    init : array-like of shape (n_components, n_features) or None, default=None
+        A map to start from, in X's own units. The fit then keeps to that many rows throughout, in
+        place of cutting the convex solution, and has no certificate. It needs `n_components`.
     {shared parameters}
 
     Attributes
@@ -106,6 +110,7 @@ class LMNN(SamplingLearner, IterativeLearner):
             "above 0 and at most 1", lambda value: SHARE.allows(value) and value > 0
         ),
         "regularization": POSITIVE,
+        "init": INIT,
     }
     _zero_metric_advice = "Raise push_weight, or lower regularization."
 
@@ -113,6 +118,7 @@ class LMNN(SamplingLearner, IterativeLearner):
     n_passes: int = 1
     push_weight: float = 0.5
     regularization: float = 0.01
+    init: Any = None
     unlabeled: Any = None
 
     def _read_supervision(self, X: Floats, y: Any, constraints: Constraints | None) -> Any:
@@ -128,10 +134,15 @@ class LMNN(SamplingLearner, IterativeLearner):
         return GivenTargets(similar_only(constraints), labels)
 
     def _factored_beyond(self) -> float:
-        return WIDEST_DENSE
+        return WIDEST_DENSE if self.init is None else 0
 
     def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
         given = task.supervision
+        if self.init is not None:
+            if self.n_components is None:
+                raise ValueError("init needs n_components: without it, the start plays no part.")
+            first = initial_factor(self.init, self.n_components, task)
+            start = first if start is None else start
         if isinstance(given, Triplets):
             return self._solve_triplets(task, given, monitor, start)
         labels = given if isinstance(given, Labels) else given.labels
@@ -160,7 +171,8 @@ class LMNN(SamplingLearner, IterativeLearner):
             return solve(*both_ways(given.pairs[rows]), monitor, start)
 
         count = min(self.n_neighbors, labels.class_sizes.max() - 1)
-        targets, rough = nearest_targets(X, codes, count, task.workers), None
+        targets = nearest_targets(X, codes, count, task.workers)
+        rough = None if self.init is None else start
         for number in range(1, self.n_passes):
             rough = solve(*targets, monitor.stage(f"pass {number}", tol=_ROUGH_TOL), rough).factor
             if not rough.any() or monitor.out_of_time():
@@ -192,9 +204,9 @@ class LMNN(SamplingLearner, IterativeLearner):
     ) -> Solution:
         pull = pair_pull(targets, (1 - self.push_weight) * weights)
         problem = NarrowHinges(X, self._ridge(task, weights), pull, hinges, task.workers)
-        return problem.solve(
-            narrow_start(task, targets, weights, self.n_components, start), monitor
-        )
+        if start is None or self.init is None:
+            start = narrow_start(task, targets, weights, self.n_components, start)
+        return problem.solve(start, monitor)
 
     def _ridge(self, task: Task, weights: Floats) -> float:
         return self.regularization * weights.sum() * task.mean_variance

@@ -21,8 +21,10 @@ class MLKR(SoftNeighborLearner):
     Parameters
     ----------
     regularization : float, default=1.0
-        How firmly the map is held to its start, plain distance along the leading principal
-        directions. The penalty is divided by the number of rows, and 0 gives the paper's method.
+        How firmly the map is held to its start. The penalty is divided by the number of rows, and
+        0 gives the paper's method.
+    init : array-like of shape (n_components, n_features) or None, default=None
+        The start, in X's own units. None is plain distance along the leading principal directions.
     {shared parameters}
 
     Attributes

@@ -1,4 +1,4 @@
-"""The metric that a LogDet divergence keeps a learner near."""
+"""Metrics that the user gives: a prior to stay near, or a map to start from."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearfar.arrays import Floats
-from nearfar.learners.parameters import Rule, one_of
+from nearfar.learners.parameters import NONE, Rule, one_of
 from nearfar.learners.task import Task
 from nearfar.linalg import row_space, whitener
 from nearfar.solvers.logdet import LogDetProblem, square_factor
@@ -16,6 +16,30 @@ from nearfar.solvers.monitor import Monitor, Solution
 PRIOR = one_of("identity", "inverse_covariance") | Rule(
     "a positive definite matrix", lambda value: np.ndim(value) == 2
 )
+
+
+def is_matrix(value: Any) -> bool:
+    try:
+        matrix = np.asarray(value, dtype=float)
+    except (TypeError, ValueError):
+        return False
+    return matrix.ndim == 2 and matrix.size > 0 and bool(np.isfinite(matrix).all())
+
+
+INIT = Rule("a finite matrix", is_matrix) | NONE
+
+
+def initial_factor(init: Any, n_components: int | None, task: Task) -> Floats:
+    """A map in the user's own units, as a factor on `task.rows`."""
+    rows, n_columns = np.asarray(init, dtype=np.float64), len(task.space.center)
+    if rows.shape[1] != n_columns:
+        raise ValueError(f"init has {rows.shape[1]} columns, but X has {n_columns}.")
+    if len(rows) > (n_components or len(rows)):
+        raise ValueError(f"init has {len(rows)} rows, but n_components is {n_components}.")
+    factor = task.space.factor(rows)
+    if not factor.any():
+        raise ValueError("init maps every row of X to one point, from which nothing can move.")
+    return factor
 
 
 def prior_factor(prior: Any, task: Task) -> Floats:

@@ -10,11 +10,14 @@ from nearfar.learners.bases import local_discriminants, triplet_directions
 from nearfar.learners.iterative import IterativeLearner
 from nearfar.learners.mixing import distinct_triplets, penalised_problem
 from nearfar.learners.parameters import AUTO, COUNT, POSITIVE, Rule, one_of
+from nearfar.learners.prior import is_matrix
 from nearfar.learners.task import Task
-from nearfar.resources import require_memory
+from nearfar.pairwise.neighbors import NO_NEIGHBOR, nearest_rows, nearest_within
+from nearfar.resources import Workers, require_memory
 from nearfar.solvers.mixture import solve_mixture
 from nearfar.solvers.monitor import Monitor, Solution
 from nearfar.supervision.constraints import Triplets
+from nearfar.supervision.labels import Labels
 
 _PENALTY_SHARE = 0.01
 
@@ -32,12 +35,18 @@ class ListedBasis:
         return np.einsum("kd,kd->k", self.rows @ matrix, self.rows)
 
 
-def _is_matrix(value: Any) -> bool:
-    try:
-        matrix = np.asarray(value, dtype=float)
-    except (TypeError, ValueError):
-        return False
-    return matrix.ndim == 2 and matrix.size > 0 and bool(np.isfinite(matrix).all())
+def neighbor_triplets(
+    X: Floats, labels: Labels, n_near: int, n_far: int, workers: Workers
+) -> Integers:
+    """Each labelled row, with each of its nearest classmates and each of its nearest strangers."""
+    rows = labels.labeled
+    codes, n_near, n_far = labels.codes[rows], min(n_near, len(rows)), min(n_far, len(rows))
+    count = len(rows) * n_near * n_far
+    require_memory(250 * count, f"Listing {count:,} triplets", "Use fewer neighbours.")
+    near = nearest_within(X[rows], codes, n_near, workers)[:, :, None]
+    far = nearest_rows(X[rows], n_far, workers, groups=codes)[:, None, :]
+    table = np.stack(np.broadcast_arrays(np.arange(len(rows))[:, None, None], near, far), axis=-1)
+    return rows[table[(table != NO_NEIGHBOR).all(axis=-1)]]
 
 
 class SCML(IterativeLearner):
@@ -61,9 +70,9 @@ class SCML(IterativeLearner):
         From labels, a triplet's near row is one of this many nearest classmates of its anchor.
     n_impostors : int, default=10
         Its far row is one of this many nearest rows of other classes.
-    n_triplets : int or "auto", default="auto"
+    n_triplets : int, "auto" or "all", default="auto"
         How many triplets to draw from labels: by default 10 for each labelled row, from 1,500 to
-        20,000.
+        20,000. ``"all"`` takes every one once.
     {shared parameters}
 
     Attributes
@@ -94,11 +103,11 @@ class SCML(IterativeLearner):
     _rules: ClassVar[dict[str, Rule]] = {
         "regularization": POSITIVE | AUTO,
         "basis": one_of("auto", "fisher", "triplet_differences")
-        | Rule("a finite matrix with one direction in each row", _is_matrix),
+        | Rule("a finite matrix with one direction in each row", is_matrix),
         "n_directions": COUNT | AUTO,
         "n_neighbors": COUNT,
         "n_impostors": COUNT,
-        "n_triplets": COUNT | AUTO,
+        "n_triplets": COUNT | one_of("auto", "all"),
     }
     _zero_metric_advice = "Lower regularization, or give it more directions."
 
@@ -114,7 +123,12 @@ class SCML(IterativeLearner):
         return isinstance(self.basis, str)
 
     def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
-        triplets = distinct_triplets(task, self.n_triplets, (self.n_neighbors, self.n_impostors))
+        choices = self.n_neighbors, self.n_impostors
+        if self.n_triplets == "all" and isinstance(task.supervision, Labels):
+            indices = neighbor_triplets(task.X, task.supervision, *choices, task.workers)
+            triplets = Triplets(indices, n_samples=len(task.X))
+        else:
+            triplets = distinct_triplets(task, self.n_triplets, choices)
         triplets.weights /= triplets.weights.sum()
         generated = isinstance(self.basis, str)
         rows = self._generate(task, triplets, monitor) if generated else self._given(task)

@@ -1,7 +1,7 @@
 """What NCA and MLKR share: a penalised soft-neighbour loss, minimised over a factor."""
 
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from nearfar.arrays import Floats, Integers
 from nearfar.learners.iterative import IterativeLearner
 from nearfar.learners.parameters import NON_NEGATIVE, Rule
 from nearfar.learners.preparation import WIDEST_DENSE
+from nearfar.learners.prior import INIT, initial_factor
 from nearfar.learners.sampled import SampleSizes, SamplingLearner
 from nearfar.learners.task import Task
 from nearfar.linalg import aligned
@@ -41,10 +42,11 @@ def penalised_loss(
 
 
 class SoftNeighborLearner(SamplingLearner, IterativeLearner):
-    _rules: ClassVar[dict[str, Rule]] = {"regularization": NON_NEGATIVE}
+    _rules: ClassVar[dict[str, Rule]] = {"regularization": NON_NEGATIVE, "init": INIT}
     _sizes = SampleSizes(most=100_000, block=5000)
 
     regularization: float = 1.0
+    init: Any = None
     tol: float = 3e-3
 
     def _factored_beyond(self) -> float:
@@ -63,17 +65,22 @@ class SoftNeighborLearner(SamplingLearner, IterativeLearner):
         blocks = self._blocks(task, targets.astype(np.intp) * classify)
         X = task.X[rows]
         X -= X.mean(axis=0)
-        axes = (
-            np.linalg.eigh(X.T @ X).eigenvectors.T[::-1]
-            if task.wide is None
-            else np.eye(X.shape[1])
-        )
-        origin = sharpened(axes[: self.n_components], X[blocks == 0], task.rng)
-        spread = np.quantile(np.sum((X @ origin.T) ** 2, axis=1), 0.99)
+        full = X if task.wide is None else task.wide[rows]
+        if self.init is None:
+            axes = (
+                np.linalg.eigh(X.T @ X).eigenvectors.T[::-1]
+                if task.wide is None
+                else np.eye(X.shape[1])
+            )
+            origin = sharpened(axes[: self.n_components], X[blocks == 0], task.rng)
+            mapped, origin = X @ origin.T, task.lift(origin)
+        else:
+            origin = initial_factor(self.init, self.n_components, task)
+            mapped = full @ origin.T
+        spread = np.quantile(np.sum(mapped**2, axis=1), 0.99)
         precise = len(X) <= _FEW_ROWS or spread > _WIDEST_IN_FLOAT32
         dtype = np.float64 if precise else np.float32
-        X, origin = X if task.wide is None else task.wide[rows], task.lift(origin)
-        loss = SoftNeighborLoss(X, targets, classify, task.workers, dtype, blocks)
+        loss = SoftNeighborLoss(full, targets, classify, task.workers, dtype, blocks)
         strength = self.regularization / len(rows) / np.mean(np.sum(origin**2, axis=1))
         # Rotating a factor's rows changes no distance, but it does change the penalty.
         start = origin if start is None or start.shape != origin.shape else aligned(start, origin)

@@ -1,0 +1,172 @@
+"""LSML and SCML, from quadruplets or triplets and from labels."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import TransformerMixin
+
+import nearfar as nf
+from nearfar.arrays import Floats, Integers
+from nearfar.compat.metric_learn._classifiers import QuadrupletClassifier, TripletClassifier
+from nearfar.compat.metric_learn._fitting import fit_briefly
+from nearfar.compat.metric_learn._inputs import DEPRECATED, distinct_points, read_entries
+from nearfar.compat.metric_learn._starts import MATRIX, named_metric, with_spare_row
+from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
+from nearfar.compat.metric_learn.constraints import Constraints
+from nearfar.learners.parameters import COUNT, NON_NEGATIVE, NONE, Rule, one_of
+from nearfar.supervision.labels import UNLABELED
+
+_BASES = {"triplet_diffs": "triplet_differences", "lda": "fisher"}
+_LEAST_BETA = 1e-8  # the certificate needs a penalty
+
+
+class _LSML(MahalanobisMixin):
+    def _learn(self, X: Floats, indices: Integers, weights: Any) -> Self:
+        quadruplets = nf.Quadruplets(indices, n_samples=len(X) + 1, weights=weights)
+        prior = named_metric("prior", self.prior, X, self.random_state, definite=True)
+        learner = nf.LSML(regularization=1, prior=prior, **self._shared_options())
+        fit_briefly(learner, with_spare_row(X), quadruplets)
+        self.w_ = quadruplets.weights / quadruplets.weights.sum()
+        return self._adopt(learner)
+
+
+class _SCML(MahalanobisMixin):
+    _rules: ClassVar[dict[str, Rule]] = {
+        "beta": NON_NEGATIVE,
+        "basis": one_of("triplet_diffs") | MATRIX,
+        "n_basis": COUNT | NONE,
+    }
+
+    def _learn(self, X: Floats, supervision: Any, **options: Any) -> Self:
+        learner = nf.SCML(
+            regularization=max(self.beta, _LEAST_BETA),
+            basis=_BASES[self.basis] if isinstance(self.basis, str) else self.basis,
+            n_directions=self.n_basis or "auto",
+            random_state=self.random_state,
+            **self._shared_options(),
+            **options,
+        )
+        return self._adopt(learner.fit(X, supervision))
+
+
+@dataclass(repr=False, eq=False)
+class LSML(_LSML, QuadrupletClassifier):
+    """`nearfar.LSML` on quadruplets of points.
+
+    Examples
+    --------
+    >>> quadruplets = [[[0, 0], [0, 20], [0, 0], [10, 0]]]
+    >>> LSML().fit(quadruplets).get_mahalanobis_matrix().diagonal().round(1)
+    array([1.6, 0.4])
+    """
+
+    tol: float = 1e-3
+    max_iter: int = 1000
+    prior: Any = "identity"
+    verbose: bool = False
+    preprocessor: Any = None
+    random_state: Any = None
+
+    def fit(self, quadruplets: ArrayLike, weights: ArrayLike | None = None) -> Self:
+        """Learn to put each quadruplet's first two points nearer together than its last two."""
+        return self._learn(*distinct_points(self._read(quadruplets, 4)), weights)
+
+
+@dataclass(repr=False, eq=False)
+class LSML_Supervised(_LSML, TransformerMixin):
+    """`LSML` on quadruplets drawn from labels, each a similar and a dissimilar pair.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> LSML_Supervised(random_state=0).fit_transform(*load_iris(return_X_y=True)).shape
+    (150, 4)
+    """
+
+    tol: float = 1e-3
+    max_iter: int = 1000
+    prior: Any = "identity"
+    n_constraints: int | None = None
+    weights: Any = None
+    verbose: bool = False
+    preprocessor: Any = None
+    random_state: Any = None
+    num_constraints: Any = DEPRECATED
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from the rows whose label is not negative."""
+        points = self._read(X)
+        labels = Constraints(read_entries(y, len(points)))
+        drawn = labels._training_pairs(self.n_constraints, self.random_state, same_length=True)
+        used, indices = np.unique(np.column_stack(drawn), return_inverse=True)
+        return self._learn(points[used], indices.reshape(-1, 4), self.weights)
+
+
+@dataclass(repr=False, eq=False)
+class SCML(_SCML, TripletClassifier):
+    """`nearfar.SCML` on triplets of points.
+
+    Examples
+    --------
+    >>> triplets = [[[0, 0], [0, 2], [1, 0]], [[1, 0], [1, 2], [0, 0]]]
+    >>> SCML(random_state=0).fit(triplets).score(triplets)
+    1.0
+    """
+
+    beta: float = 1e-5
+    basis: Any = "triplet_diffs"
+    n_basis: int | None = None
+    gamma: float = 5e-3
+    max_iter: int = 10000
+    output_iter: int = 500
+    batch_size: int = 10
+    verbose: bool = False
+    preprocessor: Any = None
+    random_state: Any = None
+
+    def fit(self, triplets: ArrayLike) -> Self:
+        """Learn to put each triplet's first point nearer to its second than to its third."""
+        X, indices = distinct_points(self._read(triplets, 3))
+        return self._learn(X, nf.Triplets(indices, n_samples=len(X)))
+
+
+@dataclass(repr=False, eq=False)
+class SCML_Supervised(_SCML, TransformerMixin):
+    """`SCML` on the triplets of `Constraints.generate_knntriplets`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> SCML_Supervised(random_state=0).fit_transform(*load_iris(return_X_y=True)).shape
+    (150, 4)
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = _SCML._rules | {"basis": one_of(*_BASES) | MATRIX}
+
+    k_genuine: int = 3
+    k_impostor: int = 10
+    beta: float = 1e-5
+    basis: Any = "lda"
+    n_basis: int | None = None
+    gamma: float = 5e-3
+    max_iter: int = 10000
+    output_iter: int = 500
+    batch_size: int = 10
+    verbose: bool = False
+    preprocessor: Any = None
+    random_state: Any = None
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from the rows whose label is not negative."""
+        points = self._read(X)
+        given = Constraints(read_entries(y, len(points)))
+        codes = given._neighbor_labels(self.k_genuine, self.k_impostor).codes
+        return self._learn(
+            points[codes != UNLABELED],
+            codes[codes != UNLABELED],
+            n_neighbors=self.k_genuine,
+            n_impostors=self.k_impostor,
+            n_triplets="all",
+        )

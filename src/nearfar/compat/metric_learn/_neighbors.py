@@ -1,0 +1,132 @@
+"""LMNN, NCA and MLKR, which learn a map from a start."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import TransformerMixin
+
+import nearfar as nf
+from nearfar.arrays import Floats, Integers
+from nearfar.compat.metric_learn._inputs import DEPRECATED, read_entries
+from nearfar.compat.metric_learn._starts import named_map
+from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
+from nearfar.learners.parameters import SHARE, Rule
+
+_LEAST_RIDGE = 1e-6  # LMNN's certificate needs a penalty
+
+
+class _FromStart(TransformerMixin, MahalanobisMixin):
+    def _options(self, X: Floats, classes: Integers | None) -> dict[str, Any]:
+        n_outputs = self._n_outputs(X)
+        init = named_map(self.init, n_outputs, X, classes, self.random_state)
+        if not isinstance(self.init, str):
+            if len(init) > n_outputs or len(init) != (self.n_components or len(init)):
+                raise ValueError(f"init has {len(init)} rows, but there are {n_outputs} outputs.")
+            n_outputs = len(init)
+        return self._shared_options() | {"init": init, "n_components": n_outputs}
+
+    def _classes(self, X: Floats, y: ArrayLike) -> Integers:
+        return np.unique(read_entries(y, len(X)), return_inverse=True)[1]
+
+
+@dataclass(repr=False, eq=False)
+class LMNN(_FromStart):
+    """`nearfar.LMNN`, where `regularization` is the weight of the pull.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> LMNN(n_components=2).fit_transform(*load_iris(return_X_y=True)).shape
+    (150, 2)
+    """
+
+    _new_names: ClassVar[dict[str, str]] = {"k": "n_neighbors"}
+    _rules: ClassVar[dict[str, Rule]] = {
+        "regularization": Rule(
+            "at least 0 and below 1", lambda value: SHARE.allows(value) and value < 1
+        )
+    }
+
+    init: Any = "auto"
+    n_neighbors: int = 3
+    min_iter: int = 50
+    max_iter: int = 1000
+    learn_rate: float = 1e-7
+    regularization: float = 0.5
+    convergence_tol: float = 0.001
+    verbose: bool = False
+    preprocessor: Any = None
+    n_components: int | None = None
+    random_state: Any = None
+    k: Any = DEPRECATED
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from class labels, of which a negative one is a class like any other."""
+        points = self._read(X)
+        classes = self._classes(points, y)
+        options = self._options(points, classes)
+        if options["n_components"] == points.shape[1]:
+            del options["init"]  # the problem is convex, so every start leads to one answer
+        learner = nf.LMNN(
+            n_neighbors=self.n_neighbors,
+            push_weight=1 - self.regularization,
+            regularization=_LEAST_RIDGE,
+            **options,
+        ).fit(points, y)
+        self.labels_ = np.arange(classes.max() + 1)
+        return self._adopt(learner, learner.n_components)
+
+
+@dataclass(repr=False, eq=False)
+class NCA(_FromStart):
+    """`nearfar.NCA`, with no penalty.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> NCA(n_components=2).fit_transform(*load_iris(return_X_y=True)).shape
+    (150, 2)
+    """
+
+    init: Any = "auto"
+    n_components: int | None = None
+    max_iter: int = 100
+    tol: float | None = None
+    verbose: bool = False
+    preprocessor: Any = None
+    random_state: Any = None
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from class labels, of which a negative one is a class like any other."""
+        points = self._read(X)
+        learner = nf.NCA(regularization=0, **self._options(points, self._classes(points, y)))
+        return self._adopt(learner.fit(points, y), learner.n_components)
+
+
+@dataclass(repr=False, eq=False)
+class MLKR(_FromStart):
+    """`nearfar.MLKR`, with no penalty.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, _ = load_iris(return_X_y=True)
+    >>> MLKR(n_components=2).fit_transform(X[:, :3], X[:, 3]).shape
+    (150, 2)
+    """
+
+    n_components: int | None = None
+    init: Any = "auto"
+    tol: float | None = None
+    max_iter: int = 1000
+    verbose: bool = False
+    preprocessor: Any = None
+    random_state: Any = None
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from a continuous target."""
+        points = self._read(X)
+        learner = nf.MLKR(regularization=0, **self._options(points, None))
+        return self._adopt(learner.fit(points, y), learner.n_components)

@@ -1,0 +1,75 @@
+"""The matrices that metric-learn's `prior` and `init` name."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.datasets import make_spd_matrix
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.utils import check_array, check_random_state
+
+from nearfar.arrays import Floats, Integers
+from nearfar.compat.metric_learn.exceptions import NonPSDError
+from nearfar.learners.parameters import Rule, check, one_of
+
+MATRIX = Rule("a matrix", lambda value: np.ndim(value) == 2)
+
+
+def inverse_covariance(X: Floats) -> Floats:
+    """The pseudo-inverse, so that a direction in which X does not vary has no weight."""
+    if (X == X[0]).all():
+        raise ValueError("All rows of X are identical, so their covariance has no inverse.")
+    return np.linalg.pinv(np.atleast_2d(np.cov(X.T)), hermitian=True, rtol=None)
+
+
+def named_metric(name: str, value: Any, X: Floats, random_state: Any, definite: bool) -> Floats:
+    """The Mahalanobis matrix that the parameter `name` stands for."""
+    check(name, value, one_of("identity", "covariance", "random") | MATRIX)
+    size = X.shape[1]
+    if not isinstance(value, str):
+        matrix = check_array(value, dtype=np.float64, input_name=name)
+    elif value == "identity":
+        return np.eye(size)
+    elif value == "random":
+        matrix = make_spd_matrix(size, random_state=random_state)
+    else:
+        matrix = inverse_covariance(X)
+    if matrix.shape != (size, size):
+        raise ValueError(f"{name} must have shape ({size}, {size}); got {matrix.shape}.")
+    if not np.allclose(matrix, matrix.T):
+        raise ValueError(f"{name} must be symmetric.")
+    values = np.linalg.eigvalsh(matrix)
+    rounding = size * np.finfo(float).eps * np.abs(values).max()
+    if values[0] < -rounding:
+        raise NonPSDError
+    if values[0 if definite else -1] <= rounding:
+        raise np.linalg.LinAlgError(
+            f"{name} is singular. Use 'identity', or for 'covariance', drop the dependent columns."
+        )
+    return matrix
+
+
+def named_map(
+    init: Any, n_components: int, X: Floats, classes: Integers | None, random_state: Any
+) -> Floats:
+    """The linear map that `init` stands for. Only with `classes` is there an 'lda'."""
+    names = ["auto", "pca", "identity", "random"] + ["lda"] * (classes is not None)
+    check("init", init, one_of(*names) | MATRIX)
+    if not isinstance(init, str):
+        return check_array(init, dtype=np.float64, input_name="init")
+    n_discriminants = 0 if classes is None else int(classes.max())
+    if init == "auto":
+        narrow = "pca" if n_components < min(X.shape) else "identity"
+        init = "lda" if n_components <= n_discriminants else narrow
+    if init == "pca":
+        return PCA(n_components, random_state=random_state).fit(X).components_
+    if init == "lda":
+        return LinearDiscriminantAnalysis().fit(X, classes).scalings_.T[:n_components]
+    if init == "random":
+        return check_random_state(random_state).standard_normal((n_components, X.shape[1]))
+    return np.eye(n_components, X.shape[1])
+
+
+def with_spare_row(X: Floats) -> Floats:
+    """X and a row for no constraint to name. Learners drop constant columns; a prior keeps them."""
+    return np.vstack([X, X[0] + (np.ptp(X, axis=0) == 0) * (1 + np.abs(X[0]))])
