@@ -16,7 +16,8 @@ from nearfar.compat.metric_learn._starts import inverse_covariance
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.compat.metric_learn.constraints import Constraints
 from nearfar.learners.parameters import COUNT, NONE, Rule, one_of
-from nearfar.linalg import psd_factor
+from nearfar.learners.rca import within_covariance
+from nearfar.linalg import covariance_space, psd_factor, whitener
 
 _EMBEDDINGS = {"weighted": "weighted", "orthonormalized": "orthonormal", "plain": "plain"}
 
@@ -98,12 +99,19 @@ class RCA(_ClosedForm):
     def fit(self, X: ArrayLike, chunks: ArrayLike) -> Self:
         """Learn from groups of points that share a class. A point of chunk -1 is in none."""
         points = self._read(X)
-        return self._fit_chunks(points, read_entries(chunks, len(points), "chunks"))
+        return self._fit_chunks(points, read_entries(chunks, len(points), "chunks").astype(int))
 
     def _fit_chunks(self, X: Floats, chunks: np.ndarray) -> Self:
-        labels = Constraints(chunks)._labels()
-        rows = labels.labeled
-        members = np.split(np.argsort(labels.codes[rows]), labels.class_sizes.cumsum()[:-1])
+        rows = np.flatnonzero(chunks >= 0)
+        _, codes, sizes = np.unique(chunks[rows], return_inverse=True, return_counts=True)
+        if sizes.max(initial=0) < 2:
+            raise ValueError("No chunk has two points, so no points are similar.")
+        if self._n_outputs(X) == X.shape[1] < len(rows):  # no directions to choose among
+            within = within_covariance(X[rows], codes, np.ones(len(sizes)))
+            varies = within.diagonal() > 1e-20 * np.abs(X).max(axis=0) ** 2  # beyond rounding
+            if varies.all() and covariance_space(within) is None:
+                return self._keep(whitener(within))
+        members = np.split(np.argsort(codes), sizes.cumsum()[:-1])
         return self._learn(nf.RCA, X[rows], nf.Chunks(members, n_samples=len(rows)))
 
 

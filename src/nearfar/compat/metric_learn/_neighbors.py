@@ -15,6 +15,7 @@ from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.learners.parameters import SHARE, Rule
 
 _LEAST_RIDGE = 1e-6  # LMNN's certificate needs a penalty
+_UNPENALISED: dict[str, Any] = {"regularization": 0, "tol": 3e-4}
 
 
 class _FromStart(TransformerMixin, MahalanobisMixin):
@@ -101,7 +102,7 @@ class NCA(_FromStart):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from class labels, of which a negative one is a class like any other."""
         points = self._read(X)
-        learner = nf.NCA(regularization=0, **self._options(points, self._classes(points, y)))
+        learner = nf.NCA(**_UNPENALISED, **self._options(points, self._classes(points, y)))
         return self._adopt(learner.fit(points, y), learner.n_components)
 
 
@@ -128,5 +129,5 @@ class MLKR(_FromStart):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from a continuous target."""
         points = self._read(X)
-        learner = nf.MLKR(regularization=0, **self._options(points, None))
+        learner = nf.MLKR(**_UNPENALISED, **self._options(points, None))
         return self._adopt(learner.fit(points, y), learner.n_components)

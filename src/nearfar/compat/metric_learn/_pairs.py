@@ -12,10 +12,9 @@ from nearfar.arrays import Floats
 from nearfar.compat.metric_learn._classifiers import PairClassifier
 from nearfar.compat.metric_learn._fitting import fit_briefly
 from nearfar.compat.metric_learn._inputs import DEPRECATED, read_entries
-from nearfar.compat.metric_learn._starts import named_metric, with_spare_row
+from nearfar.compat.metric_learn._starts import default_bounds, named_metric, with_spare_row
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.compat.metric_learn.constraints import Constraints, wrap_pairs
-from nearfar.learners.itml import automatic_bounds
 from nearfar.learners.parameters import FLAG, NON_NEGATIVE, POSITIVE, Rule, check
 from nearfar.solvers.graphical_lasso import UnboundedError
 
@@ -42,8 +41,7 @@ class _ITML(MahalanobisMixin):
     _rules: ClassVar[dict[str, Rule]] = {"gamma": _GAMMA}
 
     def _learn(self, X: Floats, indices: Any, similar: Any, bounds: Any) -> Self:
-        if bounds is None:  # plain distances, although they then bound squared ones
-            bounds = np.sqrt(automatic_bounds(X, np.random.default_rng(0)))
+        bounds = default_bounds(X) if bounds is None else bounds
         check("bounds", bounds, _BOUNDS)
         learner = nf.ITML(
             slack_weight=min(self.gamma, _FIRMEST),
@@ -85,6 +83,7 @@ class _SDML(MahalanobisMixin):
         learner = nf.SDML(
             pair_weight=self.balance_param or 1e-300,
             regularization=self.sparsity_param,
+            tol=1e-5,  # the objective is flat, so the usual tolerance leaves M rough
             prior=named_metric("prior", self.prior, X, self.random_state, definite=True),
             **self._shared_options(),
         )

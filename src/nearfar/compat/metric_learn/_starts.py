@@ -1,8 +1,9 @@
-"""The matrices that metric-learn's `prior` and `init` name."""
+"""What metric-learn's `prior`, `init` and default bounds stand for."""
 
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from sklearn.datasets import make_spd_matrix
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -10,6 +11,7 @@ from sklearn.utils import check_array, check_random_state
 
 from nearfar.arrays import Floats, Integers
 from nearfar.compat.metric_learn.exceptions import NonPSDError
+from nearfar.learners.itml import automatic_bounds
 from nearfar.learners.parameters import Rule, check, one_of
 
 MATRIX = Rule("a matrix", lambda value: np.ndim(value) == 2)
@@ -17,9 +19,11 @@ MATRIX = Rule("a matrix", lambda value: np.ndim(value) == 2)
 
 def inverse_covariance(X: Floats) -> Floats:
     """The pseudo-inverse, so that a direction in which X does not vary has no weight."""
-    if (X == X[0]).all():
+    if (X[0] == X).all():
         raise ValueError("All rows of X are identical, so their covariance has no inverse.")
-    return np.linalg.pinv(np.atleast_2d(np.cov(X.T)), hermitian=True, rtol=None)
+    return np.linalg.pinv(
+        np.atleast_2d(np.cov(X.T)), X.shape[1] * np.finfo(float).eps, hermitian=True
+    )
 
 
 def named_metric(name: str, value: Any, X: Floats, random_state: Any, definite: bool) -> Floats:
@@ -68,6 +72,13 @@ def named_map(
     if init == "random":
         return check_random_state(random_state).standard_normal((n_components, X.shape[1]))
     return np.eye(n_components, X.shape[1])
+
+
+def default_bounds(X: Floats) -> Floats:
+    """ITML's: percentiles of plain distances, although they then bound squared ones."""
+    if len(X) <= 1000 and (bounds := np.percentile(cdist(X, X), [5, 95])).all():
+        return bounds
+    return np.sqrt(automatic_bounds(X, np.random.default_rng(0)))  # a sample, without zeros
 
 
 def with_spare_row(X: Floats) -> Floats:

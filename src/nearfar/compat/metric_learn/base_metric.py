@@ -50,7 +50,7 @@ class BaseMetricLearner(BaseEstimator):
         self.preprocessor = preprocessor
 
     def __post_init__(self) -> None:
-        given = vars(self)
+        given = self.__dict__
         for old, new in self._new_names.items():
             if old in given and not (isinstance(given[old], str) and given[old] == DEPRECATED):
                 given[new], given[old] = renamed(old, given[old], new, given[new]), DEPRECATED
@@ -164,7 +164,7 @@ class MahalanobisMixin(BaseMetricLearner, MetricTransformer):
 
     def _shared_options(self) -> dict[str, Any]:
         """For an iterative learner. Its iterations are not those that `max_iter` once counted."""
-        given = vars(self)
+        given = self.__dict__
         return {
             "scale": None,
             "verbose": int(given["verbose"]),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearfar.arrays import Floats, Integers
+from nearfar.arrays import Integers
 from nearfar.compat.metric_learn._inputs import DEPRECATED, read_entries, read_points, renamed
 from nearfar.learners.parameters import COUNT, check, generator
 from nearfar.learners.scml import neighbor_triplets
@@ -142,7 +142,7 @@ class Constraints:
         return self.positive_negative_pairs(count, same_length, random_state)
 
 
-def wrap_pairs(X: ArrayLike, constraints: Any) -> tuple[Floats, Integers]:
+def wrap_pairs(X: ArrayLike, constraints: Any) -> tuple[np.ndarray, Integers]:
     """The pairs of points that `Constraints.positive_negative_pairs` names, and their labels.
 
     Returns
