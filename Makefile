@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-oldest lint docs
 
 demo: .venv/installed
 	$(BIN)/nearfar demo
 
 test: lint docs
 	$(BIN)/pytest -q -n auto
+
+# The same tests, with the oldest scikit-learn that pyproject.toml allows ahead of the newest.
+test-oldest: .venv/installed-test
+	$(BIN)/python -m pip install -q --no-deps --upgrade --target .venv-oldest scikit-learn==1.6.0
+	PYTHONPATH=$(CURDIR)/.venv-oldest $(BIN)/pytest -q -n auto
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

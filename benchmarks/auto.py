@@ -14,15 +14,14 @@ from nearfar.evaluation import ClassKFold, map_at_r, precision_at_1
 SEEDS, CAP = range(5), 120
 PEERS = {
     "metric-learn's LMNN": metric_learn("LMNN"),
-    "Its ITML": metric_learn("ITML"),
     "scikit-learn's NCA": sklearn_nca(),
 }
 
 
-def tables(folder: Path, names: Iterable[str]) -> None:
+def tables(folder: Path, names: Iterable[str], **more_peers: Learner) -> None:
     """A peer that crashes or runs out of time is given the Euclidean error."""
     install_peers()
-    sides = PEERS | {"AutoMetric": ours("AutoMetric")}
+    sides = PEERS | more_peers | {"AutoMetric": ours("AutoMetric")}
     print_header("Set", "Euclidean", *sides, "LMNN's seconds a fit", "AutoMetric's", "Failed fits")
     rows = []
     for name in names:
@@ -93,7 +92,7 @@ def main() -> None:
     parts = {
         "embeddings": embeddings,
         "tables": lambda folder: tables(folder, small_sets(folder)),
-        "other-tables": lambda folder: tables(folder, OTHER_SETS),
+        "other-tables": lambda folder: tables(folder, OTHER_SETS, ITML=metric_learn("ITML")),
         "time-limits": time_limits,
     }
     arguments = parser(__doc__)
