@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from common import load, parser, peak_megabytes, print_header, print_row, seconds, small_sets
 from peer_worker import OTHER_SETS
-from peers import install_peers, metric_learn, ours, run, sklearn_nca
+from peers import Learner, install_peers, metric_learn, ours, run, sklearn_nca
 
 import nearfar as nf
 from nearfar.evaluation import ClassKFold, map_at_r, precision_at_1
