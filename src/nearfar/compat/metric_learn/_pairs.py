@@ -18,7 +18,7 @@ from nearfar.compat.metric_learn.constraints import Constraints, wrap_pairs
 from nearfar.learners.parameters import FLAG, NON_NEGATIVE, POSITIVE, Rule, check
 from nearfar.solvers.graphical_lasso import UnboundedError
 
-_FIRMEST = 1e6  # hard bounds can rarely all be met, and then have no solution
+_FIRMEST = 1e3  # for infinity: hard bounds can rarely all be met, and then have no solution
 _LEAST_BOUND = 1e-9
 _GAMMA = POSITIVE | Rule("infinity", lambda value: isinstance(value, float) and value == np.inf)
 _BOUNDS = Rule(
@@ -44,7 +44,7 @@ class _ITML(MahalanobisMixin):
         bounds = default_bounds(X) if bounds is None else bounds
         check("bounds", bounds, _BOUNDS)
         learner = nf.ITML(
-            slack_weight=min(self.gamma, _FIRMEST),
+            slack_weight=_FIRMEST if self.gamma == np.inf else self.gamma,
             prior=named_metric("prior", self.prior, X, self.random_state, definite=True),
             squared_bounds=np.ravel(bounds).astype(float).clip(_LEAST_BOUND),
             **self._shared_options(),
