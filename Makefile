@@ -6,7 +6,8 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/nearfar demo
 
-test: lint docs
+test: .venv/installed-test
+	$(MAKE) -j2 lint docs
 	$(BIN)/pytest -q -n auto
 
 # The same tests, with the oldest scikit-learn that pyproject.toml allows ahead of the newest.

@@ -140,7 +140,7 @@ class Learner(_Estimator):
         distances = self._fitted_metric.distance(A, B, squared=True)
         flags = similarity_flags(similar, len(distances))
         threshold = best_threshold(distances, flags, strategy, beta, max_false_match_rate)
-        self.metric_ = replace(self._fitted_metric, squared_threshold=threshold)
+        self.metric_: Metric = replace(self._fitted_metric, squared_threshold=threshold)
         return self
 
     @property
@@ -205,7 +205,7 @@ class Learner(_Estimator):
             )
             factor = np.zeros((1, factor.shape[1]))
         validate_data(self, X, skip_check_array=True)  # only now, so a failed fit changes nothing
-        self.metric_: Metric = Metric(
+        self.metric_ = Metric(
             task.space.components(factor),
             center=task.space.center,
             squared_threshold=threshold,

@@ -40,7 +40,7 @@ class Memory:
             known = np.array([numbers.setdefault(c, len(numbers)) for c in new.class_numbers], int)
             supervision = Labels(np.append(old.codes, known[added.codes]))
             sizes = np.zeros(len(numbers), dtype=np.intp)
-            sizes[: len(self.class_numbers)] = self.class_sizes
+            sizes[: len(self.class_numbers)] += self.class_sizes
             sizes[known] += new.class_sizes
         elif isinstance(old, Pairs) and isinstance(added, Pairs):
             supervision = Pairs(

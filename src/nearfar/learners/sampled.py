@@ -59,11 +59,11 @@ class SamplingLearner(Learner):
     def _blocks(self, task: Task, classes: Integers) -> Integers:
         """Deal rows into the blocks within which they are compared, and note that it was so."""
         blocks = self._dealer().deal(classes, task.rng)
-        self._n_blocks = max(self._n_blocks, int(blocks.max()) + 1)
+        self._n_blocks: int = max(self._n_blocks, int(blocks.max()) + 1)
         return blocks
 
     def _fit_task(self, X: Rows, task: Task) -> Self:
-        self._n_blocks: int = 1
+        self._n_blocks = 1
         super()._fit_task(X, task)
         n_used = task.n_given if task.n_shards else len(task.order)
         self.sampled_ = n_used < task.n_given or self._n_blocks > 1
