@@ -22,8 +22,8 @@ NAMES = ["Covariance", "LFDA", "LMNN", "MLKR", "NCA"] + [
 ]
 
 
-def fits(ours: bool, name: str, folder: Path, seeds: list[int]) -> list[dict]:
-    settings = {"name": name, "folder": str(folder), "sets": SETS, "seeds": seeds, "cap": CAP}
+def fits(ours: bool, names: list[str], folder: Path, seeds: list[int]) -> list[dict]:
+    settings = {"names": names, "folder": str(folder), "sets": SETS, "seeds": seeds, "cap": CAP}
     command = [
         sys.executable if ours else PEER_PYTHON,
         Path(__file__).with_name("drop_in_scripts.py"),
@@ -65,9 +65,9 @@ def main() -> None:
         *["Our score", "Peer's score", "Gain ± standard error"],
         *[f"{side} failed or over {CAP} s" for side in ("Ours", "Peer's")],
     )
+    sides = [fits(ours, options.only, options.data, options.seeds) for ours in (True, False)]
     for name in options.only:
-        sides = [fits(ours, name, options.data, options.seeds) for ours in (True, False)]
-        print_row(name, *cells(*sides))
+        print_row(name, *cells(*([fit for fit in side if fit["name"] == name] for side in sides)))
 
 
 if __name__ == "__main__":

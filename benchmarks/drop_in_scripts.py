@@ -109,15 +109,21 @@ def interrupt(*_: object) -> None:
     raise OverCap
 
 
-def run(module: str, name: str, folder: str, sets: list[str], seeds: list[int], cap: float) -> None:
+def run(module: str, names: list, folder: str, sets: list, seeds: list, cap: float) -> None:
     library = import_library(module)
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGALRM, interrupt)
-    cases = list(splits(name, Path(folder), sets, seeds))
-    # Loads lazy imports, and compiles nearfar's kernels if this is their first use.
-    measure(library, name, cases[0][2], 0, 0.2 if module == "metric_learn" else 120)
-    for data, seed, split in cases:
-        print(json.dumps({"set": data, "seed": seed} | measure(library, name, split, seed, cap)))
+    for name in names:
+        cases = list(splits(name, Path(folder), sets, seeds))
+        # Loads lazy imports, and compiles nearfar's kernels if this is their first use.
+        measure(library, name, cases[0][2], 0, 0.2 if module == "metric_learn" else 120)
+        for data, seed, split in cases:
+            print(
+                json.dumps(
+                    {"name": name, "set": data, "seed": seed}
+                    | measure(library, name, split, seed, cap)
+                )
+            )
 
 
 if __name__ == "__main__":
