@@ -1,19 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest lint docs
+.PHONY: demo test test-oldest kernels lint docs
 
 demo: .venv/installed
 	$(BIN)/nearfar demo
 
 test: .venv/installed-test
-	$(MAKE) -j2 lint docs
+	$(MAKE) -j3 kernels lint docs
 	$(BIN)/pytest -q -n auto
 
 # The same tests, with the oldest scikit-learn that pyproject.toml allows ahead of the newest.
 test-oldest: .venv/installed-test
 	$(BIN)/python -m pip install -q --no-deps --upgrade --target .venv-oldest scikit-learn==1.6.0
 	PYTHONPATH=$(CURDIR)/.venv-oldest $(BIN)/pytest -q -n auto
+
+kernels: .venv/installed-test
+	$(BIN)/python tests/compile_kernels.py
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .
@@ -31,6 +34,8 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -q --no-compile -e .
 	touch $@
 
+# uv installs several times faster. pip goes first for torch, so that a CPU build it knows of is used.
 .venv/installed-test: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q --no-compile -e ".[test]"
+	$(BIN)/python -m pip install -q --no-compile --no-deps uv torch==2.13.0
+	$(BIN)/uv pip install -q --python $(BIN)/python -e ".[test]"
 	touch $@ .venv/installed

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse, vstack
 
-from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.arrays import Floats, Matrix
 from nearfar.supervision.blocks import class_floor, ranks_in_class
 from nearfar.supervision.constraints import Pairs
 from nearfar.supervision.labels import Labels
@@ -23,7 +23,7 @@ class Memory:
     keys: Floats
     class_numbers: dict[Any, int]
     n_seen: int  # rows
-    class_sizes: Integers | None = None  # among all of those
+    class_sizes: Any = None  # among all of those, if they are labelled
 
     def joined(self, new: "Memory") -> "Memory":
         old, added = self.supervision, new.supervision

@@ -1,0 +1,11 @@
+"""Fill numba's cache once, or each test process would compile the same kernels for itself."""
+
+from support import LEARNERS, base_data
+
+import nearfar as nf
+
+if __name__ == "__main__":
+    for name in LEARNERS:
+        getattr(nf, name)().fit(*base_data())
+    for method in nf.LLML, nf.NCA:  # more rows take the float32 kernels
+        method().fit(*base_data(1100))
