@@ -34,8 +34,8 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -q --no-compile -e .
 	touch $@
 
-# uv installs several times faster. pip goes first for torch, so that a CPU build it knows of is used.
+# uv is several times faster, but only pip knows of its own mirrors and of a local CPU build of torch.
 .venv/installed-test: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --no-compile --no-deps uv torch==2.13.0
-	$(BIN)/uv pip install -q --python $(BIN)/python -e ".[test]"
+	$(BIN)/uv pip install -q --python $(BIN)/python -e ".[test]" || $(BIN)/python -m pip install -q -e ".[test]"
 	touch $@ .venv/installed

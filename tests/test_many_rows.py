@@ -126,3 +126,9 @@ def test_a_memory_map_is_not_copied_whole(tmp_path):
 def test_single_rows_do_not_crowd_out_the_few_similar_pairs(rng):
     classes = np.r_[0, 0, 1, 1, 2:50_000]
     assert list(sample_rows(classes, 1000, rng)[:4]) == [0, 1, 2, 3]
+
+
+def test_a_sample_no_larger_than_the_exact_limit_still_uses_blocks(monkeypatch):
+    monkeypatch.setattr(nf.LMNN, "_sizes", SampleSizes(most=200, block=100, exact=200))
+    problems = [nf.LMNN().fit(*base_data(n)).problem_ for n in (200, 201)]
+    assert problems == ["all 200 rows", "200 of 201 rows, compared within 2 blocks"]

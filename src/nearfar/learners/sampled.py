@@ -58,7 +58,10 @@ class SamplingLearner(Learner):
 
     def _blocks(self, task: Task, classes: Integers) -> Integers:
         """Deal rows into the blocks within which they are compared, and note that it was so."""
-        blocks = self._dealer().deal(classes, task.rng)
+        dealer = self._dealer()
+        if task.n_given > len(classes) >= self._most_rows():  # a full sample stands for more rows
+            dealer = dealer._replace(limit=0)
+        blocks = dealer.deal(classes, task.rng)
         self._n_blocks: int = max(self._n_blocks, int(blocks.max()) + 1)
         return blocks
 
