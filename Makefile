@@ -13,7 +13,7 @@ test: .venv/installed-test
 # The same tests, with the oldest scikit-learn that pyproject.toml allows ahead of the newest.
 test-oldest: .venv/installed-test
 	$(BIN)/python -m pip install -q --no-deps --upgrade --target .venv-oldest scikit-learn==1.6.0
-	PYTHONPATH=$(CURDIR)/.venv-oldest $(BIN)/pytest -q -n auto
+	SCIPY_ARRAY_API=1 PYTHONPATH=$(CURDIR)/.venv-oldest $(BIN)/pytest -q -n auto
 
 kernels: .venv/installed-test
 	$(BIN)/python tests/compile_kernels.py

@@ -13,6 +13,7 @@ myst_heading_anchors = 3
 html_theme, html_title = "furo", "nearfar"
 html_show_copyright = html_copy_source = False
 autodoc_typehints = "none"
+strip_signature_backslash = True  # or attributes lose their trailing underscore
 napoleon_use_ivar, napoleon_use_rtype = True, False
 
 # Members that come from these are scikit-learn's to document.

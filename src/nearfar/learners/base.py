@@ -81,7 +81,8 @@ class Learner(_Estimator):
             ``(X - center_) @ components_.T``, at unit length if ``metric_.normalize``.
         """
         check_is_fitted(self)
-        if is_lazy(X):
+        # Older scikit-learn does not see a new polars frame's names, so the Metric checks them.
+        if is_lazy(X) or (column_names(X) and not hasattr(X, "iloc")):
             return self.metric_.transform(X)
         return self.metric_.transform(
             validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
@@ -205,12 +206,14 @@ class Learner(_Estimator):
             )
             factor = np.zeros((1, factor.shape[1]))
         validate_data(self, X, skip_check_array=True)  # only now, so a failed fit changes nothing
+        if names := column_names(X):
+            self.feature_names_in_ = np.array(names, dtype=object)
         self.metric_ = Metric(
             task.space.components(factor),
             center=task.space.center,
             squared_threshold=threshold,
             normalize=self._gives_unit_length(),
-            feature_names=column_names(X),
+            feature_names=names,
         )
         return self
 
