@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from common import load, parser, peak_megabytes, print_header, print_row, seconds, small_sets
+from common import load, peak_megabytes, print_header, print_row, run_parts, seconds, small_sets
 from peer_worker import OTHER_SETS
 from peers import Learner, install_peers, metric_learn, ours, run, sklearn_nca
 
@@ -95,11 +95,7 @@ def main() -> None:
         "other-tables": lambda folder: tables(folder, OTHER_SETS, ITML=metric_learn("ITML")),
         "time-limits": time_limits,
     }
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    options = arguments.parse_args()
-    for name in options.only:
-        parts[name](options.data)
+    run_parts(__doc__, parts)
 
 
 if __name__ == "__main__":

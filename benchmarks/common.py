@@ -24,6 +24,15 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return arguments
 
 
+def run_parts(description: str | None, parts: dict[str, Callable[[Path], None]]) -> None:
+    """Run each part on the data folder, or only those that --only names."""
+    arguments = parser(description)
+    arguments.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    options = arguments.parse_args()
+    for name in options.only:
+        parts[name](options.data)
+
+
 def small_sets(folder: Path) -> list[str]:
     return sorted(path.stem for path in (folder / "uci").glob("*.csv"))
 

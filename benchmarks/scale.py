@@ -11,10 +11,10 @@ from common import (
     TRAINING_ROWS,
     error_percent,
     load,
-    parser,
     peak_megabytes,
     print_header,
     print_row,
+    run_parts,
     seconds,
     standardised,
 )
@@ -139,12 +139,7 @@ def main() -> None:
         name, *arguments = json.loads(sys.argv[2])
         print(json.dumps({f.__name__: f for f in (fit_generated, fit_text)}[name](*arguments)))
         return
-    parts = {part.__name__: part for part in (rows, sampled, streams, text)}
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    options = arguments.parse_args()
-    for name in options.only:
-        parts[name](options.data)
+    run_parts(__doc__, {part.__name__: part for part in (rows, sampled, streams, text)})
 
 
 if __name__ == "__main__":
