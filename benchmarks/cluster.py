@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 from scale import generated
 
 import nearfar as nf
-from nearfar.learners import shards
+from nearfar.fitting import cluster as shards
 from nearfar.pairwise.risk import AllPairsRisk
 from nearfar.resources import start_workers
 from nearfar.solvers.monitor import Monitor

@@ -22,8 +22,8 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import nearfar as nf
-from nearfar.supervision.labels import Labels
-from nearfar.supervision.sampling import ClassSampler
+from nearfar.supervision import Labels
+from nearfar.supervision.drawing import ClassSampler
 
 NOT_IN_TABLE_I = {"flare", "soybean_large"}
 PAPER = nf.LRMLMR(scale=None, rank_penalty=1, similarity_weight=1, manifold_weight=1)

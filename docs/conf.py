@@ -20,6 +20,7 @@ napoleon_use_ivar, napoleon_use_rtype = True, False
 FOREIGN = "BaseEstimator,TransformerMixin,ClassNamePrefixFeaturesOutMixin,BaseCrossValidator"
 FOREIGN += ",_MetadataRequester,_SetOutputMixin,tuple,object"
 HIDDEN = "shape,set_fit_request,set_partial_fit_request,set_split_request"
+HIDDEN += ",joined,known,links,require_enough,strata,values"  # what the package asks constraints
 
 
 def entry(module: str, name: str) -> str:

@@ -5,7 +5,7 @@ from support import LEARNERS, base_data
 import nearfar as nf
 
 if __name__ == "__main__":
-    for name in LEARNERS:
-        getattr(nf, name)().fit(*base_data())
+    for method in LEARNERS.values():
+        method().fit(*base_data())
     for method in nf.LLML, nf.NCA:  # more rows take the float32 kernels
         method().fit(*base_data(1100))

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support import LEARNERS
 
-import nearfar as nf
-from nearfar.learners import selection
-from nearfar.learners.candidates import candidates
+from nearfar.learners.auto import selection
+from nearfar.learners.auto.candidates import candidates
 
 settings.register_profile(
     "quick",
@@ -27,7 +26,7 @@ def learner(request, monkeypatch):
     if request.param == "AutoMetric" and "NEARFAR_DATA" not in os.environ:
         # Each candidate takes these tests itself, so the quick run gives the search only a few.
         monkeypatch.setattr(selection, "candidates", lambda *given: candidates(*given)[::4])
-    return getattr(nf, request.param)()
+    return LEARNERS[request.param]()
 
 
 @pytest.fixture

@@ -1,18 +1,19 @@
 """Data and comparisons that several test files share."""
 
+import documented
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist
 
 import nearfar as nf
-from nearfar.learners.base import Learner
+from nearfar.fitting import Learner
+from nearfar.supervision import Constraints
 
-LEARNERS = [
-    name
-    for name in nf.__all__
-    if isinstance(getattr(nf, name), type) and issubclass(getattr(nf, name), Learner)
-]
+_CLASSES = [*(getattr(nf, name) for name in nf.__all__), documented.ColumnWeights]
+LEARNERS = {
+    each.__name__: each for each in _CLASSES if isinstance(each, type) and issubclass(each, Learner)
+}
 
 
 def base_data(n=120, seed=0):
@@ -50,7 +51,8 @@ def random_triplets(y, count, seed=0, **options):
 
 def constraints_for(learner, y):
     """Constraints of the kind that the learner works from; skips one that takes none."""
-    if not learner._constraint_kinds:
+    kinds = [kind for kind in learner._needs.kinds if issubclass(kind, Constraints)]
+    if not kinds:
         pytest.skip("takes no constraints")
     triplets = random_triplets(y, 600)
     chunks = [chunk for label in set(y) for chunk in np.array_split(np.flatnonzero(y == label), 5)]
@@ -59,7 +61,7 @@ def constraints_for(learner, y):
         nf.Triplets: triplets,
         nf.Quadruplets: nf.Quadruplets(triplets.indices[:, [0, 1, 0, 2]], n_samples=len(y)),
         nf.Chunks: nf.Chunks(chunks, n_samples=len(y)),
-    }[learner._constraint_kinds[0]]
+    }[kinds[0]]
 
 
 def require_parameter(learner, name):

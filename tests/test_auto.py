@@ -1,4 +1,5 @@
 import itertools
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from support import base_data, embeddings, random_pairs, random_triplets
 
 import nearfar as nf
 from nearfar import evaluation
+from nearfar.supervision import TooLittleSupervision
 
 
 def noisy(n, seed=0):
@@ -95,3 +97,16 @@ def test_far_more_columns_than_rows_need_no_square_array(rng, monkeypatch):
     X = rng.normal(size=(40, 20_000)) + y[:, None] * (np.arange(20_000) < 1000)
     Z = nf.AutoMetric(n_components=2, scale="global").fit(X[:30], y[:30]).transform(X)
     assert nf.evaluation.knn_accuracy(Z[30:], y[30:], Z[:30], y[:30]) > 0.85
+
+
+def test_a_candidate_that_a_fold_cannot_feed_is_recorded_but_a_bug_is_raised(monkeypatch):
+    def fail_with(error):
+        monkeypatch.setattr(nf.LFDA, "_learn", mock.Mock(side_effect=error))
+        return nf.AutoMetric().fit(X[:90], y[:90]).results_
+
+    results = fail_with(TooLittleSupervision("one class"))
+    assert {(row["name"][:4], row["failure"]) for row in results if row["failure"]} == {
+        ("LFDA", "one class")
+    }
+    with pytest.raises(ValueError, match="shapes"):
+        fail_with(ValueError("shapes do not match"))

@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 from support import assert_same_distances, base_data, numeric_gradient
 
 import nearfar as nf
-from nearfar.learners.llml import _problem
-from nearfar.learners.shards import cluster_task
+from nearfar.fitting.cluster import cluster_task
+from nearfar.learners.llml.problem import PairRiskProblem
 from nearfar.pairwise.contrastive import ContrastiveLoss
 from nearfar.pairwise.losses import LogLoss, SmoothedHinge
 from nearfar.pairwise.risk import AllPairsRisk
@@ -78,7 +78,7 @@ def check_shards():
     rows, labels = base_data(1000)
     learner = nf.LLML(scale=None)
     lazy = da.from_array(rows[:, :3], chunks=300)
-    task = cluster_task(lazy, labels, None, learner._needs(), RNG, SERIAL, 0)
+    task = cluster_task(lazy, labels, learner._plan(), SERIAL)
     shards = [shard.compute() for shard in task.shards]
     assert len(shards) == 2
     held = np.vstack([shard.X for shard in shards]) + rows[:, :3].mean(axis=0)
@@ -88,8 +88,8 @@ def check_shards():
         parts = [(s.X, s.supervision.codes, np.zeros(len(s.X))) for s in shards]
         return np.mean([pair_risk(*part, LogLoss(), 1.5, factor, 0.5) for part in parts])
 
-    shared = task.share(partial(_problem, LogLoss(), 3.0, True, Dealer()))
-    value, by_matrix, _ = shared.evaluate(FACTOR, 1.5, True)
+    shared = task.share(partial(PairRiskProblem.of, LogLoss(), 3.0, True, Dealer()))
+    value, by_matrix, _ = shared.mean(PairRiskProblem.evaluate)(FACTOR, 1.5, True)
     assert_matches((value, 2 * FACTOR @ by_matrix), naive, FACTOR)
 
 

@@ -18,7 +18,7 @@ from sklearn.neighbors import KNeighborsRegressor
 import nearfar as nf
 from nearfar.cli import main, terminal
 from nearfar.cli.methods import make_learners, methods
-from nearfar.learners.base import Learner
+from nearfar.fitting import Learner, Result
 
 DATA = ("data.csv", "--label", "kind")
 FIT = ("fit", *DATA, "--method", "rca")
@@ -126,8 +126,8 @@ def test_settings_are_typed_and_reach_the_methods_that_have_them():
 
 def test_an_exported_learner_becomes_a_method(answer, monkeypatch):
     class Plain(Learner):
-        def _learn(self, task):
-            return np.eye(task.X.shape[1])
+        def _learn(self, task, previous):
+            return Result(np.eye(task.X.shape[1]))
 
     monkeypatch.setattr(nf, "Plain", Plain, raising=False)
     monkeypatch.setattr(nf, "__all__", [*nf.__all__, "Plain"])
@@ -209,6 +209,17 @@ def test_the_vote_goes_to_the_most_and_then_to_the_nearest(answer):
         results = answer(*NEIGHBORS, "--query", "query.csv", "-k", str(k))["results"]
         assert [result["vote"] for result in results] == votes
     assert results[0]["neighbors"][1] == {"row": 2, "id": None, "distance": 4.0, "label": "a"}
+
+
+def test_tied_rows_share_the_vote_in_any_order(answer, rng):
+    nf.Metric(np.eye(2), feature_names=["a", "b"]).save("model.npz")
+    table = pd.DataFrame(rng.integers(2, size=(600, 2)), columns=["a", "b"])
+    table["kind"] = np.where(table.a ^ (rng.random(600) < 0.15), "yes", "no")
+    table, votes = table.sort_values("kind"), []
+    for step in 1, -1:
+        table[::step].to_csv("data.csv", index=False)
+        votes.append([row["vote"] for row in answer(*NEIGHBORS)["results"]][::step])
+    assert votes[0] == votes[1] == list(np.where(table.a, "yes", "no"))
 
 
 def test_compare_outlives_a_failing_method(answer, frame, metric):

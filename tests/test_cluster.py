@@ -11,7 +11,7 @@ from naive import pair_risk
 from support import base_data, embeddings
 
 import nearfar as nf
-from nearfar.learners.shards import cluster_task
+from nearfar.fitting.cluster import cluster_task
 from nearfar.resources import SERIAL
 from nearfar.solvers.monitor import Monitor
 
@@ -107,9 +107,7 @@ def test_what_a_cluster_cannot_do_is_named(learner, given, message):
     ids=["a rare class", "pairs across partitions", "one similar pair"],
 )
 def test_every_shard_gets_both_kinds_of_pair_and_small_classes_stay_together(labels):
-    task = cluster_task(
-        LAZY[0], labels, None, nf.LLML()._needs(), np.random.default_rng(0), SERIAL, 0
-    )
+    task = cluster_task(LAZY[0], labels, nf.LLML()._plan(), SERIAL)
     sizes = [shard.compute().supervision.class_sizes for shard in task.shards]
     assert all(len(each) > 1 and each.max() > 1 for each in sizes)
     assert min(each.min() for each in sizes) == np.bincount(labels).min()

@@ -34,7 +34,7 @@ def blas_threads():
 
 
 @pytest.mark.filterwarnings("ignore:.*learned the zero metric")  # the checks' labels are noise
-@parametrize_with_checks([getattr(nf, name)() for name in LEARNERS])
+@parametrize_with_checks([method() for method in LEARNERS.values()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -178,3 +178,27 @@ def test_warm_start(learner):
     assert learner.objective_ <= objective + 2e-3 * abs(objective)
     with pytest.raises(ValueError, match="warm_start needs the 5 columns"):
         learner.fit(X[:, :3], y)
+
+
+@pytest.mark.parametrize("failure", [ConvergenceWarning, KeyboardInterrupt])
+@pytest.mark.filterwarnings("error")
+def test_a_failed_fit_leaves_the_learner_as_it_was(learner, failure, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    learner.fit(X, y)
+    if failure is KeyboardInterrupt:
+        monkeypatch.setattr("nearfar.fitting.learner.validate_data", interrupt)  # the last step
+    else:
+        require_parameter(learner, "max_iter")
+        learner.set_params(max_iter=1, tol=1e-9)
+    before = pickle.dumps(learner)
+    streams = hasattr(learner, "partial_fit") and failure is KeyboardInterrupt
+    for refit in [learner.fit, learner.partial_fit] if streams else [learner.fit]:
+        with pytest.raises(failure):
+            refit(*base_data(90, seed=3))
+        assert pickle.dumps(learner) == before
+
+
+def test_no_method_has_more_than_three_classes_above_it(learner):
+    assert sum(each.__module__.startswith("nearfar") for each in type(learner).__mro__[1:]) <= 3

@@ -4,10 +4,13 @@ from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from support import base_data, random_pairs
 
 import nearfar as nf
 from nearfar import evaluation
+from nearfar.supervision import Labels
 
 X, y = base_data(240)
 NOISY = np.c_[X, 3 * np.random.default_rng(1).normal(size=(240, 15))]
@@ -90,3 +93,30 @@ def test_importance_does_not_depend_on_units():
     assert shares[0] > 0.9
     converted = evaluation.column_importance(learner.fit(X * units, y).metric_, X * units)
     np.testing.assert_allclose(converted, shares, atol=1e-4)
+
+
+def test_many_classes_of_one_row_stay_classes(rng):
+    labels = np.r_[np.arange(120) % 20, 20:80]
+    rows = rng.normal(size=(80, 4))[labels] * 3 + rng.normal(size=(180, 4))
+
+    class Checked(nf.AutoMetric):
+        def _learn(self, task, previous):
+            assert isinstance(task.supervision, Labels)
+            return super()._learn(task, previous)
+
+    found = evaluation.compare({"rca": nf.RCA(), "auto": Checked(max_time=0.2)}, rows, labels)
+    assert found.results["rca"]["score"] > 0.4
+
+
+@pytest.mark.parametrize("told", ["constraints", "unlabeled"])
+def test_a_pipeline_is_compared_as_its_learner_is(told):
+    learner, given = nf.LLML(), {"constraints": random_pairs(y, 2000)}
+    if told == "unlabeled":
+        learner, given = nf.LLML(unlabeled=-1), {"y": np.where(np.arange(240) % 2, -1, y)}
+    nested = make_pipeline(StandardScaler(), make_pipeline("passthrough", learner))
+    bare, piped = (
+        evaluation.compare({"it": each}, NOISY, **given).results["it"]["score"]
+        for each in (learner, nested)
+    )
+    assert piped == pytest.approx(bare, abs=0.005)
+    assert bare > 0.8

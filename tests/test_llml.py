@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from support import base_data, random_pairs, random_triplets
 
 import nearfar as nf
-from nearfar.learners import pair_risk
+from nearfar.learners.llml import problem as pair_risk
 from nearfar.solvers.box_factored import factored_lbfgs
 
 WINE, WINE_LABELS = load_wine(return_X_y=True)

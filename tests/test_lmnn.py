@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from support import base_data, random_triplets
 
 import nearfar as nf
-from nearfar.learners import large_margin
+from nearfar.learners.lmnn import problem as large_margin
 
 X, y = base_data(45)
 X = (X - X.mean(axis=0)) / X.std(axis=0)

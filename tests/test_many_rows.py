@@ -9,7 +9,6 @@ from naive import pair_risk
 from support import base_data, random_pairs, random_triplets
 
 import nearfar as nf
-from nearfar.learners.sampled import SampleSizes
 from nearfar.pairwise.impostors import find_impostors
 from nearfar.pairwise.losses import LogLoss
 from nearfar.resources import SERIAL
@@ -19,10 +18,15 @@ SAMPLING = [nf.LLML, nf.SHLML, nf.NCA, nf.MLKR, nf.LMNN, nf.LRMLMR]
 class_sizes = st.lists(st.sampled_from([1, 2, 7, 15, 40, 900]), min_size=2, max_size=12)
 
 
+def shrink(monkeypatch, method, **sizes):
+    needs = method()._needs
+    monkeypatch.setattr(method, "_needs", needs._replace(sample=needs.sample._replace(**sizes)))
+
+
 @pytest.fixture
 def small_limits(monkeypatch):
     for method in *SAMPLING, nf.Contrastive, nf.AutoMetric:
-        monkeypatch.setattr(method, "_sizes", SampleSizes(most=600, block=200, exact=300))
+        shrink(monkeypatch, method, most=600, block=200, exact=300)
 
 
 @given(sizes=class_sizes, n_blocks=st.integers(1, 9), seed=st.integers(0, 99))
@@ -129,6 +133,6 @@ def test_single_rows_do_not_crowd_out_the_few_similar_pairs(rng):
 
 
 def test_a_sample_no_larger_than_the_exact_limit_still_uses_blocks(monkeypatch):
-    monkeypatch.setattr(nf.LMNN, "_sizes", SampleSizes(most=200, block=100, exact=200))
+    shrink(monkeypatch, nf.LMNN, most=200, block=100, exact=200)
     problems = [nf.LMNN().fit(*base_data(n)).problem_ for n in (200, 201)]
     assert problems == ["all 200 rows", "200 of 201 rows, compared within 2 blocks"]

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
-from nearfar.pairwise import neighbors
+from nearfar.neighbors import search as neighbors
 from nearfar.resources import SERIAL
-from nearfar.solvers.simplex import simplex_weights
+from nearfar.solvers.convex_hull import hull_weights
 
 
 @given(st.integers(2, 150), st.integers(1, 8), st.booleans(), st.integers(0, 99))
@@ -20,7 +21,7 @@ def test_nearest_rows_match_a_stable_sort(n, count, grouped, seed):
         rng.integers(4, size=(n, 3)),
         rng.integers(3, size=n) if grouped else np.arange(n),
     )
-    with mock.patch.multiple(neighbors, _ROWS=17, _COLUMNS=70):
+    with mock.patch.multiple(neighbors, _HEIGHT=17, _WIDTH=70, _MOST_CANDIDATES=900):
         found = neighbors.nearest_rows(0.1 * grid + 7, count, SERIAL, groups if grouped else None)
     for row in range(n):
         order = np.argsort(np.sum((grid - grid[row]) ** 2, axis=1), kind="stable")
@@ -35,7 +36,7 @@ def test_simplex_weights_reach_the_least_residual(width, count, repeats, rng):
     if repeats:
         X[20:] = X[rng.integers(8, size=20)]
     found = neighbors.nearest_rows(X, count, SERIAL)
-    weights = simplex_weights(X, found, SERIAL)
+    weights = hull_weights(X, found, SERIAL)
     assert weights.min() >= 0
     np.testing.assert_allclose(weights.sum(axis=1), 1)
 
@@ -44,3 +45,25 @@ def test_simplex_weights_reach_the_least_residual(width, count, repeats, rng):
     cp.Problem(cp.Minimize(sum(errors)), [cp.sum(best, axis=1) == 1]).solve(cp.CLARABEL)
     ours = np.sum((X - np.einsum("nk,nkd->nd", weights, X[found])) ** 2, axis=1)
     assert np.all(ours <= np.array([error.value for error in errors]) + 1e-9)
+
+
+@given(st.integers(1, 120), st.integers(1, 9), st.sampled_from([1, 1e10, 1e30]), st.integers(0, 99))
+def test_every_tied_row_is_found_however_far_some_rows_are(n, k, far, seed):
+    rng = np.random.default_rng(seed)
+    rows, queries = (1.0 * rng.integers(4, size=(size, 3)) for size in (n, 20))
+    rows[::7, 0] *= far
+    with mock.patch.multiple(neighbors, _HEIGHT=7, _WIDTH=70, _MOST_CANDIDATES=300):
+        parts = neighbors.Search(rows).summarise(queries, k, lambda near: near, SERIAL)
+    for near in parts:
+        for query, exact in enumerate(cdist(queries[near.queries], rows)):
+            entries, last = near.owners == query, np.sort(exact)[min(k, n) - 1]
+            assert set(near.rows[entries]) == set(np.flatnonzero(exact <= last * (1 + 5e-10)))
+            np.testing.assert_allclose(near.distances[entries], exact[near.rows[entries]])
+            assert near.shares[entries].sum() == pytest.approx(min(k, n))
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1, 1e100])
+def test_rows_that_float32_cannot_tell_apart_are_in_order(unit, rng):
+    rows = unit * (rng.normal(size=(5, 8))[np.arange(400) % 5] + 1e-7 * rng.normal(size=(400, 8)))
+    expected = np.argsort(cdist(rows / unit, rows / unit), axis=1)[:, 1:4]
+    assert np.mean(neighbors.nearest_rows(rows, 3, SERIAL) == expected) > 0.995

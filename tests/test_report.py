@@ -12,8 +12,8 @@ import nearfar as nf
 from nearfar.report import sections
 from nearfar.report.assessment import assess
 from nearfar.report.page import render
+from nearfar.supervision.drawing import ClassSampler
 from nearfar.supervision.labels import read_labels
-from nearfar.supervision.sampling import ClassSampler
 from nearfar.tables.table import Table
 
 ODD_NAMES = ["<script>alert(1)</script>", "$x^$", "_hidden", "日本語", '"><img src=x>', "w" * 200]

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from support import base_data, random_triplets
 
 import nearfar as nf
-from nearfar.learners import bases
+from nearfar.learners.scml import directions
 
 X, y = base_data(60)
 X = X * [1, 10, 0.1, 1, 3] + 5
@@ -71,10 +71,10 @@ def test_fisher_directions(size, rng):
     rows = rng.normal(size=(24, size)) + rng.normal(size=(3, size))[codes]
     within = sum(8 * np.cov(rows[codes == code].T, bias=True) for code in range(3))
     between = 24 * np.cov(rows.T, bias=True) - within
-    within += bases._SHRINKAGE * np.trace(within) / size * np.eye(size)
+    within += directions._SHRINKAGE * np.trace(within) / size * np.eye(size)
     expected = scipy.linalg.eigh(between, within)[1].T[:-3:-1]
     expected /= np.linalg.norm(expected, axis=1, keepdims=True)
-    cosines = np.sum(bases.fisher_directions(rows, codes) * expected, axis=1)
+    cosines = np.sum(directions.fisher_directions(rows, codes) * expected, axis=1)
     np.testing.assert_allclose(np.abs(cosines), 1, atol=1e-8)
 
 

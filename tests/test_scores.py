@@ -1,12 +1,14 @@
 """The scores against naive versions that try every order of tied rows."""
 
 from collections import Counter
+from functools import partial
 from itertools import groupby, permutations, product
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from support import base_data, random_pairs, random_triplets
@@ -49,6 +51,7 @@ def arrays(rows):
     return [[0.1 * place + 1000] for place, _ in rows], ["xyz"[label] for _, label in rows]
 
 
+@pytest.mark.filterwarnings("ignore:No query's class")
 @given(ROWS, st.none() | ROWS, st.integers(1, 4))
 def test_neighbor_scores(rows, reference, k):
     queries = [(row, reference or rows[:i] + rows[i + 1 :]) for i, row in enumerate(rows)]
@@ -113,3 +116,18 @@ def test_unlabeled_rows_are_left_out():
 def test_bad_input(call, cause):
     with pytest.raises(ValueError, match=cause):
         call(*base_data())
+
+
+def test_one_far_cell_leaves_the_other_rows_their_neighbours():
+    X, y = base_data()
+    X[5, 2] = 9_999_999_999
+    nearest = (cdist(X, X) + np.diag(np.full(120, np.inf))).argmin(axis=1)
+    assert evaluation.precision_at_1(X, y) == pytest.approx(np.mean(y[nearest] == y), abs=1 / 120)
+    assert evaluation.precision_at_1(X, y) > 0.85
+
+
+@pytest.mark.parametrize("use", [evaluation.knn_accuracy, partial(nf.plot.confused_classes, None)])
+def test_labels_of_another_type_on_the_two_sides_are_pointed_out(use):
+    X, y = base_data()
+    with pytest.warns(UserWarning, match="No query's class is among the reference rows.*'0'"):
+        use(X, y.astype(str), X, y)

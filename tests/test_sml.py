@@ -8,7 +8,7 @@ from support import base_data, random_triplets
 
 import nearfar as nf
 from nearfar.learners.sml import DominantBasis
-from nearfar.solvers import pivoting
+from nearfar.solvers import simplex_method
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:cvxpy")
 
@@ -119,7 +119,7 @@ def test_warm_start_on_another_problem(shift):
 
 
 def test_pivots_in_small_batches(monkeypatch):
-    monkeypatch.setattr(pivoting, "_WORK_PER_CALL", 1)
+    monkeypatch.setattr(simplex_method, "_WORK_PER_CALL", 1)
     learner = nf.SML(regularization=1, scale=None, tol=1e-6).fit(X, constraints=TRIPLETS)
     assert learner.objective_ == pytest.approx(optimum(X, TRIPLETS, 1), rel=2e-6)
 

@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from support import base_data, numeric_gradient
 
 import nearfar as nf
-from nearfar.learners.soft_neighbors import penalised_loss
+from nearfar.fitting.parts.soft_neighbors import penalised_loss
 from nearfar.pairwise.softmax import SoftNeighborLoss
 from nearfar.resources import SERIAL
 

@@ -17,7 +17,7 @@ def risk(learner):
 
 @pytest.fixture(autouse=True)
 def short_memory(monkeypatch):
-    monkeypatch.setattr("nearfar.learners.memory.ROWS", 400)
+    monkeypatch.setattr("nearfar.fitting.reservoir.ROWS", 400)
 
 
 @pytest.mark.parametrize("method", [nf.LLML, nf.SHLML])

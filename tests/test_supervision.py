@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from support import base_data, random_pairs
 
 import nearfar as nf
-from nearfar.learners.space import canonical_order
+from nearfar.fitting.space import canonical_order
+from nearfar.supervision import LabeledPairs, Targets, Unsupervised
 from nearfar.supervision.conversion import triplets_from_pairs
+from nearfar.supervision.drawing import ClassSampler
 from nearfar.supervision.labels import read_labels
-from nearfar.supervision.sampling import ClassSampler
 
 
 @pytest.mark.parametrize(
@@ -101,3 +102,27 @@ def test_pairs_that_share_a_row_become_triplets():
     assert triplets_from_pairs(pairs).indices.tolist() == [[0, 1, 2], [0, 1, 3], [1, 0, 4]]
     with pytest.raises(ValueError, match="no triplets"):
         triplets_from_pairs(nf.Pairs([[0, 1], [2, 3]], [1, 0], n_samples=4))
+
+
+EVERY_KIND = [
+    read_labels(["b", None, "a", "b", "a", "c"]),
+    Targets(np.array([0.5, np.nan, 2, 3, 4, 5])),
+    Unsupervised(6),
+    nf.Pairs([[0, 3], [2, 5]], [True, False], n_samples=6, weights=[1, 2]),
+    nf.Triplets([[0, 3, 2]], n_samples=6),
+    nf.Quadruplets([[0, 3, 2, 5]], n_samples=6),
+    nf.Chunks([[0, 3], [2, 4]], n_samples=6),
+]
+EVERY_KIND.append(LabeledPairs(EVERY_KIND[0], nf.Pairs([[0, 3]], [True], n_samples=6)))
+
+
+@pytest.mark.parametrize("given", EVERY_KIND, ids=lambda given: type(given).__name__)
+def test_every_kind_takes_rows_and_joins(given):
+    backwards = given[np.arange(6)[::-1]]
+    both = given.joined(backwards)
+    assert len(both) == 12
+    assert not both.known[1]
+    np.testing.assert_array_equal(both.known, np.r_[given.known, given.known[::-1]])
+    np.testing.assert_array_equal(both.strata >= 0, both.known)
+    np.testing.assert_array_equal(both.values[:6], both.values[:5:-1])
+    assert {*map(tuple, both[np.arange(6, 12)].links)} == {*map(tuple, 5 - given.links)}

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nearfar.learners.threshold import best_threshold
+from nearfar.scoring.threshold import choose_threshold
 
 
 def score(strategy, same, similar):
@@ -19,11 +19,11 @@ def score(strategy, same, similar):
 @given(st.lists(st.tuples(st.integers(0, 6), st.booleans()), max_size=25))
 def test_no_other_threshold_scores_higher(strategy, pairs):
     distances, similar = map(np.array, zip(*pairs, (2, True), (3, False), strict=True))
-    chosen = best_threshold(distances.astype(float), similar, strategy, 2, 0.25)
+    chosen = choose_threshold(distances.astype(float), similar, strategy, 2, 0.25)
     best = max(score(strategy, distances < cut, similar) for cut in range(8))
     assert score(strategy, distances < chosen, similar) == pytest.approx(best)
 
 
 def test_needs_both_kinds():
     with pytest.raises(ValueError, match="both similar and dissimilar"):
-        best_threshold(np.ones(3), np.ones(3, bool), "accuracy", 1, 0.01)
+        choose_threshold(np.ones(3), np.ones(3, bool), "accuracy", 1, 0.01)

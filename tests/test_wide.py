@@ -10,8 +10,8 @@ from sklearn.base import clone
 from support import assert_same_distances, base_data, random_pairs, random_triplets
 
 import nearfar as nf
-from nearfar.learners.sketch import principal_sketch
-from nearfar.learners.space import Columns
+from nearfar.fitting.sketch import principal_sketch
+from nearfar.fitting.space import Columns
 from nearfar.resources import SERIAL
 
 FACTORED = [nf.LLML, nf.SHLML, nf.LRMLMR, nf.NCA, nf.MLKR, nf.LMNN, nf.Contrastive]
@@ -29,7 +29,7 @@ def documents(n, width):
 
 @pytest.fixture
 def all_factored(monkeypatch):
-    monkeypatch.setattr("nearfar.learners.preparation.Needs.sketch_width", lambda *_: 5)
+    monkeypatch.setattr("nearfar.fitting.plan.Plan.sketch_width", lambda *_: 5)
 
 
 def test_sparse_columns_are_summarised_as_dense_ones(rng):
@@ -77,7 +77,7 @@ def test_a_factor_as_wide_as_the_rows_reaches_the_certified_optimum(method, draw
     X, y = base_data()
     supervision = draw(y, 400) if draw else y
     convex = method(tol=1e-5).fit(X, supervision)
-    monkeypatch.setattr("nearfar.learners.preparation.Needs.sketch_width", lambda *_: 5)
+    monkeypatch.setattr("nearfar.fitting.plan.Plan.sketch_width", lambda *_: 5)
     narrow = method(n_components=5, tol=1e-5).fit(X, supervision)
     assert narrow.duality_gap_ is None
     assert 1 - 1e-4 < narrow.objective_ / convex.objective_ < 1.01
@@ -96,7 +96,7 @@ def test_the_factored_path_reads_sparse_and_dense_alike_and_starts_warm(method):
 
 def test_others_work_in_the_span_or_name_a_learner_that_fits(learner):
     X, y = documents(40, 3000)
-    if learner._ignores_rotation():
+    if learner._needs.in_span:
         expected = clone(learner).fit(X.toarray(), y).transform(X.toarray())
         found = learner.fit(X, y).transform(X)
         assert found.shape[1] < 40

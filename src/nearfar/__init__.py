@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from nearfar.moved import keep_old_paths
+
 if TYPE_CHECKING:
     from nearfar.learners.auto import AutoMetric
     from nearfar.learners.contrastive import Contrastive
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     from nearfar.metric import Metric, load
     from nearfar.pairwise.losses import Loss
     from nearfar.supervision.constraints import Chunks, Pairs, Quadruplets, Triplets
+
+keep_old_paths()
 
 __version__ = "0.1.0"
 __all__ = [
@@ -53,23 +57,10 @@ __all__ = [
 ]
 
 # Imported on first use, so that `nearfar --help` and loading a model need no scikit-learn or numba.
+# A name that is not listed is a learner, in the module of its own name.
 _HOMES = {
     "learners.auto": ["AutoMetric"],
-    "learners.contrastive": ["Contrastive"],
-    "learners.covariance": ["Covariance"],
-    "learners.itml": ["ITML"],
-    "learners.lfda": ["LFDA"],
-    "learners.lmnn": ["LMNN"],
-    "learners.lsml": ["LSML"],
-    "learners.mlkr": ["MLKR"],
-    "learners.mmc": ["MMC"],
-    "learners.nca": ["NCA"],
-    "learners.rca": ["RCA"],
-    "learners.scml": ["SCML"],
-    "learners.sdml": ["SDML"],
-    "learners.sml": ["SML"],
-    "learners.llml": ["LLML", "SHLML"],
-    "learners.lrmlmr": ["LRMLMR"],
+    "learners.llml": ["SHLML"],
     "metric": ["Metric", "load"],
     "pairwise.losses": ["Loss"],
     "supervision.constraints": ["Chunks", "Pairs", "Quadruplets", "Triplets"],
@@ -79,10 +70,10 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name in ("datasets", "evaluation", "plot"):
         return import_module(f"nearfar.{name}")
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"nearfar.{module}"), name)
-    raise AttributeError(f"module 'nearfar' has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module 'nearfar' has no attribute {name!r}")
+    homes = (home for home, names in _HOMES.items() if name in names)
+    return getattr(import_module(f"nearfar.{next(homes, f'learners.{name.lower()}')}"), name)
 
 
 def __dir__() -> list[str]:

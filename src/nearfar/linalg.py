@@ -1,8 +1,9 @@
 """Symmetric matrices and their factors. A factor F stands for the matrix F.T @ F."""
 
 import numpy as np
+from scipy.sparse import csc_array
 
-from nearfar.arrays import Floats
+from nearfar.arrays import Floats, Integers
 
 # Eigenvalues this far below the largest are rounding error, in data that was float32 too.
 _ROUNDING = 1e-13
@@ -69,3 +70,15 @@ def without_dust(factor: Floats, covariance: Floats, share: float = 1e-10) -> Fl
     """Drop the directions that carry less than `share` of the mapped rows' variance."""
     rows, variances = principal_rows(factor, covariance)
     return rows[variances > share * variances.sum()]
+
+
+def group_means(X: Floats, groups: Integers) -> Floats:
+    """The mean row of each group. Groups are numbered from 0, and none is empty."""
+    shares = 1 / np.bincount(groups)[groups]
+    return csc_array((shares, groups, np.arange(len(X) + 1))) @ X
+
+
+def weighted_scatter(rows: Floats, weights: Floats | Integers) -> Floats:
+    """The sum of weight * row row^T, for weights of at least 0."""
+    scaled = rows * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled

@@ -16,8 +16,8 @@ from threadpoolctl import ThreadpoolController
 
 from nearfar.device import Device
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
 
 
 class Workers:
@@ -33,13 +33,13 @@ class Workers:
         self._pool = pool
         self._count = count
 
-    def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+    def map(self, function: Callable[[Job], Outcome], tasks: Iterable[Job]) -> Iterator[Outcome]:
         """Apply `function` to each task, with only a few results waiting in memory."""
         tasks = list(tasks)
         if self._pool is None or len(tasks) < 2:
             yield from map(function, tasks)
             return
-        waiting: deque[Future[Result]] = deque()
+        waiting: deque[Future[Outcome]] = deque()
         for task in tasks:
             waiting.append(self._pool.submit(function, task))
             if len(waiting) > 3 * self._count:

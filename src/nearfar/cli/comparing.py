@@ -12,8 +12,9 @@ from nearfar.cli.terminal import progress, say, say_table
 from nearfar.cli.training import Sources, Training
 from nearfar.evaluation import compare
 from nearfar.evaluation.comparison import Comparison
-from nearfar.learners.base import Learner
-from nearfar.scoring.scores import choose_scoring
+from nearfar.fitting import Learner
+from nearfar.parameters import check
+from nearfar.scoring.judge import SCORING
 from nearfar.tables.writing import Piece, write_table
 
 _USUAL = {
@@ -45,7 +46,9 @@ def run(
             take_unlabeled(candidates)
         if scoring == "auto" and training.kind == "target":
             scoring = "knn_r2"
-        scoring = choose_scoring(scoring, None, training.constraints, "knn_accuracy")
+        elif scoring == "auto":
+            scoring = getattr(training.constraints, "default_score", "knn_accuracy")
+        check("scoring", scoring, SCORING)
         comparison, failures = _compare_each(candidates, training, scoring, n_folds)
         if len(failures) == len(candidates):
             raise ValueError(f"No method could be fitted: {next(iter(failures.values()))}")

@@ -10,7 +10,7 @@ from nearfar.cli.outputs import check_outputs
 from nearfar.cli.terminal import progress, say
 from nearfar.cli.training import Sources, Training
 from nearfar.files import replacing
-from nearfar.learners.base import Learner
+from nearfar.fitting import Learner
 from nearfar.report.assessment import Assessment, assess
 from nearfar.tables.table import Table
 from nearfar.tables.wording import count

@@ -4,8 +4,8 @@ import ast
 from typing import Any
 
 import nearfar
-from nearfar.learners.base import Learner
-from nearfar.learners.parameters import SHARED_RULES, check
+from nearfar.fitting import Learner
+from nearfar.parameters import checked_parameters
 from nearfar.tables.wording import quoted, suggestion
 
 _WORDS = {"none": None, "true": True, "false": False}
@@ -42,10 +42,7 @@ def make_learners(names: list[str], settings: list[str]) -> list[Learner]:
         chosen[name] = _value(text)
     for learner in learners:
         own = {name: chosen[name] for name in learner.get_params(deep=False) if name in chosen}
-        for name, rule in (SHARED_RULES | learner._rules).items():
-            if name in own:
-                check(name, own[name], rule)
-        learner.set_params(**own)
+        checked_parameters(learner.set_params(**own))
     return learners
 
 

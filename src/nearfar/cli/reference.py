@@ -1,23 +1,23 @@
 """The rows that a search looks through, and what it finds among them."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
 
 from nearfar.arrays import Floats, Integers
 from nearfar.cli.training import quantities
 from nearfar.encoding.columns import Encoding
-from nearfar.encoding.text import MISSING
+from nearfar.encoding.text import MISSING, each_distinct
 from nearfar.metric import Metric
-from nearfar.resources import require_memory
+from nearfar.neighbors.search import Neighbors, Search
+from nearfar.neighbors.vote import mean_vote, winning_class
+from nearfar.resources import require_memory, start_workers
 from nearfar.tables.batches import Batch
 from nearfar.tables.cells import Cells, DecimalMark
-from nearfar.tables.columns import read_labels
+from nearfar.tables.columns import read_label_column
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.source import Source, find_column
 from nearfar.tables.wording import listed, quoted
@@ -37,26 +37,31 @@ class Reference:
     """Mapped rows, with labels that are text or None, floats with NaN, or absent."""
 
     def __init__(self, mapped: Floats, label: str | None, labels: Any, ids: Any) -> None:
-        self.mapped, self.label, self.labels, self.ids = mapped, label, labels, ids
-        self._center = np.median(mapped, axis=0)  # an offset would cost the search digits
-        self._search = NearestNeighbors().fit(mapped - self._center)
+        self.label, self.labels, self.ids, self._search = label, labels, ids, Search(mapped)
+        if labels is not None and labels.dtype.kind != "f":
+            # Numbered by name, so that the order of the rows cannot settle a tie.
+            self._classes = sorted(set(labels.tolist()) - {None})
+            numbers = {name: number for number, name in enumerate(self._classes)}
+            self._codes = each_distinct(lambda name: numbers.get(name, -1), labels, np.intp)
 
     def find(self, queries: Floats, first: int, k: int, among_themselves: bool) -> Found:
         """The `k` nearest rows to the queries, whose numbers start at `first`."""
         numbers = np.arange(first, first + len(queries))
-        rows = self._search.kneighbors(queries - self._center, k + among_themselves, False)
-        if among_themselves:
-            # A row may come after its copies, or be crowded out by them.
-            itself_last = np.argsort(rows == numbers[:, None], axis=1, kind="stable")
-            rows = np.take_along_axis(rows, itself_last[:, :k], axis=1)
-        # Measured again, because the search's shortcut does not put copies at exactly 0.
-        distances = np.column_stack(
-            [np.linalg.norm(self.mapped[column] - queries, axis=1) for column in rows.T]
-        )
-        order = np.lexsort((rows, distances))
-        rows, distances = (np.take_along_axis(each, order, axis=1) for each in (rows, distances))
-        votes = None if self.labels is None else _votes(self.labels[rows])
-        return Found(numbers, rows, distances, votes)
+        groups = (numbers, np.arange(len(self._search.rows))) if among_themselves else None
+        with start_workers(None) as workers:
+            parts = self._search.summarise(
+                queries, k, lambda near: (*near.first(k), self._vote(near)), workers, groups
+            )
+        distances, rows, votes = map(np.concatenate, zip(*parts, strict=True))
+        return Found(numbers, rows, distances, None if self.labels is None else votes)
+
+    def _vote(self, near: Neighbors) -> Any:
+        if self.labels is None:
+            return []
+        if self.labels.dtype.kind == "f":
+            return mean_vote(near, self.labels[near.rows])
+        winners = winning_class(near, self._codes[near.rows], len(self._classes) + 1)
+        return np.array([*self._classes, None], dtype=object)[winners]
 
 
 def read_reference(
@@ -90,7 +95,7 @@ def read_reference(
     mark = DecimalMark(Source(first.names, iter(())), reading, trained.decimal)
     mark.watch([cells])
     categorical = label in (find_column(name, first.names) for name in reading.categorical)
-    labels = read_labels(cells, mark.settle(), categorical).values
+    labels = read_label_column(cells, mark.settle(), categorical).values
     if continuous and labels.dtype == object:
         labels = quantities(labels, mark.settle())
     return Reference(np.concatenate(parts), label, labels, ids)
@@ -106,12 +111,3 @@ def _carried(wanted: str | None, batch: Batch) -> str | None:
             f"ID; the other columns are: {listed(map(quoted, batch.others)) or 'none'}."
         )
     return name
-
-
-def _votes(labels: Any) -> Any:
-    if labels.dtype.kind == "f":
-        with np.errstate(invalid="ignore"):
-            return np.nansum(labels, axis=1) / np.sum(~np.isnan(labels), axis=1)
-    # Of equal counts `max` keeps the first, which is the nearest.
-    tallies = (Counter(label for label in row if label is not None) for row in labels.tolist())
-    return np.array([max(t, key=t.__getitem__, default=None) for t in tallies], dtype=object)

@@ -11,8 +11,8 @@ from nearfar.arrays import Floats
 from nearfar.cli.terminal import progress, say
 from nearfar.encoding.numbers import parse_number
 from nearfar.encoding.text import as_number, spelling
-from nearfar.supervision.constraints import Pairs, Triplets
-from nearfar.supervision.labels import looks_continuous
+from nearfar.supervision import Pairs, Triplets
+from nearfar.supervision.targets import looks_continuous
 from nearfar.tables.constraints import read_pairs, read_triplets
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.table import Table, read_table

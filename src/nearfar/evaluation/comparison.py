@@ -1,22 +1,21 @@
 """Several learners against plain distance, on the same splits."""
 
-import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.stats import t as student
-from sklearn.base import clone
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from sklearn.utils.validation import has_fit_parameter
 
-from nearfar.arrays import Floats, Rows
-from nearfar.evaluation.rows import finite_rows
-from nearfar.resources import start_workers
-from nearfar.scoring.folds import Fold, make_folds, read_groups
-from nearfar.scoring.scores import Truth, choose_scoring, item_scores, read_truth
-from nearfar.supervision.constraints import Constraints
+from nearfar.arrays import Floats, Integers, Rows
+from nearfar.evaluation.estimators import fit_clone, unlabeled_marker
+from nearfar.fitting.preparation import finite_rows
+from nearfar.scoring.folds import make_folds
+from nearfar.scoring.judge import Judge
+from nearfar.scoring.validation import Trial, Validation, margin_over_folds
+from nearfar.supervision import Constraints
+from nearfar.supervision.reading import read_groups
 
 
 @dataclass(frozen=True, repr=False)
@@ -115,82 +114,51 @@ def compare(
         raise ValueError("compare needs y or constraints, with one entry for each row of X.")
     if isinstance(y, Constraints):
         constraints, y = y, None
-    scoring = choose_scoring(scoring, y, constraints if y is None else None, "knn_accuracy")
-    markers = [m.unlabeled for m in named.values() if getattr(m, "unlabeled", None) is not None]
-    truth = read_truth(scoring, given, markers[0] if markers else None)
+    judge = Judge.of(scoring, given, unlabeled_marker(*named.values()), "knn_accuracy")
     group_codes = read_groups(groups, len(rows))
     if isinstance(cv, int | np.integer):
-        folds = make_folds(truth, group_codes, int(cv), np.random.default_rng(random_state))
+        folds = make_folds(judge.truth, group_codes, int(cv), np.random.default_rng(random_state))
     else:
         folds = list(cv.split(rows, given, groups))
     if len(folds) < 2:
         raise ValueError("cv must give at least 2 folds.")
 
-    def evaluate(learner: Any, fold: Fold) -> tuple[float, float]:
-        training, model = fold[0], clone(learner)
-        options: dict[str, Any] = {}
-        if constraints is not None and has_fit_parameter(model, "constraints"):
-            options["constraints"] = constraints[training]
-        if group_codes is not None and has_fit_parameter(model, "groups"):
-            options["groups"] = group_codes[training]
-        started = time.perf_counter()
-        model.fit(rows[training], None if y is None else truth[training], **options)
-        seconds = time.perf_counter() - started
-        scores = held_out_scores(scoring, np.asarray(model.transform(rows)), truth, fold)
-        if len(scores) == 0:
-            raise ValueError(f"A fold holds nothing that {scoring} can score. Use fewer folds.")
-        return float(scores.mean()), seconds
+    def fit(learner: Any, _: int, training: Integers) -> Any:
+        wanted: dict[str, Any] = {"constraints": constraints, "groups": group_codes}
+        inside = {name: value[training] for name, value in wanted.items() if value is not None}
+        return fit_clone(
+            learner, rows[training], None if y is None else judge.truth[training], inside
+        )
+
+    def require_scores(trial: Trial) -> None:
+        trial.models.clear()
+        if len(trial.scores[-1]) == 0:
+            raise ValueError(
+                f"A fold holds nothing that {judge.scoring} can score. Use fewer folds."
+            )
+
+    def place(model: Any, numbers: Integers) -> Floats:
+        return np.asarray(model.transform(rows[numbers]))
 
     plain = plain_distances()
-    runs = {
-        name: np.array([evaluate(learner, fold) for fold in folds])
-        for name, learner in (plain | {n: _reading_nan(m) for n, m in named.items()}).items()
-    }
-    baseline = max(plain, key=lambda name: runs[name][:, 0].mean())
+    trials = {name: Trial(name, partial(fit, each)) for name, each in (plain | named).items()}
+    Validation(judge, folds, place, report=require_scores).run(list(trials.values()))
+    baseline = max(plain, key=lambda name: trials[name].fold_scores.mean())
     results = {}
-    for name, table in runs.items():
-        gains = table[:, 0] - runs[baseline][:, 0]
+    for name, trial in trials.items():
+        gains = trial.fold_scores - trials[baseline].fold_scores
         gain, margin = float(gains.mean()), margin_over_folds(gains, folds)
         results[name] = {
-            "score": float(table[:, 0].mean()),
+            "score": float(trial.fold_scores.mean()),
             "gain": gain,
             "low": gain - margin,
             "high": gain + margin,
             "better": gain - margin > 1e-12,
-            "seconds": float(table[:, 1].mean()),
+            "seconds": trial.seconds / len(folds),
         }
-    return Comparison(scoring, baseline, results)
-
-
-def _reading_nan(learner: Any) -> Any:
-    """Learners get class numbers with NaN for unlabeled, which a marker such as 0 would misread."""
-    return clone(learner).set_params(unlabeled=None) if hasattr(learner, "unlabeled") else learner
+    return Comparison(judge.scoring, baseline, results)
 
 
 def plain_distances() -> dict[str, Any]:
     """The transformers that a learner must beat."""
     return {"plain": FunctionTransformer(), "plain, standardised": StandardScaler()}
-
-
-def searches_training_rows(scoring: str, truth: Truth, fold: Fold) -> bool:
-    """If not, the held-out rows search one another."""
-    training, held_out = fold
-    if isinstance(truth, Constraints) or len(training) == 0:
-        return False
-    return scoring == "knn_r2" or bool(np.isin(truth[held_out], truth[training]).any())
-
-
-def held_out_scores(scoring: str, Z: Floats, truth: Truth, fold: Fold) -> Floats:
-    """One score for each held-out row or constraint, given every row after the map."""
-    training, held_out = fold
-    searchable = searches_training_rows(scoring, truth, fold)
-    reference = (Z[training], truth[training]) if searchable else None
-    with start_workers(None) as workers:
-        return item_scores(scoring, Z[held_out], truth[held_out], workers, reference)
-
-
-def margin_over_folds(gains: Floats, folds: list[Fold]) -> float:
-    """Half of the 95% interval of the folds' mean gain, with Nadeau and Bengio's correction."""
-    overlap = np.mean([len(held_out) / len(training) for training, held_out in folds])
-    spread = student.ppf(0.975, len(folds) - 1) * np.sqrt(1 / len(folds) + overlap)
-    return float(spread * gains.std(ddof=1))

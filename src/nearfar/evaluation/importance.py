@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from nearfar.arrays import Floats, Rows
-from nearfar.learners.space import Columns
+from nearfar.fitting.space import Columns
 from nearfar.metric import Metric
 
 

@@ -2,19 +2,23 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
-from sklearn.neighbors import KNeighborsClassifier
 
 from nearfar.arrays import Floats, Integers, Rows
-from nearfar.evaluation.rows import finite_rows
+from nearfar.fitting.preparation import finite_rows
 from nearfar.learners.lrmlmr import LRMLMR
-from nearfar.supervision.constraints import Constraints
-from nearfar.supervision.labels import UNLABELED, read_labels, require_classes
+from nearfar.metric import Metric
+from nearfar.scoring.judge import Judge
+from nearfar.scoring.validation import Trial, Validation
+from nearfar.supervision import Constraints
+from nearfar.supervision.labels import read_labels
+from nearfar.supervision.reading import one_for_each_row
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ def rank_path(
         that. They hold for a fit on all rows; a fold scales them by its share of the triplets.
     n_folds : int, default=5
     n_neighbors : int, default=1
-        For the classifier that scores.
+        For the vote that scores.
 
     Returns
     -------
@@ -91,36 +95,35 @@ def rank_path(
     if not isinstance(learner, LRMLMR):
         raise TypeError(f"rank_path needs an LRMLMR; got {type(learner).__name__}.")
     rows = finite_rows(X)
-    labels = read_labels(y, learner.unlabeled)
-    require_classes(labels)
-    template = clone(learner).set_params(warm_start=True, unlabeled=UNLABELED)
+    labels = one_for_each_row(read_labels(y, learner.unlabeled), len(rows))
+    labels.require_enough()
+    template = clone(learner).set_params(warm_start=True)
 
     def fit(model: LRMLMR, subset: Integers, penalty: float | str) -> LRMLMR:
         inside = None if constraints is None else constraints[subset]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*zero metric")  # the path shows it, as rank 0
             model.set_params(rank_penalty=penalty)
-            return model.fit(rows[subset], labels.codes[subset], constraints=inside)
+            return model.fit(rows[subset], labels[subset] if inside is None else inside)
 
     everything = np.arange(len(rows))
-    if len(labels) != len(rows):
-        raise ValueError(f"y has {len(labels)} entries, but X has {len(rows)} rows.")
     whole = fit(clone(template), everything, "auto")
-    penalties = _penalties(rank_penalties, whole._largest_rank_penalty)
+    penalties = _penalties(rank_penalties, vars(whole)["_largest_rank_penalty"])
     ranks = np.array([fit(whole, everything, penalty).rank_ for penalty in penalties])
 
-    known, scores = labels.labeled, []
-    folds = StratifiedKFold(n_folds, shuffle=True, random_state=0)
-    for training, held_out in folds.split(known, labels.codes[known]):
-        voters, held_out = known[training], known[held_out]
-        subset = np.setdiff1d(everything, held_out)
-        model = fit(clone(template), subset, "auto")
-        share = model._n_triplets_used / whole._n_triplets_used
-        for penalty in penalties:
-            mapped = fit(model, subset, share * penalty).metric_.transform(rows)
-            classifier = KNeighborsClassifier(n_neighbors).fit(mapped[voters], labels.codes[voters])
-            scores.append(classifier.score(mapped[held_out], labels.codes[held_out]))
-    table = np.reshape(scores, (n_folds, -1))
+    known, splitter = labels.labeled, StratifiedKFold(n_folds, shuffle=True, random_state=0)
+    held_out = [known[part] for _, part in splitter.split(known, labels.codes[known])]
+    folds = [(np.setdiff1d(everything, part), part) for part in held_out]
+    models = [fit(clone(template), training, "auto") for training, _ in folds]
+
+    def step(penalty: float, fold: int, training: Integers) -> Metric:
+        share = vars(models[fold])["_n_triplets_used"] / vars(whole)["_n_triplets_used"]
+        return fit(models[fold], training, share * penalty).metric_
+
+    trials = [Trial(str(penalty), partial(step, penalty)) for penalty in penalties]
+    judge = Judge("knn_accuracy", labels, n_neighbors)
+    Validation(judge, folds, lambda metric, numbers: metric.transform(rows[numbers])).run(trials)
+    table = np.column_stack([trial.fold_scores for trial in trials])
     return RankPath(penalties, ranks, table.mean(axis=0), table.std(axis=0, ddof=1) / n_folds**0.5)
 
 

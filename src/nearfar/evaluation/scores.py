@@ -1,6 +1,7 @@
 """Scores of rows that a metric has transformed. Higher is better for all of them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -8,9 +9,10 @@ import numpy as np
 from sklearn.utils import check_array
 
 from nearfar.arrays import Rows
-from nearfar.learners.parameters import COUNT, NONE, check, one_of
-from nearfar.resources import start_workers
-from nearfar.scoring.scores import NAMES, item_scores, read_truth
+from nearfar.evaluation.estimators import unlabeled_marker
+from nearfar.parameters import COUNT, NONE, check, one_of
+from nearfar.scoring.judge import Judge, judge_with_reference
+from nearfar.scoring.scores import SCORES
 
 Function = TypeVar("Function", bound=Callable[..., float])
 
@@ -201,16 +203,14 @@ def scorer(name: str, *, k: int | None = None) -> Callable[[Any, Rows, Any], flo
     >>> bool(scores.mean() > 0.8)
     True
     """
-    check("name", name, one_of(*NAMES))
-    if k is not None and name not in ("knn_accuracy", "precision_at_k", "recall_at_k", "knn_r2"):
+    check("name", name, one_of(*SCORES))
+    if k is not None and SCORES[name].k is None:
         raise ValueError(f"{name} takes no k.")
     return partial(_score_estimator, name, k)
 
 
 def _score_estimator(name: str, k: int | None, estimator: Any, X: Rows, y: Any) -> float:
-    return _score(
-        name, estimator.transform(X), y, k=k, unlabeled=getattr(estimator, "unlabeled", None)
-    )
+    return _score(name, estimator.transform(X), y, k=k, unlabeled=unlabeled_marker(estimator))
 
 
 def _score(
@@ -225,18 +225,16 @@ def _score(
     check("k", k, COUNT | NONE)
     if (X_reference is None) != (y_reference is None):
         raise ValueError("Pass both X_reference and y_reference, or neither.")
-    Z, reference = _checked(X, y), None
+    Z = _checked(X, y)
+    queries = np.arange(len(Z))
     if X_reference is None:
-        truth = read_truth(name, y, unlabeled)
+        judge = Judge.of(name, y, unlabeled)
     else:
         rows = _checked(X_reference, y_reference)
         if rows.shape[1] != Z.shape[1]:
             raise ValueError(f"X has {Z.shape[1]} columns, but X_reference has {rows.shape[1]}.")
-        # Read together, so that a class has one number on both sides.
-        both = read_truth(name, np.concatenate([np.asarray(v, object) for v in (y, y_reference)]))
-        truth, reference = both[: len(Z)], (rows, both[len(Z) :])
-    with start_workers(None) as workers:
-        scores = item_scores(name, Z, truth, workers, reference, k)
+        Z, judge = np.vstack([Z, rows]), judge_with_reference(name, y, y_reference)
+    scores = replace(judge, k=k).among(Z.__getitem__, np.arange(len(queries), len(Z)), queries)
     if len(scores) == 0:
         raise ValueError(f"{name} is undefined here: it needs both similar and dissimilar rows.")
     return float(scores.mean())

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from nearfar.arrays import Rows
-from nearfar.learners.parameters import COUNT, check
-from nearfar.scoring.folds import Fold, deal_groups, make_folds, read_groups, split_by
-from nearfar.supervision.constraints import Constraints
-from nearfar.supervision.labels import UNLABELED, read_labels
+from nearfar.parameters import COUNT, check
+from nearfar.scoring.folds import Fold, deal_groups, make_folds, split_by
+from nearfar.supervision import UNLABELED, Constraints
+from nearfar.supervision.labels import read_labels
+from nearfar.supervision.reading import read_groups
 
 
 @dataclass

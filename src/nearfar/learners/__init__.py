@@ -1,1 +1,1 @@
-"""One file for each method: its objective as plain functions, then a thin estimator."""
+"""One module or package for each method."""

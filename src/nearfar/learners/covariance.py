@@ -1,15 +1,10 @@
 """Covariance: the classical Mahalanobis distance, which needs no supervision."""
 
-from typing import Any
-
-from sklearn.utils import Tags
-
 from nearfar.arrays import Floats
-from nearfar.learners.base import Learner
-from nearfar.learners.closed_form import ordered_rows
-from nearfar.learners.task import Task
+from nearfar.fitting import Learner, Needs, Result, Task
+from nearfar.fitting.parts.scatter import ordered_rows
 from nearfar.linalg import whitener
-from nearfar.supervision.constraints import Constraints
+from nearfar.supervision import Unsupervised
 
 
 def whitened_principal_axes(X: Floats, covariance: Floats) -> Floats:
@@ -26,14 +21,6 @@ class Covariance(Learner):
     singular data is safe. Every output has variance 1, and `n_components` keeps the leading
     principal axes of the scaled columns.
 
-    Parameters
-    ----------
-    {shared parameters}
-
-    Attributes
-    ----------
-    {shared attributes}
-
     Examples
     --------
     >>> import nearfar as nf
@@ -43,22 +30,9 @@ class Covariance(Learner):
     array([1., 1.])
     """
 
-    _square_arrays = 12
+    _needs = Needs((Unsupervised,), square_arrays=12)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = False
-        return tags
-
-    def _read_supervision(self, X: Floats, y: Any, constraints: Constraints | None) -> None:
-        if constraints is not None or isinstance(y, Constraints):
-            raise ValueError(
-                "Covariance is unsupervised and cannot learn from constraints. It takes: X alone."
-            )
-
-    def _learn(self, task: Task) -> Floats:
+    def _learn(self, task: Task[Unsupervised], previous: Result | None) -> Result:
         n_rows = len(task.X)
-        return whitened_principal_axes(task.X, task.covariance * n_rows / (n_rows - 1))
-
-    def _cut(self, task: Task, factor: Floats) -> tuple[Floats, None]:
-        return factor[: self.n_components], None  # equal variances cannot order the outputs
+        factor = whitened_principal_axes(task.X, task.covariance * n_rows / (n_rows - 1))
+        return Result(factor, outputs=factor[: self.n_components])  # equal variances give no order

@@ -1,20 +1,18 @@
 """ITML: Davis, Kulis, Jain, Sra and Dhillon's information-theoretic metric learning."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from nearfar.arrays import Floats
-from nearfar.learners.iterative import IterativeLearner
-from nearfar.learners.pairs import movable, separable, training_pairs
-from nearfar.learners.parameters import AUTO, COUNT, POSITIVE, Rule, one_of
-from nearfar.learners.prior import PRIOR, prior_factor, solve_near_prior
-from nearfar.learners.task import Task
+from nearfar.fitting import IterativeLearner, Needs, Result, Task
+from nearfar.fitting.parts.pairs import movable, separable, training_pairs
+from nearfar.fitting.parts.prior import PRIOR, prior_factor, solve_near_prior
 from nearfar.pairwise.listed import PairList, squared_distances
+from nearfar.parameters import AUTO, COUNT, POSITIVE, Rule, one_of, parameter
 from nearfar.solvers.bregman import SoftBounds, solve_by_projections
 from nearfar.solvers.logdet import LogDetProblem, solve_logdet
-from nearfar.solvers.monitor import Monitor, Solution
-from nearfar.supervision.constraints import Pairs
+from nearfar.supervision import Labels, Pairs
 
 _PERCENTILES = 5, 95
 _SAMPLED_DISTANCES = 10_000
@@ -63,11 +61,9 @@ class ITML(IterativeLearner):
         2,000 to 100,000.
     solver : {"auto", "projections"}, default="auto"
         Preconditioned L-BFGS, or the paper's Bregman projections. They solve the same problem.
-    {shared parameters}
 
     Attributes
     ----------
-    {shared attributes}
     slack_weight_ : float
         The gamma that was used.
     squared_bounds_ : (float, float)
@@ -88,38 +84,34 @@ class ITML(IterativeLearner):
     array([False,  True])
     """
 
-    _constraint_kinds = (Pairs,)
-    _rules: ClassVar[dict[str, Rule]] = {
-        "slack_weight": POSITIVE | AUTO,
-        "prior": PRIOR,
-        "squared_bounds": _TWO_BOUNDS | AUTO,
-        "n_pairs": COUNT | AUTO,
-        "solver": one_of("auto", "projections"),
-    }
-
-    slack_weight: float | str = "auto"
-    prior: Any = "identity"
-    squared_bounds: Any = "auto"
-    n_pairs: int | str = "auto"
-    solver: str = "auto"
+    slack_weight: float | str = parameter("auto", POSITIVE | AUTO)
+    prior: Any = parameter("identity", PRIOR)
+    squared_bounds: Any = parameter("auto", _TWO_BOUNDS | AUTO)
+    n_pairs: int | str = parameter("auto", COUNT | AUTO)
+    solver: str = parameter("auto", one_of("auto", "projections"))
     unlabeled: Any = None
 
-    def _ignores_rotation(self) -> bool:
-        return isinstance(self.prior, str)  # a given prior also holds outside the rows' span
+    @property
+    def _needs(self) -> Needs:
+        # A given prior also holds outside the rows' span.
+        return Needs((Labels, Pairs), in_span=isinstance(self.prior, str))
 
-    def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
+    def _learn(self, task: Task[Labels | Pairs], previous: Result | None) -> Result:
         pairs, prior = training_pairs(task, self.n_pairs), prior_factor(self.prior, task)
         X = task.X @ prior.T
-        near, far = self.squared_bounds_ = (
+        near, far = (
             automatic_bounds(X, task.rng)
             if isinstance(self.squared_bounds, str)
             else (float(self.squared_bounds[0]), float(self.squared_bounds[1]))
         )
         automatic = _TOTAL_SLACK_WEIGHT * X.shape[1] / pairs.weights.sum()
-        self.slack_weight_ = float(automatic if self.slack_weight == "auto" else self.slack_weight)
+        slack = float(automatic if self.slack_weight == "auto" else self.slack_weight)
         kept = movable(X, pairs)  # the loss of identical rows would be zero or infinite
-        similar, weights = pairs.similar[kept], self.slack_weight_ * pairs.weights[kept]
+        similar, weights = pairs.similar[kept], slack * pairs.weights[kept]
         loss = SoftBounds(np.where(similar, near, far), np.where(similar, 1.0, -1.0), weights)
         problem = LogDetProblem(PairList(X, pairs.indices[kept], task.workers), loss)
         solve = solve_logdet if self.solver == "auto" else solve_by_projections
-        return solve_near_prior(solve, problem, monitor, prior, start)
+        solution = solve_near_prior(solve, problem, task.monitor, prior, previous)
+        return Result.of(
+            solution, attributes={"squared_bounds_": (near, far), "slack_weight_": slack}
+        )

@@ -1,22 +1,18 @@
 """LFDA: Sugiyama's local Fisher discriminant analysis."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
-from nearfar.learners.base import Learner
-from nearfar.learners.closed_form import (
-    group_means,
-    ordered_rows,
-    weighted_scatter,
-    within_whitener,
-)
-from nearfar.learners.parameters import COUNT, NON_NEGATIVE, Rule, one_of
-from nearfar.learners.task import Task
+from nearfar.fitting import Learner, Needs, Result, Task
+from nearfar.fitting.parts.scatter import ordered_rows, within_whitener
+from nearfar.linalg import group_means, weighted_scatter
+from nearfar.neighbors.search import nearest_rows
 from nearfar.pairwise.affinity import affinity_scatter
-from nearfar.pairwise.neighbors import nearest_rows
+from nearfar.parameters import COUNT, NON_NEGATIVE, one_of, parameter
 from nearfar.resources import Workers, require_memory
+from nearfar.supervision import Labels
 
 
 def local_widths(X: Floats, n_neighbors: int, workers: Workers) -> Floats:
@@ -65,11 +61,6 @@ class LFDA(Learner):
     regularization : float, default=0.01
         This share of the mean local variance within classes is added in every direction. 0 is
         the paper's method, which needs near classmates to vary in every direction.
-    {shared parameters}
-
-    Attributes
-    ----------
-    {shared attributes}
 
     References
     ----------
@@ -85,20 +76,15 @@ class LFDA(Learner):
     (178, 3)
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {
-        "n_neighbors": COUNT,
-        "embedding": one_of("weighted", "plain", "orthonormal"),
-        "regularization": NON_NEGATIVE,
-    }
-    _square_arrays = 16
+    _needs = Needs(square_arrays=16)
 
-    n_neighbors: int = 7
-    embedding: str = "weighted"
-    regularization: float = 0.01
+    n_neighbors: int = parameter(7, COUNT)
+    embedding: str = parameter("weighted", one_of("weighted", "plain", "orthonormal"))
+    regularization: float = parameter(0.01, NON_NEGATIVE)
     unlabeled: Any = None
     n_jobs: int | None = None
 
-    def _learn(self, task: Task) -> Floats:
+    def _learn(self, task: Task[Labels], previous: Result | None) -> Result:
         labels = task.supervision
         largest = int(labels.class_sizes.max())
         require_memory(
@@ -112,9 +98,8 @@ class LFDA(Learner):
         rows, ratios = rows[: self.n_components], ratios[: self.n_components]
         if self.embedding == "weighted":
             kept = ratios > 1e-14 * abs(ratios[0])
-            return np.sqrt(ratios[kept])[:, None] * rows[kept]
-        return rows if self.embedding == "plain" else np.linalg.qr(rows.T).Q.T
-
-    def _cut(self, task: Task, factor: Floats) -> tuple[Floats, None]:
+            rows = np.sqrt(ratios[kept])[:, None] * rows[kept]
+        elif self.embedding == "orthonormal":
+            rows = np.linalg.qr(rows.T).Q.T
         # The ratios have chosen the rows already. This only rotates them.
-        return ordered_rows(factor, task.covariance, task.X)[0], None
+        return Result(rows, outputs=ordered_rows(rows, task.covariance, task.X)[0])

@@ -1,20 +1,18 @@
 """LSML: Liu, Guo, Zhang, Jojic and Wang's least squared-residual metric learning."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from nearfar.arrays import Floats
-from nearfar.learners.iterative import IterativeLearner
-from nearfar.learners.pairs import training_pairs
-from nearfar.learners.parameters import AUTO, COUNT, POSITIVE, Rule
-from nearfar.learners.prior import PRIOR, prior_factor, solve_near_prior
-from nearfar.learners.task import Task
+from nearfar.fitting import IterativeLearner, Needs, Result, Task
+from nearfar.fitting.parts.pairs import training_pairs
+from nearfar.fitting.parts.prior import PRIOR, prior_factor, solve_near_prior
 from nearfar.pairwise.comparisons import Comparisons
+from nearfar.parameters import AUTO, COUNT, POSITIVE, parameter
 from nearfar.solvers.logdet import LogDetProblem, PairLoss, solve_logdet
-from nearfar.solvers.monitor import Monitor, Solution
-from nearfar.supervision.constraints import Quadruplets
+from nearfar.supervision import Labels, Quadruplets
 from nearfar.supervision.conversion import quadruplets_from_pairs
 
 
@@ -56,11 +54,6 @@ class LSML(IterativeLearner):
     n_quadruplets : int or "auto", default="auto"
         How many quadruplets to draw from labels, each a similar and a dissimilar pair: by default
         5 for each labelled row, from 2,000 to 100,000.
-    {shared parameters}
-
-    Attributes
-    ----------
-    {shared attributes}
 
     References
     ----------
@@ -76,22 +69,17 @@ class LSML(IterativeLearner):
     array([1.6, 0.4])
     """
 
-    _constraint_kinds = (Quadruplets,)
-    _rules: ClassVar[dict[str, Rule]] = {
-        "regularization": POSITIVE,
-        "prior": PRIOR,
-        "n_quadruplets": COUNT | AUTO,
-    }
-
-    regularization: float = 0.003
-    prior: Any = "identity"
-    n_quadruplets: int | str = "auto"
+    regularization: float = parameter(0.003, POSITIVE)
+    prior: Any = parameter("identity", PRIOR)
+    n_quadruplets: int | str = parameter("auto", COUNT | AUTO)
     unlabeled: Any = None
 
-    def _ignores_rotation(self) -> bool:
-        return isinstance(self.prior, str)  # a given prior also holds outside the rows' span
+    @property
+    def _needs(self) -> Needs:
+        # A given prior also holds outside the rows' span.
+        return Needs((Labels, Quadruplets), in_span=isinstance(self.prior, str))
 
-    def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
+    def _learn(self, task: Task[Any], previous: Result | None) -> Result:
         quadruplets, prior = task.supervision, prior_factor(self.prior, task)
         if not isinstance(quadruplets, Quadruplets):
             drawn = training_pairs(task, self.n_quadruplets, "n_quadruplets")
@@ -99,4 +87,4 @@ class LSML(IterativeLearner):
         comparisons = Comparisons(task.X @ prior.T, quadruplets.indices, task.workers)
         weights = quadruplets.weights / (quadruplets.weights.sum() * self.regularization)
         problem = LogDetProblem(comparisons.pairs, SquaredResiduals(comparisons, weights))
-        return solve_near_prior(solve_logdet, problem, monitor, prior, start)
+        return Result.of(solve_near_prior(solve_logdet, problem, task.monitor, prior, previous))

@@ -1,14 +1,7 @@
 """MLKR: Weinberger and Tesauro's metric learning for kernel regression."""
 
-from typing import Any
-
-import numpy as np
-
-from nearfar.arrays import Floats
-from nearfar.learners.soft_neighbors import SoftNeighborLearner
-from nearfar.learners.task import Task
-from nearfar.solvers.monitor import Monitor, Solution
-from nearfar.supervision.labels import read_targets
+from nearfar.fitting.parts.soft_neighbors import SoftNeighborLearner
+from nearfar.supervision import Targets
 
 
 class MLKR(SoftNeighborLearner):
@@ -25,11 +18,6 @@ class MLKR(SoftNeighborLearner):
         0 gives the paper's method.
     init : array-like of shape (n_components, n_features) or None, default=None
         The start, in X's own units. None is plain distance along the leading principal directions.
-    {shared parameters}
-
-    Attributes
-    ----------
-    {shared attributes}
 
     References
     ----------
@@ -43,16 +31,4 @@ class MLKR(SoftNeighborLearner):
     (442, 2)
     """
 
-    def _read_targets(self, y: Any) -> Floats:
-        targets = read_targets(y)
-        if len(np.unique(targets[~np.isnan(targets)])) < 2:
-            raise ValueError(
-                "y has fewer than two distinct values, so there is nothing to predict."
-            )
-        return targets
-
-    def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
-        known = np.flatnonzero(~np.isnan(task.supervision))
-        targets = task.supervision[known]
-        standard = (targets - targets.mean()) / targets.std()
-        return self._minimize(task, known, standard, monitor, start)
+    _needs = SoftNeighborLearner._needs._replace(kinds=(Targets,))

@@ -1,18 +1,15 @@
 """MMC: Xing, Ng, Jordan and Russell's metric for clustering with side information."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats
-from nearfar.learners.iterative import IterativeLearner
-from nearfar.learners.pairs import movable, training_pairs
-from nearfar.learners.parameters import AUTO, COUNT, FLAG, NON_NEGATIVE, Rule
-from nearfar.learners.task import Task
+from nearfar.fitting import IterativeLearner, Needs, Result, Task, start_from
+from nearfar.fitting.parts.pairs import movable, training_pairs
 from nearfar.pairwise.listed import PairList
-from nearfar.solvers.monitor import Monitor, Solution
+from nearfar.parameters import AUTO, COUNT, FLAG, NON_NEGATIVE, parameter
 from nearfar.solvers.spread import SpreadProblem, solve_spread
-from nearfar.supervision.constraints import Pairs
+from nearfar.supervision import Labels, Pairs
 
 _RIDGE = 1e-9
 
@@ -48,11 +45,6 @@ class MMC(IterativeLearner):
     n_pairs : int or "auto", default="auto"
         How many pairs of each kind to draw from labels: by default 5 for each labelled row, from
         2,000 to 100,000.
-    {shared parameters}
-
-    Attributes
-    ----------
-    {shared attributes}
 
     References
     ----------
@@ -69,29 +61,22 @@ class MMC(IterativeLearner):
     2
     """
 
-    _constraint_kinds = (Pairs,)
-    _rules: ClassVar[dict[str, Rule]] = {
-        "diagonal": FLAG,
-        "regularization": NON_NEGATIVE,
-        "n_pairs": COUNT | AUTO,
-    }
-
-    diagonal: bool = False
-    regularization: float = 0.5
-    n_pairs: int | str = "auto"
+    diagonal: bool = parameter(False, FLAG)
+    regularization: float = parameter(0.5, NON_NEGATIVE)
+    n_pairs: int | str = parameter("auto", COUNT | AUTO)
     unlabeled: Any = None
 
-    def _ignores_rotation(self) -> bool:
-        return not self.diagonal
+    @property
+    def _needs(self) -> Needs:
+        return Needs((Labels, Pairs), in_span=not self.diagonal)
 
-    def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
+    def _learn(self, task: Task[Labels | Pairs], previous: Result | None) -> Result:
         pairs = training_pairs(task, self.n_pairs)
         problem = spread_problem(task, pairs, self.regularization, self.diagonal)
-        return solve_spread(problem, monitor, start)
-
-    def _cut(self, task: Task, factor: Floats) -> tuple[Floats, float | None]:
+        solution = solve_spread(problem, task.monitor, start_from(previous))
         if not self.diagonal:
-            return super()._cut(task, factor)
+            return Result.of(solution)
         # Whole columns are kept: rotating the outputs before a cut would mix them.
-        variances = np.diag(factor) ** 2 * np.diag(task.covariance)
-        return factor[np.argsort(-variances, kind="stable")[: self.n_components]], None
+        variances = np.diag(solution.factor) ** 2 * np.diag(task.covariance)
+        kept = np.argsort(-variances, kind="stable")[: self.n_components]
+        return Result.of(solution, outputs=solution.factor[kept])

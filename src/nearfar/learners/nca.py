@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from nearfar.arrays import Floats
-from nearfar.learners.soft_neighbors import SoftNeighborLearner
-from nearfar.learners.task import Task
-from nearfar.solvers.monitor import Monitor, Solution
+from nearfar.fitting.parts.soft_neighbors import SoftNeighborLearner
 
 
 class NCA(SoftNeighborLearner):
@@ -21,11 +18,6 @@ class NCA(SoftNeighborLearner):
         0 gives the paper's method.
     init : array-like of shape (n_components, n_features) or None, default=None
         The start, in X's own units. None is plain distance along the leading principal directions.
-    {shared parameters}
-
-    Attributes
-    ----------
-    {shared attributes}
 
     References
     ----------
@@ -42,7 +34,3 @@ class NCA(SoftNeighborLearner):
 
     unlabeled: Any = None
     device: str | None = None
-
-    def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
-        rows = task.supervision.labeled
-        return self._minimize(task, rows, task.supervision.codes[rows], monitor, start)

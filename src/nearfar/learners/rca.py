@@ -1,38 +1,16 @@
 """RCA: Bar-Hillel, Hertz, Shental and Weinshall's relevant component analysis."""
 
-from typing import Any, ClassVar
+from typing import Any
 
-import numpy as np
-
-from nearfar.arrays import Floats, Integers
-from nearfar.learners.base import Learner
-from nearfar.learners.closed_form import (
-    group_means,
+from nearfar.fitting import Learner, Needs, Result, Task
+from nearfar.fitting.parts.scatter import (
+    chunk_members,
     ordered_rows,
-    weighted_scatter,
+    within_covariance,
     within_whitener,
 )
-from nearfar.learners.parameters import NON_NEGATIVE, Rule
-from nearfar.learners.task import Task
-from nearfar.supervision.constraints import Chunks
-from nearfar.supervision.labels import Labels
-
-
-def chunk_members(supervision: Chunks | Labels) -> tuple[Integers, Integers, Floats]:
-    """The rows that are in a chunk, the chunk of each, and each chunk's weight."""
-    if isinstance(supervision, Labels):
-        rows = supervision.labeled
-        # A class of one row shows no variation.
-        return rows, supervision.codes[rows], 1.0 * (supervision.class_sizes > 1)
-    sizes = [len(chunk) for chunk in supervision.indices]
-    chunks = np.repeat(np.arange(len(sizes)), sizes)
-    return np.concatenate(supervision.indices), chunks, supervision.weights
-
-
-def within_covariance(X: Floats, chunks: Integers, weights: Floats) -> Floats:
-    """The weighted covariance of the rows about their own chunks' means."""
-    row_weights = weights[chunks]
-    return weighted_scatter(X - group_means(X, chunks)[chunks], row_weights / row_weights.sum())
+from nearfar.parameters import NON_NEGATIVE, parameter
+from nearfar.supervision import Chunks, Labels
 
 
 class RCA(Learner):
@@ -48,11 +26,6 @@ class RCA(Learner):
     regularization : float, default=0.3
         This share of the mean variance within the chunks is added in every direction. 0 is the
         paper's method, which needs the chunks to vary in every direction.
-    {shared parameters}
-
-    Attributes
-    ----------
-    {shared attributes}
 
     References
     ----------
@@ -69,18 +42,15 @@ class RCA(Learner):
     (178, 2)
     """
 
-    _constraint_kinds = (Chunks,)
-    _rules: ClassVar[dict[str, Rule]] = {"regularization": NON_NEGATIVE}
-    _square_arrays = 12
+    _needs = Needs((Labels, Chunks), square_arrays=12)
 
-    regularization: float = 0.3
+    regularization: float = parameter(0.3, NON_NEGATIVE)
     unlabeled: Any = None
 
-    def _learn(self, task: Task) -> Floats:
+    def _learn(self, task: Task[Labels | Chunks], previous: Result | None) -> Result:
         rows, chunks, weights = chunk_members(task.supervision)
         within = within_covariance(task.X[rows], chunks, weights)
-        return within_whitener(task, within, self.regularization)
-
-    def _cut(self, task: Task, factor: Floats) -> tuple[Floats, None]:
+        factor = within_whitener(task, within, self.regularization)
         # With the chunks whitened, an output's variance is its Fisher ratio. Many can be tied.
-        return ordered_rows(factor, task.covariance, task.X)[0][: self.n_components], None
+        outputs = ordered_rows(factor, task.covariance, task.X)[0]
+        return Result(factor, outputs=outputs[: self.n_components])

@@ -1,19 +1,17 @@
 """SDML: Qi, Tang, Zha, Chua and Zhang's sparse metric, by an l1-penalised log-determinant."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
-from nearfar.learners.closed_form import group_means, weighted_scatter
-from nearfar.learners.iterative import IterativeLearner
-from nearfar.learners.parameters import AUTO, NON_NEGATIVE, POSITIVE, Rule
-from nearfar.learners.prior import PRIOR, prior_factor
-from nearfar.learners.task import Task
+from nearfar.fitting import IterativeLearner, Needs, Result, Task, start_from
+from nearfar.fitting.parts.prior import PRIOR, prior_factor
+from nearfar.linalg import group_means, weighted_scatter
 from nearfar.pairwise.listed import PairList
+from nearfar.parameters import AUTO, NON_NEGATIVE, POSITIVE, parameter
 from nearfar.solvers.graphical_lasso import LassoProblem, UnboundedError, solve_graphical_lasso
-from nearfar.solvers.monitor import Monitor, Solution
-from nearfar.supervision.constraints import Pairs
+from nearfar.supervision import Labels, Pairs
 from nearfar.supervision.conversion import require_both_kinds
 
 _LARGEST_STRETCH = 10
@@ -77,11 +75,9 @@ class SDML(IterativeLearner):
     prior : {"identity", "inverse_covariance"} or array-like, default="identity"
         The metric to stay near. ``"identity"`` is on the scaled columns. A matrix must be
         positive definite, and is in X's own units.
-    {shared parameters}
 
     Attributes
     ----------
-    {shared attributes}
     pair_weight_ : float
         The eta that was used.
 
@@ -103,34 +99,25 @@ class SDML(IterativeLearner):
            [1, 0, 1, 1]])
     """
 
-    _constraint_kinds = (Pairs,)
-    _rules: ClassVar[dict[str, Rule]] = {
-        "pair_weight": POSITIVE | AUTO,
-        "regularization": NON_NEGATIVE,
-        "prior": PRIOR,
-    }
-    _square_arrays = 30
+    # Sparsity is of the user's columns.
+    _needs = Needs((Labels, Pairs), in_span=False, square_arrays=30)
 
-    pair_weight: float | str = "auto"
-    regularization: float = 0.01
-    prior: Any = "identity"
+    pair_weight: float | str = parameter("auto", POSITIVE | AUTO)
+    regularization: float = parameter(0.01, NON_NEGATIVE)
+    prior: Any = parameter("identity", PRIOR)
     unlabeled: Any = None
 
-    def _ignores_rotation(self) -> bool:
-        return False  # sparsity is of the user's columns
-
-    def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
+    def _learn(self, task: Task[Labels | Pairs], previous: Result | None) -> Result:
         (similar, dissimilar), prior = pair_scatters(task), prior_factor(self.prior, task)
         safe = safe_pair_weight(similar, dissimilar, prior)
         weight = safe if self.pair_weight == "auto" else float(self.pair_weight)
         problem = sdml_problem(weight * (similar - dissimilar), prior, self.regularization)
         try:
-            solution = solve_graphical_lasso(problem, monitor, start)
+            solution = solve_graphical_lasso(problem, task.monitor, start_from(previous))
         except UnboundedError:
             raise ValueError(
                 f"With pair_weight={weight:.3g}, SDML's objective has no minimum: stretching the "
                 "dissimilar pairs always gains more than it costs. Lower pair_weight, or set it "
                 f"to 'auto', which is {safe:.3g} here."
             ) from None
-        self.pair_weight_ = weight
-        return solution
+        return Result.of(solution, attributes={"pair_weight_": weight})

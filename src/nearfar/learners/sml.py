@@ -1,19 +1,17 @@
 """SML: Rosales and Fung's sparse, diagonally dominant metric, by linear programming."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
-from nearfar.learners.iterative import IterativeLearner
-from nearfar.learners.mixing import distinct_triplets, penalised_problem
-from nearfar.learners.parameters import AUTO, COUNT, POSITIVE, Rule, one_of
-from nearfar.learners.task import Task
-from nearfar.learners.triplets import NEIGHBORHOOD
+from nearfar.fitting import IterativeLearner, Needs, Result, Task
+from nearfar.fitting.parts.mixing import distinct_triplets, penalised_problem
+from nearfar.fitting.parts.triplets import NEIGHBORHOOD
+from nearfar.parameters import AUTO, COUNT, POSITIVE, one_of, parameter
 from nearfar.solvers.mixture import solve_mixture
-from nearfar.solvers.monitor import Monitor, Solution
-from nearfar.supervision.constraints import Triplets
+from nearfar.supervision import Labels, Triplets
 
 _PENALTY_SHARE = 0.003
 
@@ -68,11 +66,9 @@ class SML(IterativeLearner):
     triplet_sampling : {"neighbors", "uniform"}, default="neighbors"
         Draw from each row's neighbourhood, which suits classes with several clusters, or
         uniformly.
-    {shared parameters}
 
     Attributes
     ----------
-    {shared attributes}
     regularization_ : float
         The gamma that was used.
 
@@ -91,35 +87,31 @@ class SML(IterativeLearner):
     True
     """
 
-    _constraint_kinds = (Triplets,)
-    _rules: ClassVar[dict[str, Rule]] = {
-        "regularization": POSITIVE | AUTO,
-        "n_triplets": COUNT | AUTO,
-        "triplet_sampling": one_of("neighbors", "uniform"),
-    }
-    _square_arrays = 20
-    _zero_metric_advice = "Lower regularization."
+    _needs = Needs(
+        (Labels, Triplets),
+        in_span=False,
+        square_arrays=20,
+        zero_metric_advice="Lower regularization.",
+    )
 
-    regularization: float | str = "auto"
-    n_triplets: int | str = "auto"
-    triplet_sampling: str = "neighbors"
+    regularization: float | str = parameter("auto", POSITIVE | AUTO)
+    n_triplets: int | str = parameter("auto", COUNT | AUTO)
+    triplet_sampling: str = parameter("neighbors", one_of("neighbors", "uniform"))
     unlabeled: Any = None
 
-    def _ignores_rotation(self) -> bool:
-        return False
-
-    def _solve(self, task: Task, monitor: Monitor, start: Floats | None) -> Solution:
+    def _learn(self, task: Task[Labels | Triplets], previous: Result | None) -> Result:
         choices = NEIGHBORHOOD if self.triplet_sampling == "neighbors" else None
         triplets = distinct_triplets(task, self.n_triplets, choices)
         basis = DominantBasis(task.X.shape[1])
-        problem, self.regularization_ = penalised_problem(
+        problem, penalty = penalised_problem(
             task, triplets, basis, basis.norms, self.regularization, _PENALTY_SHARE
         )
-        weights = None if start is None else basis.weights(start.T @ start)
-        solution, weights = solve_mixture(problem, monitor, weights)
+        weights = None if previous is None else basis.weights(previous.factor.T @ previous.factor)
+        solution, weights = solve_mixture(problem, task.monitor, weights)
         # A fit that stops early may use both e_i + e_j and e_i - e_j, and so overcount the norm.
         norm = np.abs(solution.factor.T @ solution.factor).sum()
-        excess = problem.costs @ weights - self.regularization_ * norm
+        excess = problem.costs @ weights - penalty * norm
         objective, gap = solution.objective - excess, max((solution.gap or 0) - excess, 0)
         history = np.append(solution.history[:-1], objective)
-        return replace(solution, objective=objective, gap=gap, history=history)
+        solution = replace(solution, objective=objective, gap=gap, history=history)
+        return Result.of(solution, attributes={"regularization_": penalty})

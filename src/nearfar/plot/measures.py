@@ -1,38 +1,30 @@
 """The numbers behind the pictures. Z is always rows after a map."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
+from scipy.sparse import csr_array, triu
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from nearfar.arrays import Floats, Integers, Rows, column_names
 from nearfar.evaluation import column_importance
-from nearfar.evaluation.comparison import held_out_scores, searches_training_rows
 from nearfar.metric import Metric
+from nearfar.neighbors.search import Neighbors, Search
 from nearfar.pairwise.listed import squared_distances
+from nearfar.resources import SERIAL
 from nearfar.scoring.folds import Fold
-from nearfar.scoring.scores import Truth
-from nearfar.supervision.constraints import Constraints, Pairs, Quadruplets
-from nearfar.supervision.conversion import convert
-from nearfar.supervision.labels import read_labels
-from nearfar.supervision.sampling import ClassSampler
+from nearfar.scoring.judge import Judge
+from nearfar.supervision import UNLABELED, Labels, Pairs, Quadruplets, Supervision
+from nearfar.supervision.drawing import ClassSampler
+from nearfar.supervision.kind import convert
 
 MOST_CLASSES = 8  # that colours can tell apart
 _MOST_POINTS, _MOST_LINKS, _DRAWN_PAIRS, _MOST_AXIS_ROWS = 800, 150, 5000, 5000
 
 
-def class_names(labels: Any, classes: Floats) -> list[str]:
-    """The label of each class number."""
-    known = np.flatnonzero(~np.isnan(classes))
-    _, firsts = np.unique(classes[known], return_index=True)
-    return [str(label) for label in np.asarray(labels, dtype=object).ravel()[known[firsts]]]
-
-
-def largest_classes(classes: Floats) -> Integers:
-    sizes = np.bincount(classes[~np.isnan(classes)].astype(int))
+def largest_classes(classes: Integers) -> Integers:
+    sizes = np.bincount(classes[classes != UNLABELED])
     return np.sort(np.argsort(-sizes, kind="stable")[:MOST_CLASSES])
 
 
@@ -84,35 +76,34 @@ def dimensions_to_try(width: int) -> list[int]:
 
 
 def scores_by_dimension(
-    scoring: str, Z: Floats, truth: Truth, fold: Fold, dimensions: list[int], unit_length: bool
+    judge: Judge, Z: Floats, fold: Fold, dimensions: list[int], unit_length: bool
 ) -> Floats:
     """The held-out score of the leading dimensions alone; NaN if nothing can be scored."""
     cuts = (normalize(Z[:, :kept]) if unit_length else Z[:, :kept] for kept in dimensions)
-    scores = (held_out_scores(scoring, cut, truth, fold) for cut in cuts)
+    scores = (judge.scores(cut.__getitem__, fold) for cut in cuts)
     return np.array([each.mean() if len(each) else np.nan for each in scores])
 
 
-def pairs_of(truth: Truth) -> Pairs | None:
+def pairs_of(truth: Supervision) -> Pairs | None:
     """The constraints' own pairs, or pairs drawn from classes. None without both kinds."""
-    if isinstance(truth, Constraints):
+    if not truth.per_row:
         pairs = _as_pairs(truth)
         return pairs if len(set(pairs.similar)) == 2 else None
-    labels = read_labels(truth)
+    labels = Labels(truth.strata)[:]
     if len(labels.class_sizes) < 2 or labels.class_sizes.max() < 2:
         return None
     return ClassSampler(labels, np.random.default_rng(0)).pairs(_DRAWN_PAIRS)
 
 
-def similar_links(constraints: Constraints) -> Integers:
+def similar_links(constraints: Supervision) -> Integers:
     pairs = _as_pairs(constraints)
     return pairs.indices[pairs.similar]
 
 
-def _as_pairs(constraints: Constraints) -> Pairs:
+def _as_pairs(constraints: Supervision) -> Pairs:
     if isinstance(constraints, Pairs):
         return constraints
     ordered = convert(constraints, (Quadruplets,), "This picture")  # as triplets are scored
-    assert isinstance(ordered, Quadruplets)
     ends = ordered.indices.reshape(-1, 2)
     return Pairs(ends, np.arange(len(ends)) % 2 == 0, n_samples=len(ordered))
 
@@ -128,13 +119,21 @@ def distances_of(Z: Floats, pairs: Pairs) -> tuple[Floats, Floats]:
     return distances[pairs.similar], distances[~pairs.similar]
 
 
-def confusions(Z: Floats, classes: Floats, fold: Fold) -> Counter[tuple[int, int]]:
+def confusions(Z: Floats, judge: Judge, fold: Fold) -> Counter[tuple[int, int]]:
     """For two classes, how many held-out rows of either have their nearest row in the other."""
-    pool, queries = (rows[~np.isnan(classes[rows])] for rows in fold)
-    Z, search = Z - Z.mean(axis=0), NearestNeighbors(n_neighbors=1)
-    if searches_training_rows("precision_at_1", classes, fold):
-        nearest = pool[search.fit(Z[pool]).kneighbors(Z[queries], return_distance=False)]
-    else:
-        nearest = queries[search.fit(Z[queries]).kneighbors(return_distance=False)]
-    found = np.sort(classes[np.column_stack([queries, nearest])].astype(int), axis=1)
-    return Counter((one, other) for one, other in found.tolist() if one != other)
+    classes, known = judge.truth.strata, judge.truth.known
+    pool, queries = (rows[known[rows]] for rows in (judge.reference(fold), fold[1]))
+    pool, n_classes = pool if len(pool) else queries, classes.max() + 1
+
+    def shares(near: Neighbors) -> csr_array:
+        ends = np.sort([classes[queries[near.queries]][near.owners], classes[pool[near.rows]]], 0)
+        return csr_array((near.shares, tuple(ends)), shape=(n_classes, n_classes))
+
+    parts = Search(Z[pool]).summarise(Z[queries], 1, shares, SERIAL, (queries, pool))
+    found = triu(sum(parts[1:], parts[0]), 1)
+    return +Counter(
+        {
+            (int(a), int(b)): round(size)
+            for a, b, size in zip(*found.coords, found.data, strict=True)
+        }
+    )

@@ -1,18 +1,18 @@
 """The report's pictures, for any fitted learner or Metric."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from nearfar.arrays import Floats, Rows
-from nearfar.evaluation.rows import finite_rows
+from nearfar.fitting.preparation import finite_rows
 from nearfar.metric import Metric
 from nearfar.plot import drawing, measures
 from nearfar.scoring.folds import Fold
-from nearfar.scoring.scores import Truth, choose_scoring, read_truth
-from nearfar.supervision.constraints import Constraints
+from nearfar.scoring.judge import Judge, judge_with_reference
+from nearfar.supervision import Constraints, Labels
 
 Function = TypeVar("Function", bound=Callable[..., Axes])
 
@@ -61,8 +61,8 @@ def projection(model: Any, X: Rows, y: Any, *, ax: Axes | None = None) -> Axes:
     {axes}
     >>> ax = nf.plot.projection(model, X[1::2], y[1::2])
     """
-    Z = _mapped(model, X, y)
     if isinstance(y, Constraints):
+        Z = _mapped(model, X, y)
         links = measures.some_links(measures.similar_links(y))
         if len(links) == 0:
             raise ValueError("There are no similar pairs to join.")
@@ -70,15 +70,14 @@ def projection(model: Any, X: Rows, y: Any, *, ax: Axes | None = None) -> Axes:
         ax = drawing.new_axes(ax)
         drawing.draw_links(ax, measures.principal_view(Z, rows)[rows], ends.reshape(-1, 2))
         return ax
-    scoring = choose_scoring("auto", y, None, "precision_at_1")
-    truth = np.asarray(_truth(scoring, y, model))
-    ax = drawing.new_axes(ax)
-    if scoring == "knn_r2":
-        rows = measures.sample(np.flatnonzero(~np.isnan(truth)))
+    Z, judge, _ = _evidence(model, "auto", X, y)
+    ax, truth = drawing.new_axes(ax), judge.truth.values
+    if not isinstance(judge.truth, Labels):
+        rows = measures.sample(np.flatnonzero(judge.truth.known))
         dots = drawing.draw_targets(ax, measures.principal_view(Z, rows)[rows], truth[rows])
         ax.figure.colorbar(dots, ax=ax, extend="both")
         return ax
-    names, shown = measures.class_names(y, truth), measures.largest_classes(truth)
+    names, shown = list(map(str, judge.truth.names)), measures.largest_classes(judge.truth.codes)
     rows = measures.sample(np.flatnonzero(np.isin(truth, shown)))
     lines = drawing.draw_classes(ax, measures.principal_view(Z, rows)[rows], truth[rows], shown)
     title = f"{len(shown)} of {len(names):,} classes" if len(shown) < len(names) else None
@@ -130,16 +129,13 @@ def score_by_dimension(
     {axes}
     >>> ax = nf.plot.score_by_dimension(model, X[1::2], y[1::2], X[::2], y[::2])
     """
-    scoring = choose_scoring(
-        scoring, y, y if isinstance(y, Constraints) else None, "precision_at_1"
-    )
-    Z, y, fold = _stacked(model, X, y, X_reference, y_reference)
-    truth = _truth(scoring, y, model)
+    Z, judge, fold = _evidence(model, scoring, X, y, X_reference, y_reference)
+    scoring = judge.scoring
     if model is None:
         Z = measures.all_principal_components(Z, fold[0] if len(fold[0]) else fold[1])
     dimensions = measures.dimensions_to_try(Z.shape[1])
     unit_length = model is not None and _metric(model).normalize
-    scores = measures.scores_by_dimension(scoring, Z, truth, fold, dimensions, unit_length)
+    scores = measures.scores_by_dimension(judge, Z, fold, dimensions, unit_length)
     if np.isnan(scores).any():
         raise ValueError(f"{scoring} is undefined here: it needs both similar and dissimilar rows.")
     color, label = (drawing.PLAIN, "Plain") if model is None else (drawing.LEARNED, "Learned")
@@ -159,8 +155,8 @@ def pair_distances(model: Any, X: Rows, y: Any, *, ax: Axes | None = None) -> Ax
     {axes}
     >>> ax = nf.plot.pair_distances(model, X[1::2], y[1::2])
     """
-    Z = _mapped(model, X, y)
-    pairs = measures.pairs_of(_truth("pair_auc", y, model))
+    Z, judge, _ = _evidence(model, "pair_auc", X, y)
+    pairs = measures.pairs_of(judge.truth)
     if pairs is None:
         raise ValueError("pair_distances needs both similar and dissimilar rows.")
     ax = drawing.new_axes(ax)
@@ -190,10 +186,9 @@ def confused_classes(
     """
     if isinstance(y, Constraints):
         raise ValueError("confused_classes needs class labels, not constraints.")
-    Z, y, fold = _stacked(model, X, y, X_reference, y_reference)
-    classes = np.asarray(_truth("precision_at_1", y, model))
-    names = [drawing.shortened(name) for name in measures.class_names(y, classes)]
-    worst, ax = measures.confusions(Z, classes, fold).most_common(_MOST_BARS), drawing.new_axes(ax)
+    Z, judge, fold = _evidence(model, "precision_at_1", X, y, X_reference, y_reference)
+    names = [drawing.shortened(str(name)) for name in cast(Labels, judge.truth).names]
+    worst, ax = measures.confusions(Z, judge, fold).most_common(_MOST_BARS), drawing.new_axes(ax)
     titles = [f"{names[one]} ↔ {names[other]}" for (one, other), _ in worst]
     drawing.draw_bars(ax, titles, [size for _, size in worst], "{:,.0f}")
     ax.set_xlabel("Rows confused" if worst else "No row is confused")
@@ -206,13 +201,6 @@ def _metric(model: Any) -> Metric:
     return model if isinstance(model, Metric) else model._fitted_metric
 
 
-def _truth(scoring: str, y: Any, model: Any) -> Truth:
-    truth = read_truth(scoring, y, getattr(model, "unlabeled", None))
-    if not isinstance(truth, Constraints) and np.isnan(truth).all():
-        raise ValueError("No row has a label.")
-    return truth
-
-
 def _mapped(model: Any, X: Rows, y: Any) -> Floats:
     Z = finite_rows(X) if model is None else _metric(model).transform(X)
     if y is None or len(y) != len(Z):
@@ -220,17 +208,19 @@ def _mapped(model: Any, X: Rows, y: Any) -> Floats:
     return Z
 
 
-def _stacked(
-    model: Any, X: Rows, y: Any, X_reference: Rows, y_reference: Any
-) -> tuple[Floats, Any, Fold]:
-    """The queries and the reference rows as one fold, so that a class has one number in both."""
-    Z = _mapped(model, X, y)
+def _evidence(
+    model: Any, scoring: str, X: Rows, y: Any, X_reference: Rows = None, y_reference: Any = None
+) -> tuple[Floats, Judge, Fold]:
+    """The mapped queries, and after them the reference rows, as one fold."""
+    Z, unlabeled = _mapped(model, X, y), getattr(model, "unlabeled", None)
     queries = np.arange(len(Z))
     if (X_reference is None) != (y_reference is None):
         raise ValueError("Pass both X_reference and y_reference, or neither.")
-    if X_reference is not None:
-        if isinstance(y, Constraints):
-            raise ValueError("Constraints are scored among the rows of X; leave out X_reference.")
+    if X_reference is None:
+        judge = Judge.of(scoring, y, unlabeled)
+    else:
+        judge = judge_with_reference(scoring, y, y_reference, unlabeled)
         Z = np.vstack([Z, _mapped(model, X_reference, y_reference)])
-        y = np.concatenate([np.asarray(part, dtype=object) for part in (y, y_reference)])
-    return Z, y, (np.arange(len(queries), len(Z)), queries)
+    if not judge.truth.known.any():
+        raise ValueError("No row has a label.")
+    return Z, judge, (np.arange(len(queries), len(Z)), queries)

@@ -1,19 +1,21 @@
 """What a learner gains over plain distance, on rows that it has not seen."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import t as student
 from sklearn.base import clone
 
-from nearfar.arrays import Booleans, Floats
-from nearfar.evaluation.comparison import held_out_scores, margin_over_folds, plain_distances
-from nearfar.learners.base import Learner
-from nearfar.report.folds import choose_folds, known_rows, read_evidence
+from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.evaluation.comparison import plain_distances
+from nearfar.fitting import Learner
+from nearfar.report.folds import choose_folds, choose_judge
 from nearfar.scoring.folds import Fold
-from nearfar.scoring.scores import Truth
-from nearfar.supervision.constraints import Constraints
+from nearfar.scoring.judge import Judge
+from nearfar.scoring.validation import Trial, Validation, margin_over_folds
+from nearfar.supervision import Constraints, Supervision
 from nearfar.tables.table import Table
 from nearfar.tables.wording import count
 
@@ -40,7 +42,7 @@ class Split(NamedTuple):
 class Assessment:
     """Held-out scores, and the gain over the better plain distance with its 95% interval."""
 
-    scoring: str
+    judge: Judge = field(repr=False)
     learner: str
     plain: float
     standardised: float
@@ -51,9 +53,12 @@ class Assessment:
     n_repeated: int  # held-out rows that equal a training row
     without_repeats: tuple[float, float] | None  # the baseline's and the learner's score
     method: str
-    has_classes: bool  # whether `truth` numbers the table's own labels
-    truth: Truth = field(repr=False)
+    class_names: list[str] | None  # if the truth is the table's own classes
     splits: tuple[Split, ...] = field(repr=False)
+
+    @property
+    def scoring(self) -> str:
+        return self.judge.scoring
 
     @property
     def score_name(self) -> str:
@@ -117,12 +122,11 @@ class Assessment:
         return f"{scaled:+z.{places + (1e-7 < abs(scaled) < 0.5 * 10**-places)}f}"
 
 
-class _Run(NamedTuple):
-    fold: Fold
-    mapped: list[Floats]  # as given, standardised and learned
-    scores: Floats  # a row for each of those
-    repeated: Booleans
-    unit_length: bool
+class _Placed(NamedTuple):
+    """Every row of the table, as one fold's model places it."""
+
+    Z: Floats
+    unit_length: bool = False
 
 
 def assess(
@@ -132,37 +136,46 @@ def assess(
 
     `constraints` replace the table's labels. None means that too little can be held out.
     """
-    scoring, truth = read_evidence(table, learner, constraints)
-    whole_classes = constraints is not None and not isinstance(truth, Constraints)
+    judge = choose_judge(table, learner, constraints)
+    truth = judge.truth
+    folds = choose_folds(truth, len(table.columns), constraints is not None and truth.per_row)
+    nowhere = np.arange(table.n_rows, dtype=np.float64)[:, None]
+    folds = [fold for fold in folds if len(judge.scores(nowhere.__getitem__, fold))]
 
-    def run(fold: Fold) -> _Run | None:
-        training = fold[0]
-        _, X = table.encode(training)
-        mapped = [plain.fit(X[training]).transform(X) for plain in plain_distances().values()]
-        scores = [held_out_scores(scoring, Z, truth, fold) for Z in mapped]
-        if len(scores[0]) == 0:
-            return None
-        given = (table.labels if constraints is None else constraints)[training]
-        metric = clone(learner).fit(X[training], given).metric_
-        mapped.append(metric.transform(X))
-        scores.append(held_out_scores(scoring, mapped[-1], truth, fold))
-        return _Run(fold, mapped, np.array(scores), _repeated(X, truth, fold), metric.normalize)
+    def fit(model: Any, _: int, training: Integers) -> _Placed:
+        X = table.encode(training)[1]
+        if model is not learner:
+            return _Placed(clone(model).fit(X[training]).transform(X))
+        y = (table.labels if constraints is None else constraints)[training]
+        metric = clone(learner).fit(X[training], y).metric_
+        return _Placed(metric.transform(X), metric.normalize)
 
-    folds = choose_folds(scoring, truth, len(table.columns), whole_classes)
-    runs = [done for done in map(run, folds) if done]
-    if (n_held_out := sum(done.scores.shape[1] for done in runs)) < _FEWEST_SCORES:
+    models = plain_distances() | {"learned": learner}
+    given, scaled, after = trials = [
+        Trial(name, partial(fit, model)) for name, model in models.items()
+    ]
+    validation = Validation(judge, folds, lambda placed, rows: placed.Z[rows])
+    validation.run([given, scaled])
+    if (n_held_out := sum(map(len, given.scores))) < _FEWEST_SCORES:
         return None
-    plain, standardised, learned = np.mean([done.scores.mean(axis=1) for done in runs], axis=0)
-    better = int(standardised > plain)
-    splits = tuple(Split(r.fold, r.mapped[better], r.mapped[-1], r.unit_length) for r in runs)
-    scores = [done.scores[[better, -1]] for done in runs]
-    gain, margin = learned - max(plain, standardised), _margin(scoring, truth, splits, scores)
+    validation.run([after])
+    plain, standardised, learned = (trial.fold_scores.mean() for trial in trials)
+    before = scaled if standardised > plain else given
+    splits = tuple(
+        Split(fold, old.Z, *new)
+        for fold, old, new in zip(folds, before.models, after.models, strict=True)
+    )
+    scores = [np.array(both) for both in zip(before.scores, after.scores, strict=True)]
+    gain, margin = learned - max(plain, standardised), _margin(judge, splits, scores)
 
-    repeated, without_repeats = np.concatenate([done.repeated for done in runs]), None
-    if repeated.any() and not repeated.all() and not isinstance(truth, Constraints):
+    repeated = np.concatenate(
+        [_repeated(X, truth, fold) for (X, _), fold in zip(given.models, folds, strict=True)]
+    )
+    without_repeats = None
+    if repeated.any() and not repeated.all() and truth.per_row:
         without_repeats = tuple(np.hstack(scores)[:, ~repeated].mean(axis=1).tolist())
     return Assessment(
-        scoring=scoring,
+        judge=judge,
         learner=type(learner).__name__,
         plain=float(plain),
         standardised=float(standardised),
@@ -172,26 +185,25 @@ def assess(
         n_held_out=n_held_out,
         n_repeated=int(repeated.sum()),
         without_repeats=without_repeats,
-        method=_describe(splits, count(n_held_out, f"held-out {_WORDS[scoring][1]}")),
-        has_classes=constraints is None and not table.continuous,
-        truth=truth,
+        method=_describe(splits, count(n_held_out, f"held-out {_WORDS[judge.scoring][1]}")),
+        class_names=list(map(str, getattr(truth, "names", ()))) or None,
         splits=splits,
     )
 
 
-def _repeated(X: Floats, truth: Truth, fold: Fold) -> Booleans:
+def _repeated(X: Floats, truth: Supervision, fold: Fold) -> Booleans:
     """For each held-out row that is scored, whether a training row equals it."""
-    training, held_out = (X[rows[known_rows(truth[rows])]] + 0.0 for rows in fold)  # no -0.0
+    training, held_out = (X[rows[truth[rows].known]] + 0.0 for rows in fold)  # no -0.0
     seen = {row.tobytes() for row in training}
     return np.array([row.tobytes() in seen for row in held_out])
 
 
-def _margin(scoring: str, truth: Truth, splits: tuple[Split, ...], scores: list[Floats]) -> float:
+def _margin(judge: Judge, splits: tuple[Split, ...], scores: list[Floats]) -> float:
     """Half of the interval: paired by row, or by fold if that is wider."""
     gains = [after - before for before, after in scores]
     n_scores = sum(map(len, gains))
-    if isinstance(truth, Constraints):
-        variance = sum(_jackknife(scoring, truth, split) for split in splits) / len(splits) ** 2
+    if not judge.truth.per_row:
+        variance = sum(_jackknife(judge, split) for split in splits) / len(splits) ** 2
         freedom = min(n_scores, _JACKKNIFE_GROUPS * len(splits)) - 1
     else:
         variance, freedom = np.concatenate(gains).var(ddof=1) / n_scores, n_scores - 1
@@ -203,7 +215,7 @@ def _margin(scoring: str, truth: Truth, splits: tuple[Split, ...], scores: list[
     return max(margin, margin_over_folds(by_fold, [split.fold for split in splits]))
 
 
-def _jackknife(scoring: str, truth: Constraints, split: Split) -> float:
+def _jackknife(judge: Judge, split: Split) -> float:
     """The variance of the gain. Constraints that share a row are not independent, but rows are."""
     training, held_out = split.fold
     groups = np.random.default_rng(0).permutation(len(held_out)) % _JACKKNIFE_GROUPS
@@ -211,8 +223,7 @@ def _jackknife(scoring: str, truth: Constraints, split: Split) -> float:
     for group in np.unique(groups):
         if len(kept := held_out[groups != group]):
             before, after = (
-                held_out_scores(scoring, Z, truth, (training, kept))
-                for Z in (split.before, split.after)
+                judge.scores(Z.__getitem__, (training, kept)) for Z in (split.before, split.after)
             )
             gains += [np.mean(after - before)] if len(before) else []
     return float((len(gains) - 1) * np.var(gains)) if gains else 1.0

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nearfar import __version__
@@ -53,18 +52,16 @@ def render(
         columns=shares[:_MOST_COLUMNS],
         other_columns=shares[_MOST_COLUMNS:],
         assessment=assessment,
-        **(_held_out_sections(assessment, table) if assessment else {}),
+        **(_held_out_sections(assessment) if assessment else {}),
     )
 
 
-def _held_out_sections(assessment: Assessment, table: Table) -> dict[str, Any]:
-    names = None
-    if assessment.has_classes:
-        names = measures.class_names(table.labels, np.asarray(assessment.truth))
+def _held_out_sections(assessment: Assessment) -> dict[str, Any]:
+    names = assessment.class_names
     # Under a zero metric every row ties, so no class is the nearest.
     has_nearest = any(split.after.any() for split in assessment.splits)
     return {
-        "has_classes": assessment.has_classes,
+        "has_classes": bool(names),
         "maps": sections.maps(assessment, names),
         "curve": sections.curve(assessment),
         "distances": sections.distances(assessment),

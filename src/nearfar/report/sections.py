@@ -19,8 +19,6 @@ from scipy.stats import mannwhitneyu
 from nearfar.arrays import Floats, Integers
 from nearfar.plot import drawing, measures
 from nearfar.report.assessment import Assessment, Split
-from nearfar.report.folds import known_rows
-from nearfar.supervision.constraints import Constraints
 
 Section = dict[str, Any]
 
@@ -43,18 +41,19 @@ _STYLE = {
 
 def maps(assessment: Assessment, names: list[str] | None) -> Section:
     """The rows in two dimensions. Without class names, a target's colours or links."""
-    truth, splits = assessment.truth, assessment.splits
+    given, splits = assessment.judge.truth, assessment.splits
+    truth, known = given.values, np.flatnonzero(given.known)
     held_out = np.concatenate([split.fold[1] for split in splits])
     section: Section = {}
-    if isinstance(truth, Constraints):
-        links = [rows[measures.similar_links(truth[rows])] for (_, rows), *_ in splits]
-        basis = known_rows(truth)
+    if not given.per_row:
+        links = [rows[measures.similar_links(given[rows])] for (_, rows), *_ in splits]
+        basis = known
         rows, ends = np.unique(measures.some_links(np.vstack(links)), return_inverse=True)
 
         def draw(ax: Axes, points: Floats) -> Any:
             drawing.draw_links(ax, points, ends.reshape(-1, 2))
     elif assessment.scoring == "knn_r2":
-        basis, rows = known_rows(truth), measures.sample(held_out)
+        basis, rows = known, measures.sample(held_out)
         shades = matplotlib.colormaps[drawing.TARGET_COLORS](np.linspace(0, 1, 7))
         section["range"] = drawing.target_range(truth[rows])
         section["shades"] = [matplotlib.colors.to_hex(shade) for shade in shades]
@@ -62,7 +61,7 @@ def maps(assessment: Assessment, names: list[str] | None) -> Section:
         def draw(ax: Axes, points: Floats) -> Any:
             drawing.draw_targets(ax, points, truth[rows])
     else:
-        shown = measures.largest_classes(truth[held_out])
+        shown = measures.largest_classes(given.strata[held_out])
         basis = np.flatnonzero(np.isin(truth, shown))
         rows = measures.sample(np.intersect1d(basis, held_out))
         styles = zip(shown, drawing.CLASS_STYLES, strict=False)
@@ -91,19 +90,17 @@ def _pooled_view(splits: tuple[Split, ...], side: str, basis: Integers) -> Float
 
 def curve(assessment: Assessment) -> Section | None:
     """The score against dimensions kept, beside the baseline's principal components."""
-    truth, splits = assessment.truth, assessment.splits
+    judge, splits = assessment.judge, assessment.splits
     folds = [split.fold for split in splits]
     n_queries = max(_FEWEST_QUERIES, _MOST_COMPARISONS // len(folds[0][0]))
-    sampled = not isinstance(truth, Constraints) and n_queries < len(folds[0][1])
+    sampled = judge.truth.per_row and n_queries < len(folds[0][1])
     if sampled:
         folds = [(training, measures.sample(held_out, n_queries)) for training, held_out in folds]
 
     def line(views: list[Floats], learned: bool) -> tuple[list[int], Floats]:
         dimensions = measures.dimensions_to_try(max(Z.shape[1] for Z in views))
         scores = [
-            measures.scores_by_dimension(
-                assessment.scoring, Z, truth, fold, dimensions, learned and split.unit_length
-            )
+            measures.scores_by_dimension(judge, Z, fold, dimensions, learned and split.unit_length)
             for Z, fold, split in zip(views, folds, splits, strict=True)
         ]
         return dimensions, np.mean(scores, axis=0)
@@ -133,7 +130,7 @@ def distances(assessment: Assessment) -> Section | None:
     found: dict[str, list[tuple[Floats, Floats]]] = {side: [] for side in _SIDES}
     for split in assessment.splits:
         held_out = split.fold[1]
-        if pairs := measures.pairs_of(assessment.truth[held_out]):
+        if pairs := measures.pairs_of(assessment.judge.truth[held_out]):
             for side in _SIDES:
                 near, far = measures.distances_of(getattr(split, side)[held_out], pairs)
                 typical = np.median(far) or 1
@@ -158,8 +155,8 @@ def confusions(assessment: Assessment, names: list[str]) -> Section:
     before: Counter[tuple[int, int]] = Counter()
     after = before.copy()
     for split in assessment.splits:
-        before += measures.confusions(split.before, np.asarray(assessment.truth), split.fold)
-        after += measures.confusions(split.after, np.asarray(assessment.truth), split.fold)
+        before += measures.confusions(split.before, assessment.judge, split.fold)
+        after += measures.confusions(split.after, assessment.judge, split.fold)
     worst = sorted(after | before, key=lambda pair: (-after[pair], -before[pair], pair))
     worst = worst[:_MOST_CONFUSIONS]
     return {

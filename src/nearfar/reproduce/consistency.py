@@ -10,12 +10,11 @@ from matplotlib.figure import Figure
 
 from nearfar.arrays import Floats, Integers
 from nearfar.learners.llml import LLML, SHLML
-from nearfar.learners.pair_risk import PairRiskProblem
+from nearfar.learners.llml.problem import PairRiskProblem
 from nearfar.reproduce.results import Estimate, Results, Row, claims, table
 from nearfar.reproduce.study import Study
 from nearfar.resources import SERIAL
-from nearfar.supervision.constraints import Pairs
-from nearfar.supervision.labels import Labels
+from nearfar.supervision import Labels, Pairs
 
 # Three equally likely Gaussian classes with one covariance, ROOT.T @ ROOT.
 MEANS = np.array([[0.0, 0.0], [2.5, 0.0], [1.0, 2.0]])

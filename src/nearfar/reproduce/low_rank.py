@@ -14,9 +14,8 @@ from nearfar.learners.sml import SML
 from nearfar.reproduce.low_rank_report import ALTERNATING, NO_MANIFOLD, PUBLISHED, report
 from nearfar.reproduce.results import Row
 from nearfar.reproduce.study import Data, Study, filled, on_one_thread
-from nearfar.supervision.constraints import Triplets
-from nearfar.supervision.labels import Labels
-from nearfar.supervision.sampling import ClassSampler
+from nearfar.supervision import Labels, Triplets
+from nearfar.supervision.drawing import ClassSampler
 
 TRAINING_TRIPLETS, TEST_TRIPLETS, FOLDS = 1500, 1000, 3
 GRID = (0.001, 0.01, 0.1, 1, 10)

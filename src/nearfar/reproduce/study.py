@@ -19,7 +19,7 @@ from sklearn.exceptions import ConvergenceWarning
 from nearfar import datasets
 from nearfar.arrays import Floats, Integers
 from nearfar.files import replacing
-from nearfar.learners.base import Learner
+from nearfar.fitting import Learner
 from nearfar.reproduce.results import Results, Row
 
 Data = tuple[Floats, Integers]

@@ -1,1 +1,1 @@
-"""Scores and folds, where both AutoMetric and the public evaluation can reach them."""
+"""Scores, folds and the one cross-validation loop."""

@@ -1,43 +1,32 @@
 """Dividing rows into folds: evenly by class, and with groups and linked rows kept together."""
 
 import heapq
-from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from nearfar.arrays import Floats, Integers
-from nearfar.supervision.constraints import Chunks, Constraints, Tuples
-from nearfar.supervision.labels import UNLABELED, read_labels
+from nearfar.arrays import Integers
+from nearfar.supervision import UNLABELED, Supervision
 
 Fold = tuple[Integers, Integers]  # training rows, then held-out rows
 
 
-def read_groups(groups: Any, n_rows: int) -> Integers | None:
-    if groups is None:
-        return None
-    codes = read_labels(np.asarray(groups).astype(str)).codes
-    if len(codes) != n_rows:
-        raise ValueError(f"groups has {len(codes)} entries, but X has {n_rows} rows.")
-    return codes
-
-
 def make_folds(
-    truth: Floats | Constraints, groups: Integers | None, n_folds: int, rng: np.random.Generator
+    truth: Supervision, groups: Integers | None, n_folds: int, rng: np.random.Generator
 ) -> list[Fold]:
     """Rows without a label or target are never held out."""
-    if groups is None and isinstance(truth, Constraints):
+    if groups is None and not truth.per_row:
         groups = linked_rows(truth, n_folds)
     if groups is not None:
         numbers = deal_groups(groups, n_folds, rng)
     else:
         # Dealt in the order of their classes or targets, so that every fold gets its share.
         order = rng.permutation(len(truth))
-        order = order[np.argsort(np.asarray(truth)[order], kind="stable")]
+        order = order[np.argsort(truth.values[order], kind="stable")]
         numbers = np.argsort(order) % n_folds
-    if not isinstance(truth, Constraints):
-        numbers[np.isnan(truth)] = UNLABELED
+    if truth.per_row:
+        numbers[~truth.known] = UNLABELED
     return split_by(numbers, n_folds)
 
 
@@ -56,15 +45,9 @@ def deal_groups(groups: Integers, n_folds: int, rng: np.random.Generator) -> Int
     return folds[groups]
 
 
-def linked_rows(constraints: Constraints, n_folds: int) -> Integers:
+def linked_rows(given: Supervision, n_folds: int) -> Integers:
     """Groups of rows that constraints link. One that would dominate a fold is broken up."""
-    n = len(constraints)
-    assert isinstance(constraints, Tuples | Chunks)
-    links = np.vstack(
-        [np.column_stack([c[:-1], c[1:]]) for c in constraints.indices] + [np.empty((0, 2), int)]
-        if isinstance(constraints, Chunks)
-        else [constraints.indices[:, [0, k]] for k in range(1, constraints.indices.shape[1])]
-    )
+    n, links = len(given), given.links
     graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=(n, n))
     _, groups = connected_components(graph, directed=False)
     too_large = np.bincount(groups)[groups] > max(n / n_folds / 4, 4)

@@ -1,106 +1,61 @@
-"""What each query finds among its nearest reference rows, in memory linear in the rows.
+"""Scores of what each query finds among its nearest rows.
 
-Rows at the same distance have no order, so a measure is its mean over all their orders, and they
-share what is left of the votes.
+Rows at the same distance have no order, so a score is its mean over all their orders.
 """
 
-from enum import IntEnum
+from collections.abc import Callable
 
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
 from nearfar.compiled import kernel
-from nearfar.pairwise.tiles import blocks
-from nearfar.resources import Workers
+from nearfar.neighbors.search import Neighbors
+from nearfar.neighbors.vote import leading_classes, mean_vote
 
-_ENTRIES_PER_TILE, _FAR = 2**20, 1e300
-
-
-class Measure(IntEnum):
-    """The columns of `rank_neighbors`. The first four read targets as class numbers."""
-
-    PRECISION = 0
-    ANY_HIT = 1
-    AVERAGE_PRECISION = 2
-    VOTE = 3
-    MEAN_TARGET = 4
+# From some queries' neighbours, the values of those, and the queries' own, to a score for each.
+Measure = Callable[[Neighbors, Floats, Floats], Floats]
 
 
-def rank_neighbors(
-    queries: Floats,
-    targets: Floats,
-    reference: tuple[Floats, Floats] | None,
-    depths: Integers,
-    n_classes: int,
-    workers: Workers,
-) -> Floats:
-    """Each `Measure` of each query's `depths` nearest reference rows, or other queries."""
-    rows, row_targets = reference or (queries, targets)
-    center = rows.mean(axis=0)
-    rows, queries = rows - center, queries - center
-    half_norms = np.einsum("ij,ij->i", rows, rows) / 2
+def precision(near: Neighbors, found: Floats, own: Floats) -> Floats:
+    return mean_vote(near, 1.0 * (found == own[near.owners]))
 
-    def rank(part: slice) -> Floats:
-        own_norms = np.einsum("ij,ij->i", queries[part], queries[part]) / 2
-        tile = queries[part] @ rows.T
-        np.subtract(half_norms, tile, out=tile)
-        if reference is None:
-            np.fill_diagonal(tile[:, part], _FAR)
-        deepest = depths[part].max() - 1
-        limits = np.partition(tile, deepest, axis=1)[:, deepest].copy()
-        return _measure(
-            tile, own_norms, limits, depths[part], targets[part], row_targets, n_classes
-        )
 
-    height = min(256, max(8, _ENTRIES_PER_TILE // len(rows)))
-    return np.concatenate(list(workers.map(rank, blocks(0, len(queries), height))))
+def vote_credit(near: Neighbors, found: Floats, own: Floats) -> Floats:
+    """Classes that tie for the most votes share the credit."""
+    leaders = leading_classes(near, found.astype(int), int(max(found.max(), own.max())) + 1)
+    return leaders[np.arange(len(own)), own.astype(int)] / leaders.sum(axis=1)
+
+
+def squared_error(near: Neighbors, found: Floats, own: Floats) -> Floats:
+    return (mean_vote(near, found) - own) ** 2
+
+
+def any_hit(near: Neighbors, found: Floats, own: Floats) -> Floats:
+    return _over_orders(near.starts, near.distances, near.shares, found, own)[0]
+
+
+def average_precision(near: Neighbors, found: Floats, own: Floats) -> Floats:
+    return _over_orders(near.starts, near.distances, near.shares, found, own)[1]
 
 
 @kernel
-def _tied_up_to(value: float, own_norm: float) -> float:
-    """A tile's entry is half the squared distance, less the query's half norm."""
-    return value + 1e-9 * abs(value + own_norm) + 1e-13 * own_norm
-
-
-@kernel
-def _measure(
-    tile: Floats,
-    own_norms: Floats,
-    limits: Floats,
-    depths: Integers,
-    targets: Floats,
-    row_targets: Floats,
-    n_classes: int,
+def _over_orders(
+    starts: Integers, distances: Floats, shares: Floats, found: Floats, own: Floats
 ) -> Floats:
-    measures, votes = np.zeros((len(tile), 5)), np.zeros(n_classes)
-    for query in range(len(tile)):
-        line, depth, own = tile[query], depths[query], targets[query]
-        near = np.flatnonzero(line <= _tied_up_to(limits[query], own_norms[query]))
-        near = near[np.argsort(line[near])]
-        votes[:] = 0
-        start, found, average, mean, none = 0, 0.0, 0.0, 0.0, 1.0
-        while start < depth:
-            stop, limit, hits = start, _tied_up_to(line[near[start]], own_norms[query]), 0
-            while stop < len(near) and line[near[stop]] <= limit:
-                hits += row_targets[near[stop]] == own
+    measures = np.zeros((2, len(own)))
+    for query in range(len(own)):
+        start, end = starts[query], starts[query + 1]
+        n_places, n_found, average, none = 0, 0, 0.0, 1.0
+        while start < end:
+            stop, hits = start, 0
+            while stop < end and distances[stop] == distances[start]:
+                hits += found[stop] == own[query]
                 stop += 1
-            size, taken = stop - start, min(stop, depth) - start
-            for place in range(taken):
+            size = stop - start
+            for place in range(round(size * shares[start])):
                 none *= max(size - hits - place, 0) / (size - place)
-                ahead = found + place * (hits - 1) / max(size - 1, 1)
-                average += hits / size * (ahead + 1) / (start + place + 1)
-            for row in near[start:stop]:
-                mean += taken / size * row_targets[row]
-                if n_classes:
-                    votes[int(row_targets[row])] += taken / size
-            start, found = stop, found + taken * hits / size
-
-        vote = 0.0
-        if n_classes:
-            leaders = votes > votes.max() - 1e-9
-            vote = leaders[int(own)] / leaders.sum()
-        for column, value in enumerate(
-            (found / depth, 1 - none, average / depth, vote, mean / depth)
-        ):
-            measures[query, column] = value
+                ahead, n_places = n_found + place * (hits - 1) / max(size - 1, 1), n_places + 1
+                average += hits / size * (ahead + 1) / n_places
+            start, n_found = stop, n_found + hits
+        measures[0, query], measures[1, query] = 1 - none, average / n_places
     return measures

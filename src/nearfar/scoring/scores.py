@@ -1,127 +1,84 @@
 """Every score by name, as one number for each query or constraint, so that runs can be paired."""
 
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.arrays import Floats, Integers
+from nearfar.neighbors.kernels import TIE
+from nearfar.neighbors.search import Search
 from nearfar.pairwise.listed import squared_distances
 from nearfar.resources import Workers
-from nearfar.scoring.ranking import Measure, rank_neighbors
-from nearfar.supervision.constraints import Chunks, Constraints, Pairs, Quadruplets
-from nearfar.supervision.conversion import convert
-from nearfar.supervision.labels import (
-    UNLABELED,
+from nearfar.scoring import ranking
+from nearfar.supervision import (
+    Constraints,
     Labels,
-    looks_continuous,
-    read_labels,
-    read_targets,
+    Pairs,
+    Quadruplets,
+    Supervision,
+    Targets,
+    TooLittleSupervision,
 )
-from nearfar.supervision.sampling import ClassSampler
+from nearfar.supervision.drawing import ClassSampler
 
-# Class numbers or continuous targets, with NaN for unknown; or constraints.
-Truth: TypeAlias = Floats | Constraints
-
-# The measure, and how many neighbours it looks at by default.
-_NEIGHBOR_SCORES = {
-    "knn_accuracy": (Measure.VOTE, 3),
-    "precision_at_1": (Measure.PRECISION, 1),
-    "precision_at_k": (Measure.PRECISION, 5),
-    "recall_at_k": (Measure.ANY_HIT, 5),
-    "map_at_r": (Measure.AVERAGE_PRECISION, 0),
-    "knn_r2": (Measure.MEAN_TARGET, 3),
-}
-NAMES = (*_NEIGHBOR_SCORES, "pair_auc", "triplet_accuracy")
 _SAMPLED = 20_000  # pairs of each kind, or triplets, drawn where only labels are given
 
 
-def choose_scoring(scoring: str, y: Any, constraints: Constraints | None, for_labels: str) -> str:
-    """Check a name, or for "auto" pick the score that suits the supervision."""
-    if scoring not in ("auto", *NAMES):
-        raise ValueError(f"scoring must be 'auto' or one of {', '.join(NAMES)}; got {scoring!r}.")
-    if scoring != "auto":
-        return scoring
-    if constraints is None:
-        return "knn_r2" if looks_continuous(y) else for_labels
-    if isinstance(constraints, Chunks):
-        return for_labels
-    return "pair_auc" if isinstance(constraints, Pairs) else "triplet_accuracy"
+@dataclass(frozen=True)
+class HeldOut:
+    """What a score looks at: the `queries`, among the `reference` rows or else one another."""
+
+    place: Callable[[Integers], Floats]  # from row numbers to the rows after the map
+    truth: Supervision
+    reference: Integers
+    queries: Integers
+    k: int
+    workers: Workers
+
+    def measure(self, measure: ranking.Measure, whole_class: bool = False) -> Floats:
+        """Of each query's `k` nearest rows, or as many as it has classmates, if it has any."""
+        values, known = self.truth.values, self.truth.known
+        queries, alone = self.queries[known[self.queries]], len(self.reference) == 0
+        pool = queries if alone else self.reference[known[self.reference]]
+        depths = np.full(len(queries), min(self.k, len(pool) - alone))
+        if whole_class:
+            classes = self.truth.strata
+            depths = np.bincount(classes[pool], minlength=len(classes))[classes[queries]] - alone
+        if not (asking := depths > 0).any():
+            return np.empty(0)
+        rows, found, own = self.place(pool), values[pool], values[queries[asking]]
+        scores = Search(rows).summarise(
+            (rows if alone else self.place(queries))[asking],
+            depths[asking],
+            lambda near: measure(near, found[near.rows], own[near.queries]),
+            self.workers,
+            (np.flatnonzero(asking), np.arange(len(pool))) if alone else None,
+        )
+        return np.concatenate(scores)
 
 
-def read_truth(scoring: str, y: Any, unlabeled: Any = None) -> Truth:
-    """Labels, targets or constraints, in the form that this score reads."""
-    if isinstance(y, Chunks):
-        classes = np.full(len(y), np.nan)
-        for number, chunk in enumerate(y.indices):
-            classes[chunk] = number
-        return classes
-    if isinstance(y, Constraints):
-        if scoring in _NEIGHBOR_SCORES:
-            raise ValueError(f"{scoring} needs y. Constraints take pair_auc or triplet_accuracy.")
-        return convert(y, (Pairs,) if scoring == "pair_auc" else (Quadruplets,), scoring)
-    if scoring == "knn_r2":
-        return read_targets(y)
-    codes = read_labels(y, unlabeled).codes
-    return np.where(codes == UNLABELED, np.nan, codes)
+class Score(NamedTuple):
+    """Higher is better. Without anything to score, `items` is empty."""
+
+    reads: type[Supervision]
+    items: Callable[[HeldOut], Floats]  # numbers whose mean is the score
+    k: int | None = None  # the neighbours that it looks at by default, if that can be chosen
 
 
-def item_scores(
-    scoring: str,
-    Z: Floats,
-    truth: Truth,
-    workers: Workers,
-    reference: tuple[Floats, Any] | None = None,
-    k: int | None = None,
-) -> Floats:
-    """Numbers whose mean is the score of the mapped rows Z; none if nothing there can be scored."""
-    if scoring in _NEIGHBOR_SCORES:
-        assert isinstance(truth, np.ndarray)
-        return _neighbor_scores(scoring, Z, truth, reference, k, workers)
-    constraints = truth if isinstance(truth, Constraints) else _drawn(scoring, truth)
-    if constraints is None or not constraints.weights.any():
-        return np.empty(0)
-    Z = np.ascontiguousarray(Z)
-    if isinstance(constraints, Pairs):
-        return _pair_placements(Z, constraints)
-    assert isinstance(constraints, Quadruplets)
-    ranks = _tied_ranks(squared_distances(Z, constraints.indices.reshape(-1, 2)))
-    credit = (np.sign(ranks[1::2] - ranks[::2]) + 1) / 2
-    return credit * constraints.weights / constraints.weights.mean()
+def _knn_r2(held: HeldOut) -> Floats:
+    errors = held.measure(ranking.squared_error)
+    variance = len(errors) and np.nanvar(held.truth.values[held.queries])
+    return 1 - errors / variance if variance else np.empty(0)
 
 
-def _neighbor_scores(
-    scoring: str,
-    Z: Floats,
-    truth: Floats,
-    reference: tuple[Floats, Floats] | None,
-    k: int | None,
-    workers: Workers,
-) -> Floats:
-    measure, default_k = _NEIGHBOR_SCORES[scoring]
-    Z, truth = Z[~np.isnan(truth)], truth[~np.isnan(truth)]
-    if reference:
-        known = ~np.isnan(reference[1])
-        reference = reference[0][known], reference[1][known]
-    pool, itself = (reference[1], 0) if reference else (truth, 1)
-    if len(truth) == 0 or len(pool) <= itself:
-        return np.empty(0)
-    depths = np.full(len(Z), min(k or default_k, len(pool) - itself))
-    if measure is Measure.MEAN_TARGET:
-        predicted = rank_neighbors(Z, truth, reference, depths, 0, workers)[:, measure]
-        return 1 - (predicted - truth) ** 2 / truth.var() if truth.var() else np.empty(0)
-
-    n_classes = int(max(truth.max(), pool.max())) + 1
-    if measure is Measure.AVERAGE_PRECISION:
-        depths = np.bincount(pool.astype(int), minlength=n_classes)[truth.astype(int)] - itself
-    measures = rank_neighbors(Z, truth, reference, depths.clip(1), n_classes, workers)
-    return measures[depths > 0, measure]
-
-
-def _pair_placements(Z: Floats, pairs: Pairs) -> Floats:
+def _pair_placements(held: HeldOut) -> Floats:
     """For each pair, the share of the other kind that it is rightly ordered against."""
-    if len(set(pairs.similar[pairs.weights > 0])) < 2:
+    pairs = _listed_or_drawn(held, lambda sampler: sampler.pairs(_SAMPLED))
+    if pairs is None or len(set(pairs.similar[pairs.weights > 0])) < 2:
         return np.empty(0)
-    levels = _tied_ranks(squared_distances(Z, pairs.indices))
+    levels = _tied_ranks(held, pairs.indices)
     similar, dissimilar = (
         np.bincount(levels, pairs.weights * kind) / (pairs.weights @ kind)
         for kind in (pairs.similar, ~pairs.similar)
@@ -132,21 +89,44 @@ def _pair_placements(Z: Floats, pairs: Pairs) -> Floats:
     return placements * pairs.weights / pairs.weights.mean()
 
 
-def _tied_ranks(distances: Floats) -> np.ndarray:
+def _right_order(held: HeldOut) -> Floats:
+    def draw(sampler: ClassSampler) -> Quadruplets:
+        near = sampler.similar_pairs(_SAMPLED)
+        indices = np.column_stack([near, near[:, 0], sampler.strangers(near[:, 0])])
+        return Quadruplets(indices, n_samples=len(held.queries))
+
+    if (given := _listed_or_drawn(held, draw)) is None:
+        return np.empty(0)
+    ranks = _tied_ranks(held, given.indices.reshape(-1, 2))
+    return (np.sign(ranks[1::2] - ranks[::2]) + 1) / 2 * given.weights / given.weights.mean()
+
+
+def _listed_or_drawn(held: HeldOut, draw: Callable[[ClassSampler], Constraints]) -> Any:
+    given = held.truth[held.queries]
+    try:
+        given.require_enough()
+    except TooLittleSupervision:
+        return None
+    return (
+        draw(ClassSampler(given, np.random.default_rng(0))) if isinstance(given, Labels) else given
+    )
+
+
+def _tied_ranks(held: HeldOut, pairs: Integers) -> Integers:
     """Ranks from 0, equal for distances that differ only by rounding."""
-    order = np.argsort(distances)
-    ranks = np.zeros(len(order), dtype=np.intp)
-    ranks[order[1:]] = np.cumsum(np.diff(distances[order]) > 1e-9 * distances[order[1:]])
+    distances = np.sqrt(squared_distances(np.ascontiguousarray(held.place(held.queries)), pairs))
+    order, ranks = np.argsort(distances), np.zeros(len(pairs), dtype=np.intp)
+    ranks[order[1:]] = np.cumsum(np.diff(distances[order]) > TIE * distances[order[1:]])
     return ranks
 
 
-def _drawn(scoring: str, classes: Floats) -> Pairs | Quadruplets | None:
-    labels = Labels(np.nan_to_num(classes, nan=UNLABELED).astype(np.intp))[np.arange(len(classes))]
-    if len(labels.class_sizes) < 2 or labels.class_sizes.max() < 2:
-        return None
-    sampler = ClassSampler(labels, np.random.default_rng(0))
-    if scoring == "pair_auc":
-        return sampler.pairs(_SAMPLED)
-    near = sampler.similar_pairs(_SAMPLED)
-    indices = np.column_stack([near, near[:, 0], sampler.strangers(near[:, 0])])
-    return Quadruplets(indices, n_samples=len(labels))
+SCORES = {
+    "knn_accuracy": Score(Labels, lambda held: held.measure(ranking.vote_credit), k=3),
+    "precision_at_1": Score(Labels, lambda held: held.measure(ranking.precision)),
+    "precision_at_k": Score(Labels, lambda held: held.measure(ranking.precision), k=5),
+    "recall_at_k": Score(Labels, lambda held: held.measure(ranking.any_hit), k=5),
+    "map_at_r": Score(Labels, lambda held: held.measure(ranking.average_precision, True)),
+    "knn_r2": Score(Targets, _knn_r2, k=3),
+    "pair_auc": Score(Pairs, _pair_placements),
+    "triplet_accuracy": Score(Quadruplets, _right_order),
+}

@@ -18,7 +18,7 @@ from nearfar.linalg import row_space
 from nearfar.pairwise.comparisons import Comparisons
 from nearfar.resources import require_memory
 from nearfar.solvers.monitor import Monitor, Solution, Stop
-from nearfar.solvers.pivoting import Vertex, descend
+from nearfar.solvers.simplex_method import Vertex, pivot_to_optimum
 
 _FRESH_COLUMNS, _FRESH_SHARE = 30, 0.4  # a round adds so many, plus this share of those in use
 _IDLE_ROUNDS = 20
@@ -112,7 +112,7 @@ def solve_mixture(
             vertex.short,
             np.concatenate([vertex.kinks, ~fixed]),
         )
-        descend(vertex, margins, costs[columns], repeats)
+        pivot_to_optimum(vertex, margins, costs[columns], repeats)
 
     return monitor.finish(problem.factor(best), lowest, lowest - bound, stop or Stop.STALLED), best
 

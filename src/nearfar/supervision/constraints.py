@@ -1,6 +1,7 @@
 """Pairs, triplets, quadruplets and chunks of row numbers."""
 
 import copy
+from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
@@ -9,9 +10,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.supervision.checks import as_table, checked_weights, row_numbers, similarity_flags
+from nearfar.supervision.kind import Supervision, TooLittleSupervision
 
 
-class Constraints:
+class Constraints(Supervision):
     """Constraints act as one entry for each row of X, so cross-validation can slice them."""
 
     indices: Any
@@ -26,10 +29,9 @@ class Constraints:
         return (self.n_samples,)
 
     @property
-    def _mentioned(self) -> Booleans:
-        """Whether each row of X is in a constraint."""
+    def known(self) -> Booleans:
         marks = np.zeros(self.n_samples, dtype=bool)
-        marks[np.concatenate(self.indices) if isinstance(self.indices, list) else self.indices] = 1
+        marks[self.links] = 1
         return marks
 
     def __len__(self) -> int:
@@ -54,8 +56,15 @@ class Constraints:
         subset._renumber(new_numbers)
         return subset
 
-    def _renumber(self, new_numbers: Integers) -> None:
-        raise NotImplementedError
+    def require_enough(self) -> None:
+        if not self.weights.any():
+            raise TooLittleSupervision(
+                f"There are no constraints with a positive weight among these {len(self)} "
+                "rows. In cross-validation, a fold keeps only those that lie inside its rows."
+            )
+
+    @abstractmethod
+    def _renumber(self, new_numbers: Integers) -> None: ...
 
 
 class Tuples(Constraints):
@@ -64,16 +73,29 @@ class Tuples(Constraints):
     _width: ClassVar[int]
     _noun: ClassVar[str]
     _per_tuple: ClassVar[tuple[str, ...]] = ("indices", "weights")
+    default_score = "triplet_accuracy"
 
     def __init__(
         self, indices: ArrayLike, *, n_samples: int, weights: ArrayLike | None = None
     ) -> None:
         super().__init__(n_samples)
-        table = _as_table(indices, self._width, self._noun)
+        table = as_table(indices, self._width, self._noun)
         owners = np.arange(table.size) // self._width
-        rows = _row_numbers(table.ravel(), owners, self.n_samples, self._noun)
+        rows = row_numbers(table.ravel(), owners, self.n_samples, self._noun)
         self.indices = rows.reshape(-1, self._width)
-        self.weights = _checked_weights(weights, len(self.indices), self._noun)
+        self.weights = checked_weights(weights, len(self.indices), self._noun)
+
+    def joined(self, later: Self) -> Self:
+        both = copy.copy(self)
+        for name in self._per_tuple:
+            setattr(both, name, np.concatenate([getattr(self, name), getattr(later, name)]))
+        both.indices[len(self.indices) :] += len(self)
+        both.n_samples += len(later)
+        return both
+
+    @property
+    def links(self) -> Integers:
+        return np.vstack([self.indices[:, [0, k]] for k in range(1, self._width)])
 
     def _renumber(self, new_numbers: Integers) -> None:
         self.indices = new_numbers[self.indices]
@@ -107,6 +129,7 @@ class Pairs(Tuples):
 
     _width, _noun = 2, "pair"
     _per_tuple = ("indices", "weights", "similar")
+    default_score = "pair_auc"
 
     def __init__(
         self,
@@ -193,9 +216,7 @@ class Chunks(Constraints):
                 raise ValueError(f"chunk {number} must be a list of row numbers; got {chunk}.")
         sizes = [len(chunk) for chunk in chunks]
         owners = np.repeat(np.arange(len(chunks)), sizes)
-        rows = _row_numbers(
-            np.concatenate(chunks or [np.empty(0)]), owners, self.n_samples, "chunk"
-        )
+        rows = row_numbers(np.concatenate(chunks or [np.empty(0)]), owners, self.n_samples, "chunk")
         repeats = np.setdiff1d(np.arange(len(rows)), np.unique(rows, return_index=True)[1])
         if len(repeats):
             raise ValueError(
@@ -203,65 +224,25 @@ class Chunks(Constraints):
                 "share a row."
             )
         self.indices: list[Integers] = [chunk.astype(np.intp) for chunk in chunks]
-        self.weights = _checked_weights(weights, len(chunks), "chunk")
+        self.weights = checked_weights(weights, len(chunks), "chunk")
+
+    def joined(self, later: Self) -> "Chunks":
+        chunks = [*self.indices, *(chunk + len(self) for chunk in later.indices)]
+        weights = np.append(self.weights, later.weights)
+        return Chunks(chunks, n_samples=len(self) + len(later), weights=weights)
+
+    @property
+    def links(self) -> Integers:
+        chains = [np.column_stack([chunk[:-1], chunk[1:]]) for chunk in self.indices]
+        return np.vstack([super().links, *chains])
+
+    def require_enough(self) -> None:
+        if not self.weights.any():
+            raise TooLittleSupervision(
+                "No chunk with a positive weight has two rows, so no rows are similar."
+            )
 
     def _renumber(self, new_numbers: Integers) -> None:
         chunks = [new_numbers[chunk][new_numbers[chunk] >= 0] for chunk in self.indices]
         self.weights = self.weights[[len(chunk) > 1 for chunk in chunks]]
         self.indices = [chunk for chunk in chunks if len(chunk) > 1]
-
-
-def similarity_flags(similar: ArrayLike, n_pairs: int) -> Booleans:
-    """Read booleans, 0 and 1, or -1 and +1."""
-    flags = np.asarray(similar)
-    if flags.shape != (n_pairs,):
-        raise ValueError(f"similar must have shape ({n_pairs},); got {flags.shape}.")
-    valid = (flags == 1) | (flags == 0) | (flags == -1)
-    if not valid.all():
-        first = int(np.argmin(valid))
-        raise ValueError(f"similar must be True or False, but pair {first} has {flags[first]}.")
-    if np.any(flags == 0) and np.any(flags == -1):
-        raise ValueError("similar has both 0 and -1. Use one of them for dissimilar pairs.")
-    return np.asarray(flags == 1)
-
-
-def _as_table(indices: Any, width: int, noun: str) -> np.ndarray:
-    expected = f"indices must have shape (m, {width})"
-    try:
-        table = np.asarray(indices)
-    except ValueError:
-        first = next(number for number, row in enumerate(indices) if np.shape(row) != (width,))
-        raise ValueError(f"{expected}, but {noun} {first} is {indices[first]}.") from None
-    if table.size and table.shape[1:] != (width,):
-        raise ValueError(
-            f"{expected}, not {table.shape}: {noun} 0 does not hold {width} row numbers."
-        )
-    return table
-
-
-def _row_numbers(values: np.ndarray, owners: Integers, n_samples: int, noun: str) -> Integers:
-    try:
-        if values.dtype.kind not in "iufO":
-            raise TypeError
-        numbers = values.astype(np.float64)
-    except (TypeError, ValueError):
-        raise ValueError(f"Each {noun} must hold row numbers; got {values.dtype} values.") from None
-    valid = (numbers >= 0) & (numbers < n_samples) & (numbers == np.floor(numbers))
-    if not valid.all():
-        first = int(np.argmin(valid))
-        raise ValueError(
-            f"{noun} {owners[first]} has row number {values[first]}, but row numbers are whole "
-            f"numbers from 0 to {n_samples - 1}."
-        )
-    return numbers.astype(np.intp)
-
-
-def _checked_weights(weights: ArrayLike | None, count: int, noun: str) -> Floats:
-    values = np.ones(count) if weights is None else np.array(weights, dtype=np.float64)
-    if values.shape != (count,):
-        raise ValueError(f"weights must have shape ({count},); got {values.shape}.")
-    valid = np.isfinite(values) & (values >= 0)
-    if not valid.all():
-        first = int(np.argmin(valid))
-        raise ValueError(f"{noun} {first} has weight {values[first]}; it must be finite and >= 0.")
-    return values

@@ -1,20 +1,19 @@
 """Turning one kind of constraint into another, where that is sound."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from nearfar.arrays import Floats
-from nearfar.supervision.constraints import Chunks, Constraints, Pairs, Quadruplets, Triplets
-from nearfar.supervision.labels import TooLittleSupervision
+from nearfar.supervision.constraints import Chunks, Pairs, Quadruplets, Triplets
+from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision, converts
+from nearfar.supervision.labels import Labels
 from nearfar.warning import warn
 
 _PARTNERS = 5
 
 
+@converts(Triplets, Pairs)
 def pairs_from_triplets(triplets: Triplets) -> Pairs:
     """(anchor, near) is similar and (anchor, far) is dissimilar."""
     count = len(triplets.indices)
@@ -26,6 +25,7 @@ def pairs_from_triplets(triplets: Triplets) -> Pairs:
     )
 
 
+@converts(Pairs, Triplets)
 def triplets_from_pairs(pairs: Pairs) -> Triplets:
     """Join a similar and a dissimilar pair wherever they share a row."""
     require_both_kinds(pairs)
@@ -47,7 +47,7 @@ def triplets_from_pairs(pairs: Pairs) -> Triplets:
         np.vstack([*joined[:_PARTNERS], np.vstack(joined[_PARTNERS:])[:, ::-1]]), axis=0
     ).T
     if len(near) == 0:
-        raise ValueError(
+        raise TooLittleSupervision(
             "No row is in both a similar and a dissimilar pair, so the pairs give no triplets. "
             "LLML learns from such pairs."
         )
@@ -58,6 +58,7 @@ def triplets_from_pairs(pairs: Pairs) -> Triplets:
     )
 
 
+@converts(Triplets, Quadruplets)
 def quadruplets_from_triplets(triplets: Triplets) -> Quadruplets:
     """(anchor, near) is closer than (anchor, far)."""
     return Quadruplets(
@@ -65,6 +66,7 @@ def quadruplets_from_triplets(triplets: Triplets) -> Quadruplets:
     )
 
 
+@converts(Pairs, Quadruplets)
 def quadruplets_from_pairs(pairs: Pairs) -> Quadruplets:
     """Match similar pairs with dissimilar ones, in rotation, until each has been used."""
     require_both_kinds(pairs)
@@ -79,6 +81,7 @@ def quadruplets_from_pairs(pairs: Pairs) -> Quadruplets:
     )
 
 
+@converts(Pairs, Chunks)
 def chunks_from_pairs(pairs: Pairs) -> Chunks:
     """Rows that a chain of similar pairs joins share a class."""
     left, right = similar_only(pairs).indices.T
@@ -91,9 +94,8 @@ def chunks_from_pairs(pairs: Pairs) -> Chunks:
 
 def pairs_from_chunks(chunks: Chunks) -> Pairs:
     """A chain of similar pairs through each chunk."""
-    links = [np.column_stack([chunk[:-1], chunk[1:]]) for chunk in chunks.indices]
-    weights = np.repeat(chunks.weights, [len(chain) for chain in links])
-    indices = np.vstack([np.empty((0, 2), dtype=np.intp), *links])
+    indices = chunks.links
+    weights = np.repeat(chunks.weights, [max(len(chunk) - 1, 0) for chunk in chunks.indices])
     return Pairs(indices, np.ones(len(indices)), n_samples=chunks.n_samples, weights=weights)
 
 
@@ -112,44 +114,17 @@ def similar_only(pairs: Pairs) -> Pairs:
     )
 
 
-_CONVERSIONS: dict[tuple[type, type], Callable[[Any], Constraints]] = {
-    (Triplets, Pairs): pairs_from_triplets,
-    (Pairs, Triplets): triplets_from_pairs,
-    (Triplets, Quadruplets): quadruplets_from_triplets,
-    (Pairs, Quadruplets): quadruplets_from_pairs,
-    (Pairs, Chunks): chunks_from_pairs,
-    (Triplets, Chunks): lambda triplets: chunks_from_pairs(pairs_from_triplets(triplets)),
-}
+@converts(Triplets, Chunks)
+def chunks_from_triplets(triplets: Triplets) -> Chunks:
+    return chunks_from_pairs(pairs_from_triplets(triplets))
 
 
-def convert(constraints: Any, kinds: tuple[type, ...], learner: str) -> Constraints:
-    """The constraints as one of `kinds`."""
-    conversion = conversion_for(constraints, kinds, learner)
-    if isinstance(constraints, Chunks) and not constraints.weights.any():
-        raise ValueError("No chunk with a positive weight has two rows, so no rows are similar.")
-    if not constraints.weights.any():
-        raise ValueError(
-            f"There are no constraints with a positive weight among these {len(constraints)} "
-            "rows. In cross-validation, a fold keeps only those that lie inside its rows."
-        )
-    return conversion(constraints)
-
-
-def conversion_for(
-    constraints: Any, kinds: tuple[type, ...], learner: str
-) -> Callable[[Any], Constraints]:
-    """The way to one of `kinds`, or an error that lists what the learner takes."""
-    if isinstance(constraints, kinds):
-        return lambda unchanged: unchanged
-    for (source, target), conversion in _CONVERSIONS.items():
-        if isinstance(constraints, source) and target in kinds:
-            return conversion
-    taken = [*kinds, *(source for source, target in _CONVERSIONS if target in kinds)]
-    choices = ", ".join(["labels as y", *dict.fromkeys(kind.__name__ for kind in taken)])
-    raise ValueError(
-        f"{learner} cannot learn from constraints of type {type(constraints).__name__}. "
-        f"It takes: {choices}."
-    )
+def labels_from_chunks(chunks: Chunks) -> Labels:
+    """Each chunk as a class. Two chunks may share theirs, so this serves only to score."""
+    codes = np.full(len(chunks), UNLABELED)
+    for number, chunk in enumerate(chunks.indices):
+        codes[chunk] = number
+    return Labels(codes)
 
 
 def require_both_kinds(pairs: Pairs) -> None:
@@ -162,7 +137,7 @@ def require_both_kinds(pairs: Pairs) -> None:
         )
 
 
-def warn_of_contradictions(X: Floats, constraints: Constraints) -> None:
+def warn_of_contradictions(X: Floats, constraints: Supervision) -> None:
     """Count the dissimilar pairs that no metric can separate."""
     if isinstance(constraints, Triplets):
         constraints = pairs_from_triplets(constraints)

@@ -1,45 +1,62 @@
-"""Class labels of any type, as small whole numbers, and continuous targets."""
+"""Class labels of any type, as small whole numbers."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from nearfar.arrays import Floats, Integers
-
-UNLABELED = -1
-
-
-class TooLittleSupervision(ValueError):
-    """Nothing is similar, or nothing dissimilar. More rows of the same stream may mend that."""
+from nearfar.arrays import Booleans, Integers
+from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision
 
 
-@dataclass(frozen=True)
-class Labels:
-    """Each row's class, numbered from 0 by first appearance, or `UNLABELED`."""
+@dataclass(frozen=True, eq=False)
+class Labels(Supervision):
+    """Each row's class, numbered from 0, or `UNLABELED`."""
 
     codes: Integers
+    names: tuple[Any, ...] = ()  # the user's label for each number, if there was one
+    per_row = True
 
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Integers) -> "Labels":
-        """These rows' labels, numbered afresh so that the classes' names leave no trace."""
-        codes = self.codes[rows]
+    def __getitem__(self, rows: Any) -> "Labels":
+        """These rows' labels, numbered by first appearance so that their names leave no trace."""
+        codes = self.codes[rows].copy()
         known = codes != UNLABELED
-        _, first_places, inverse = np.unique(codes[known], return_index=True, return_inverse=True)
-        codes[known] = np.argsort(np.argsort(first_places))[inverse]
-        return Labels(codes)
+        old, first_places, inverse = np.unique(codes[known], return_index=True, return_inverse=True)
+        order = np.argsort(first_places)
+        codes[known] = np.argsort(order)[inverse]
+        return Labels(codes, self.names and tuple(self.names[number] for number in old[order]))
+
+    def joined(self, later: Self) -> "Labels":
+        """Classes are matched by name, and the earlier ones keep their numbers."""
+        numbers = {name: number for number, name in enumerate(self.names)}
+        renumbered = [numbers.setdefault(name, len(numbers)) for name in later.names]
+        codes = np.array([*renumbered, UNLABELED])[later.codes]
+        return Labels(np.append(self.codes, codes), tuple(numbers))
+
+    @property
+    def known(self) -> Booleans:
+        return self.codes != UNLABELED
+
+    @property
+    def strata(self) -> Integers:
+        return self.codes
+
+    def require_enough(self) -> None:
+        sizes = self.class_sizes
+        require_class_sizes(sizes[sizes > 0])
 
     @property
     def labeled(self) -> Integers:
         """The numbers of the rows that have a label."""
-        return np.flatnonzero(self.codes != UNLABELED)
+        return np.flatnonzero(self.known)
 
     @property
     def class_sizes(self) -> Integers:
-        return np.bincount(self.codes[self.labeled])
+        return np.bincount(self.codes[self.known], minlength=len(self.names))
 
 
 def read_labels(y: Any, unlabeled: Any = None) -> Labels:
@@ -57,43 +74,7 @@ def read_labels(y: Any, unlabeled: Any = None) -> Labels:
                 f"y has continuous values, such as {value}, but this learner needs class labels. "
                 "Use MLKR for a continuous target."
             )
-    return Labels(np.fromiter(map(numbers.__getitem__, values), np.intp))
-
-
-def read_targets(y: Any) -> Floats:
-    """A continuous target, with NaN where it is unknown."""
-    try:
-        targets = np.asarray(y, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"A continuous target must be numbers ({error}). Use NCA for class labels."
-        ) from None
-    targets = column_or_1d(targets, warn=True)
-    if np.isinf(targets).any():
-        raise ValueError(f"y has infinity, first in row {np.isinf(targets).argmax()}.")
-    return targets
-
-
-def looks_continuous(y: Any) -> bool:
-    """Whether y is floats that are fractional, or whole but too often unique to be classes."""
-    values = np.asarray(y)
-    if values.dtype.kind != "f":
-        return False
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    unique = np.count_nonzero(counts == 1)
-    return bool(np.any(distinct != np.round(distinct)) or unique > max(30, len(distinct) / 3))
-
-
-def require_discrete(y: Any) -> None:
-    if looks_continuous(y):
-        raise ValueError(
-            "y is floats, and many of its values occur once, so it looks like a continuous "
-            "target: use MLKR. If they are classes, pass them as integers or text."
-        )
-
-
-def require_classes(labels: Labels) -> None:
-    require_class_sizes(labels.class_sizes)
+    return Labels(np.fromiter(map(numbers.__getitem__, values), np.intp), tuple(classes))
 
 
 def require_class_sizes(sizes: Integers) -> None:

@@ -58,7 +58,7 @@ def read_column(cells: Cells, decimal: str, keep: bool, categorical: bool) -> Us
     return Used(spellings, notes=_merged(cells))
 
 
-def read_labels(cells: Cells, decimal: str, categorical: bool) -> Used:
+def read_label_column(cells: Cells, decimal: str, categorical: bool) -> Used:
     """Each row's class as it was first written, or None; or floats, if some are fractions.
 
     With `categorical`, any text but "" is a class.

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearfar.encoding.numbers import looks_numeric
 from nearfar.encoding.text import as_text, spelling, tidy
-from nearfar.supervision.constraints import Pairs, Triplets
+from nearfar.supervision import Pairs, Triplets
 from nearfar.tables.formats import open_source
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.table import Table

@@ -12,7 +12,7 @@ from nearfar.encoding.columns import DateColumn, Encoding, NumberColumn, learn_c
 from nearfar.encoding.text import as_text
 from nearfar.resources import require_memory
 from nearfar.tables.cells import Cells, DecimalMark
-from nearfar.tables.columns import LeftOut, Used, read_column, read_labels
+from nearfar.tables.columns import LeftOut, Used, read_column, read_label_column
 from nearfar.tables.formats import open_source
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.source import Source
@@ -103,7 +103,7 @@ def read_table(path: Path, options: ReadOptions) -> Table:
         take, decimal = _gather(source, options, {*unused, *categorical})
 
     notes = source.notes + ["Read commas in numbers as decimal marks."] * (decimal == ",")
-    labels = read_labels(take(label), decimal, label in categorical) if label else Used(None)
+    labels = read_label_column(take(label), decimal, label in categorical) if label else Used(None)
     used, left_out = {}, {}
     for name in source.names:
         try:

@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from nearfar.arrays import Floats, Integers
 from nearfar.compat.metric_learn._inputs import distinct_points, read_pair_labels
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
-from nearfar.learners.parameters import NON_NEGATIVE, SHARE, Rule, check, one_of
-from nearfar.learners.threshold import best_threshold
+from nearfar.parameters import NON_NEGATIVE, SHARE, Rule, check, one_of
+from nearfar.scoring.threshold import choose_threshold
 
 _NUMBER = Rule("a number", lambda value: isinstance(value, Real) and value == value)
 
@@ -81,15 +81,15 @@ class PairClassifier(TupleClassifier):
         similar = read_pair_labels(y_valid, len(distances))
         if strategy in ("accuracy", "f_beta"):
             weight = max(beta, 1e-9) if strategy == "f_beta" else 1
-            cut = best_threshold(distances, similar, strategy, weight, 0)
+            cut = choose_threshold(distances, similar, strategy, weight, 0)
         else:
             assert min_rate is not None
             allowed = min(1 - min_rate + 1e-12, 1)  # 1 - 0.9 rounds to less than 0.1
             if strategy == "max_tnr":  # max_tpr, with near and far exchanged
                 top = 2 * distances.max()
-                cut = best_threshold(top - distances, ~similar, "false_match_rate", 1, allowed)
+                cut = choose_threshold(top - distances, ~similar, "false_match_rate", 1, allowed)
                 return self.set_threshold(top - cut)
-            cut = best_threshold(distances, similar, "false_match_rate", 1, allowed)
+            cut = choose_threshold(distances, similar, "false_match_rate", 1, allowed)
         return self.set_threshold(np.nextafter(cut, -np.inf))  # a pair at the cut is dissimilar
 
     def _fit_pairs(self, pairs: ArrayLike, y: ArrayLike, calibration: Any, **options: Any) -> Self:

@@ -10,14 +10,13 @@ from sklearn.base import TransformerMixin
 
 import nearfar as nf
 from nearfar.arrays import Floats
-from nearfar.compat.metric_learn._fitting import fit_briefly
 from nearfar.compat.metric_learn._inputs import DEPRECATED, read_entries
 from nearfar.compat.metric_learn._starts import inverse_covariance
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.compat.metric_learn.constraints import Constraints
-from nearfar.learners.parameters import COUNT, NONE, Rule, one_of
-from nearfar.learners.rca import within_covariance
+from nearfar.fitting.parts.scatter import within_covariance
 from nearfar.linalg import covariance_space, psd_factor, whitener
+from nearfar.parameters import COUNT, NONE, Rule, one_of
 
 _EMBEDDINGS = {"weighted": "weighted", "orthonormalized": "orthonormal", "plain": "plain"}
 
@@ -27,9 +26,9 @@ class _ClosedForm(TransformerMixin, MahalanobisMixin):
         """Solve the paper's problem, or where that has no answer, the regularised one."""
         options |= {"scale": None, "n_components": self._n_outputs(X)}
         try:
-            learner = fit_briefly(kind(regularization=0, **options), X, supervision)
+            learner = kind(regularization=0, **options).fit(X, supervision)
         except ValueError:  # any other cause than a singular scatter raises again here
-            learner = fit_briefly(kind(**options), X, supervision)
+            learner = kind(**options).fit(X, supervision)
             warnings.warn(
                 "Similar rows do not vary in some direction, so their scatter was regularised.",
                 stacklevel=3,

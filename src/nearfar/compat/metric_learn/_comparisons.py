@@ -10,13 +10,12 @@ from sklearn.base import TransformerMixin
 import nearfar as nf
 from nearfar.arrays import Floats, Integers
 from nearfar.compat.metric_learn._classifiers import QuadrupletClassifier, TripletClassifier
-from nearfar.compat.metric_learn._fitting import fit_briefly
 from nearfar.compat.metric_learn._inputs import DEPRECATED, distinct_points, read_entries
 from nearfar.compat.metric_learn._starts import MATRIX, named_metric, with_spare_row
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.compat.metric_learn.constraints import Constraints
-from nearfar.learners.parameters import COUNT, NON_NEGATIVE, NONE, Rule, one_of
-from nearfar.supervision.labels import UNLABELED
+from nearfar.parameters import COUNT, NON_NEGATIVE, NONE, Rule, one_of
+from nearfar.supervision import UNLABELED
 
 _BASES = {"triplet_diffs": "triplet_differences", "lda": "fisher"}
 _LEAST_BETA = 1e-8  # the certificate needs a penalty
@@ -27,7 +26,7 @@ class _LSML(MahalanobisMixin):
         quadruplets = nf.Quadruplets(indices, n_samples=len(X) + 1, weights=weights)
         prior = named_metric("prior", self.prior, X, self.random_state, definite=True)
         learner = nf.LSML(regularization=1, prior=prior, **self._shared_options())
-        fit_briefly(learner, with_spare_row(X), quadruplets)
+        learner.fit(with_spare_row(X), quadruplets)
         self.w_ = quadruplets.weights / quadruplets.weights.sum()
         return self._adopt(learner)
 

@@ -12,7 +12,7 @@ from nearfar.arrays import Floats, Integers
 from nearfar.compat.metric_learn._inputs import DEPRECATED, read_entries
 from nearfar.compat.metric_learn._starts import named_map
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
-from nearfar.learners.parameters import SHARE, Rule
+from nearfar.parameters import SHARE, Rule
 
 _LEAST_RIDGE = 1e-6  # LMNN's certificate needs a penalty
 _UNPENALISED: dict[str, Any] = {"regularization": 0, "tol": 3e-4}

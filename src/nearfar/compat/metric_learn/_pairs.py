@@ -10,12 +10,11 @@ from sklearn.base import TransformerMixin
 import nearfar as nf
 from nearfar.arrays import Floats
 from nearfar.compat.metric_learn._classifiers import PairClassifier
-from nearfar.compat.metric_learn._fitting import fit_briefly
 from nearfar.compat.metric_learn._inputs import DEPRECATED, read_entries
 from nearfar.compat.metric_learn._starts import default_bounds, named_metric, with_spare_row
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.compat.metric_learn.constraints import Constraints, wrap_pairs
-from nearfar.learners.parameters import FLAG, NON_NEGATIVE, POSITIVE, Rule, check
+from nearfar.parameters import FLAG, NON_NEGATIVE, POSITIVE, Rule, check
 from nearfar.solvers.graphical_lasso import UnboundedError
 
 _FIRMEST = 1e3  # for infinity: hard bounds can rarely all be met, and then have no solution
@@ -61,7 +60,7 @@ class _MMC(MahalanobisMixin):
         init = named_metric("init", self.init, X, self.random_state, definite=False)
         pairs = nf.Pairs(indices, similar, n_samples=len(X))
         learner = nf.MMC(diagonal=self.diagonal, regularization=0, **self._shared_options())
-        components = fit_briefly(learner, X, pairs).components_
+        components = learner.fit(X, pairs).components_
         # The problem is convex, so `init` and `diagonal_c` settle only the metric's size: what
         # the similar pairs' squared distances add up to.
         near = np.subtract(*X[indices[pairs.similar].T])
@@ -89,7 +88,7 @@ class _SDML(MahalanobisMixin):
         )
         given = with_spare_row(X), nf.Pairs(indices, similar, n_samples=len(X) + 1)
         try:
-            fit_briefly(learner, *given)
+            learner.fit(*given)
         except ValueError as error:
             if not isinstance(error.__context__, UnboundedError):
                 raise

@@ -12,7 +12,7 @@ from sklearn.utils import check_array, check_random_state
 from nearfar.arrays import Floats, Integers
 from nearfar.compat.metric_learn.exceptions import NonPSDError
 from nearfar.learners.itml import automatic_bounds
-from nearfar.learners.parameters import Rule, check, one_of
+from nearfar.parameters import Rule, check, one_of
 
 MATRIX = Rule("a matrix", lambda value: np.ndim(value) == 2)
 

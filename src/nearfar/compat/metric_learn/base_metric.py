@@ -17,8 +17,8 @@ from nearfar.compat.metric_learn._inputs import (
     read_tuples,
     renamed,
 )
-from nearfar.learners.base import Learner
-from nearfar.learners.parameters import COUNT, NONE, Rule, check
+from nearfar.fitting import Learner
+from nearfar.parameters import COUNT, NONE, Rule, check
 
 __all__ = ["BaseMetricLearner", "MahalanobisMixin", "MetricTransformer"]
 

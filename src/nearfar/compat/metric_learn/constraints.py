@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 
 from nearfar.arrays import Integers
 from nearfar.compat.metric_learn._inputs import DEPRECATED, read_entries, read_points, renamed
-from nearfar.learners.parameters import COUNT, check, generator
 from nearfar.learners.scml import neighbor_triplets
+from nearfar.parameters import COUNT, check, generator
 from nearfar.resources import require_memory, start_workers
+from nearfar.supervision import UNLABELED, Labels
 from nearfar.supervision.blocks import ranks_in_class
-from nearfar.supervision.labels import UNLABELED, Labels, read_labels, require_classes
-from nearfar.supervision.sampling import ClassSampler
+from nearfar.supervision.drawing import ClassSampler
+from nearfar.supervision.labels import read_labels
 
 __all__ = ["Constraints", "wrap_pairs"]
 
@@ -124,7 +125,7 @@ class Constraints:
     def _neighbor_labels(self, k_genuine: int, k_impostor: int) -> Labels:
         check("k_genuine", k_genuine, COUNT)
         check("k_impostor", k_impostor, COUNT)
-        require_classes(labels := self._labels())
+        (labels := self._labels()).require_enough()
         sizes = labels.class_sizes
         if sizes.min() <= k_genuine or sizes.sum() - sizes.max() < k_impostor:
             warnings.warn(
@@ -137,7 +138,7 @@ class Constraints:
     def _training_pairs(
         self, count: int | None, random_state: Any, same_length: bool = False
     ) -> tuple[Integers, Integers, Integers, Integers]:
-        require_classes(labels := self._labels())
+        (labels := self._labels()).require_enough()
         count = 20 * len(labels.class_sizes) ** 2 if count is None else count
         return self.positive_negative_pairs(count, same_length, random_state)
 

@@ -1,0 +1,238 @@
+"""The estimator that every method is wrapped in."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self, dataclass_transform
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nearfar.arrays import Booleans, Floats, Rows, column_names
+from nearfar.fitting.docstrings import complete_docstring
+from nearfar.fitting.plan import Needs, Plan
+from nearfar.fitting.preparation import make_task, read_rows
+from nearfar.fitting.reservoir import Batch
+from nearfar.fitting.result import Result, State, run_method
+from nearfar.fitting.space import comparable
+from nearfar.fitting.task import Task
+from nearfar.lazy import is_lazy
+from nearfar.metric import Metric
+from nearfar.parameters import checked_parameters
+from nearfar.resources import SERIAL, start_workers
+from nearfar.scoring.threshold import choose_threshold
+from nearfar.supervision import Constraints, Unsupervised
+from nearfar.supervision.checks import similarity_flags
+from nearfar.supervision.conversion import warn_of_contradictions
+from nearfar.supervision.reading import read_groups, read_supervision
+
+_FEW_CELLS = 32_000  # below this, a closed form takes less time than starting threads
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+@dataclass(kw_only=True, repr=False, eq=False)
+class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A scikit-learn transformer around one method.
+
+    A subclass declares its parameters as dataclass fields, says what it `_needs`, and supplies
+    the method as `_learn`.
+    """
+
+    n_components: int | None = None
+    scale: str | None = "columns"
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        complete_docstring(dataclass(cls, kw_only=True, repr=False, eq=False))
+
+    @property
+    def _needs(self) -> Needs:
+        return Needs()
+
+    def _learn(self, task: Task[Any], previous: Result | None) -> Result:
+        """The method. It reads the parameters, and writes nothing to the learner."""
+        raise NotImplementedError
+
+    def fit(self, X: Rows, y: Any = None, *, constraints: Constraints | None = None) -> Self:
+        """Learn the metric.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,), optional
+            Class labels of any type. None and NaN mark rows without a label.
+        constraints : Pairs, Triplets, Quadruplets or Chunks, optional
+            Used instead of `y`, which may then still serve later steps of a pipeline. They may
+            also be passed as `y`, which is how a scorer or a splitter gets to see them.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, constraints)
+
+    def transform(self, X: Rows) -> Floats:
+        """Map rows to the space where the learned distance is the Euclidean one.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            A Dask array or frame gives a lazy one.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, len(components_))
+            ``(X - center_) @ components_.T``, at unit length if ``metric_.normalize``.
+        """
+        check_is_fitted(self)
+        # Older scikit-learn does not see a new polars frame's names, so the Metric checks them.
+        if is_lazy(X) or (column_names(X) and not hasattr(X, "iloc")):
+            return self.metric_.transform(X)
+        return self.metric_.transform(
+            validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
+        )
+
+    def get_mahalanobis_matrix(self) -> Floats:
+        """The matrix M of the squared distance ``(a - b) @ M @ (a - b)``.
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_features)
+        """
+        return self._fitted_metric.matrix
+
+    def predict_pairs(self, A: Rows, B: Rows) -> Booleans:
+        """Whether each row of `A` is the same as that row of `B`, by `squared_threshold_`.
+
+        Parameters
+        ----------
+        A, B : array-like of shape (n_pairs, n_features)
+
+        Returns
+        -------
+        ndarray of bool of shape (n_pairs,)
+        """
+        return self._fitted_metric.predict_pairs(A, B)
+
+    def calibrate_threshold(
+        self,
+        A: Rows,
+        B: Rows,
+        similar: ArrayLike,
+        *,
+        strategy: str = "accuracy",
+        beta: float = 1.0,
+        max_false_match_rate: float = 0.01,
+    ) -> Self:
+        """Set `squared_threshold_` from validation pairs that the fit has not seen.
+
+        Parameters
+        ----------
+        A, B : array-like of shape (n_pairs, n_features)
+        similar : array-like of bool of shape (n_pairs,)
+        strategy : {"accuracy", "f_beta", "false_match_rate"}, default="accuracy"
+            Maximise accuracy, maximise the F-beta score, or find the most matches within
+            `max_false_match_rate`.
+        beta : float, default=1.0
+            For ``"f_beta"``: above 1 favours recall.
+        max_false_match_rate : float, default=0.01
+            For ``"false_match_rate"``: the share of dissimilar pairs that may be called the same.
+
+        Returns
+        -------
+        self
+        """
+        distances = self._fitted_metric.distance(A, B, squared=True)
+        flags = similarity_flags(similar, len(distances))
+        threshold = choose_threshold(distances, flags, strategy, beta, max_false_match_rate)
+        self.metric_: Metric = replace(self._fitted_metric, squared_threshold=threshold)
+        return self
+
+    @property
+    def components_(self) -> Floats:
+        """The linear map in the data's own units, by falling variance of its outputs."""
+        return self._fitted_metric.components
+
+    @property
+    def center_(self) -> Floats:
+        """What `transform` subtracts from each row."""
+        return self._fitted_metric.center
+
+    @property
+    def squared_threshold_(self) -> float | None:
+        """The squared distance below which a pair is the same; None until there is one."""
+        return self._fitted_metric.squared_threshold
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "metric_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = Unsupervised not in self._needs.kinds
+        tags.input_tags.sparse = self._needs.in_span
+        return tags
+
+    @property
+    def _fitted_metric(self) -> Metric:
+        check_is_fitted(self)
+        return self.metric_
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def _plan(self) -> Plan:
+        """Check the parameters, and gather those that all fits share."""
+        given = checked_parameters(self)
+        shared = {each.name: given[each.name] for each in fields(Plan) if each.name in given}
+        return Plan(type(self).__name__, self._needs, **shared)
+
+    def _fit(self, X: Rows, y: Any, constraints: Any, groups: Any = None) -> Self:
+        plan, names = self._plan(), column_names(X)
+        if is_lazy(X) and plan.needs.scalable:
+            from nearfar.fitting.cluster import cluster_task  # which imports Dask
+
+            with start_workers(1, plan.device) as workers:
+                task = cluster_task(X, y if constraints is None else None, plan, workers)
+                state = run_method(self._learn, task, vars(self), names)
+            X = X._meta if hasattr(X, "columns") else X
+        else:
+            rows, kinds = read_rows(X, plan), plan.needs.kinds
+            given = read_supervision(
+                y, constraints, rows.shape[0], kinds, plan.unlabeled, plan.name
+            )
+            if not given.per_row:
+                warn_of_contradictions(comparable(rows), given)
+            brief = rows.size <= _FEW_CELLS and not (plan.max_iter or plan.needs.sample)
+            with (
+                nullcontext(SERIAL) if brief else start_workers(plan.n_jobs, plan.device) as workers
+            ):
+                task = make_task(rows, given, read_groups(groups, len(given)), plan, workers)
+                state = run_method(self._learn, task, vars(self), names)
+        if plan.needs.scalable:  # a fit ends any stream, and is where the next one starts
+            batch = Batch(state["metric_"], task.n_given, task.space.columns.deviation)
+            state |= {"_memory": None, "_batch": batch}
+        return self._commit(X, state)
+
+    def _commit(self, X: Rows, state: State) -> Self:
+        """The only step that changes the learner, so that a failed fit leaves it as it was."""
+        validate_data(columns := BaseEstimator(), X, skip_check_array=True)
+        if names := column_names(X):
+            columns.feature_names_in_ = np.array(names, dtype=object)
+        kept = {name: value for name, value in vars(self).items() if name != "feature_names_in_"}
+        self.__dict__ = {**kept, **vars(columns), **state}
+        return self
+
+
+class IterativeLearner(Learner):
+    """The parameters of a method that has a solver. They reach it as `Task.monitor`."""
+
+    max_iter: int = 5000
+    tol: float = 1e-3
+    max_time: float | None = None
+    warm_start: bool = False
+    random_state: Any = 0
+    n_jobs: int | None = None
+    verbose: int = 0

@@ -1,0 +1,91 @@
+"""What NCA and MLKR share: a penalised soft-neighbour loss, minimised over a factor."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nearfar.arrays import Floats
+from nearfar.fitting import (
+    WIDEST_DENSE,
+    IterativeLearner,
+    Needs,
+    Result,
+    SampleSizes,
+    Task,
+    start_from,
+)
+from nearfar.fitting.parts.prior import INIT, initial_factor
+from nearfar.linalg import aligned
+from nearfar.pairwise.softmax import SoftNeighborLoss
+from nearfar.parameters import NON_NEGATIVE, parameter
+from nearfar.solvers.descent import descend
+from nearfar.solvers.lbfgs import Iterate, lbfgs
+from nearfar.supervision import Labels, Targets
+
+_FEW_ROWS = 1000  # below this, float32 saves nothing
+_WIDEST_IN_FLOAT32 = 3000  # beyond this squared norm, rounding would blur the nearest distances
+
+
+def sharpened(factor: Floats, X: Floats, rng: np.random.Generator) -> Floats:
+    """The factor, scaled so that a row picks among its few nearest."""
+    Z = X @ factor.T
+    norms, probes = np.sum(Z**2, axis=1), rng.permutation(len(Z))[:100]
+    distances = norms[probes, None] + norms - 2 * Z[probes] @ Z.T
+    distances[distances < 1e-9 * (norms[probes, None] + norms.mean())] = np.inf  # equal rows
+    sharpness = np.clip(np.sqrt(len(Z) / 500), 1, 3)  # more rows can bear a narrower kernel
+    return factor * np.sqrt(sharpness / np.median(distances.min(axis=1)))
+
+
+def penalised_loss(
+    loss: SoftNeighborLoss, origin: Floats, strength: float, factor: Floats
+) -> Iterate:
+    """The loss plus strength * |factor - origin|^2."""
+    value, gradient = loss(factor)
+    away = factor - origin
+    return Iterate(factor, value + strength * np.vdot(away, away), gradient + 2 * strength * away)
+
+
+class SoftNeighborLearner(IterativeLearner):
+    """NCA on labels, and MLKR on a continuous target."""
+
+    _needs = Needs(factored_beyond=WIDEST_DENSE, sample=SampleSizes(most=100_000, block=5000))
+
+    sampling: str = "auto"
+    regularization: float = parameter(1.0, NON_NEGATIVE)
+    init: Any = parameter(None, INIT)
+    tol: float = 3e-3
+
+    def _learn(self, task: Task[Labels | Targets], previous: Result | None) -> Result:
+        given, start = task.supervision, start_from(previous)
+        rows, classify = np.flatnonzero(given.known), isinstance(given, Labels)
+        known = given.values[rows]
+        targets: Any = known.astype(np.intp) if classify else (known - known.mean()) / known.std()
+        blocks = task.blocks(targets.astype(np.intp) * classify)
+        X = task.X[rows]
+        X -= X.mean(axis=0)
+        full = X if task.wide is None else task.wide[rows]
+        if self.init is None:
+            axes = (
+                np.linalg.eigh(X.T @ X).eigenvectors.T[::-1]
+                if task.wide is None
+                else np.eye(X.shape[1])
+            )
+            origin = sharpened(axes[: self.n_components], X[blocks == 0], task.rng)
+            mapped, origin = X @ origin.T, task.lift(origin)
+        else:
+            origin = initial_factor(self.init, self.n_components, task)
+            mapped = full @ origin.T
+        spread = np.quantile(np.sum(mapped**2, axis=1), 0.99)
+        precise = len(X) <= _FEW_ROWS or spread > _WIDEST_IN_FLOAT32
+        dtype = np.float64 if precise else np.float32
+        loss = SoftNeighborLoss(full, targets, classify, task.workers, dtype, blocks)
+        strength = self.regularization / len(rows) / np.mean(np.sum(origin**2, axis=1))
+        # Rotating a factor's rows changes no distance, but it does change the penalty.
+        start = origin if start is None or start.shape != origin.shape else aligned(start, origin)
+        objective = partial(penalised_loss, loss, origin, strength)
+        iterates = lbfgs(objective, start, noise=1e-13 if precise else 1e-6)
+        # An error near zero keeps falling by large shares of itself, which no prediction shows.
+        return Result.of(
+            descend(iterates, task.monitor, floor=0.03), n_blocks=int(blocks.max()) + 1
+        )

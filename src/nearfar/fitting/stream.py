@@ -1,0 +1,107 @@
+"""partial_fit: each chunk joins a bounded sample of the stream, which is then learned."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils.validation import validate_data
+
+from nearfar.arrays import Matrix, Rows, column_names
+from nearfar.fitting.learner import IterativeLearner
+from nearfar.fitting.plan import Plan
+from nearfar.fitting.preparation import make_task, read_rows
+from nearfar.fitting.reservoir import Batch, Reservoir
+from nearfar.fitting.result import run_method
+from nearfar.fitting.space import comparable
+from nearfar.linalg import principal_outputs
+from nearfar.metric import Metric
+from nearfar.parameters import generator
+from nearfar.resources import start_workers
+from nearfar.supervision import Chunks, Constraints, Labels, Pairs, TooLittleSupervision
+from nearfar.supervision.conversion import pairs_from_chunks, warn_of_contradictions
+from nearfar.supervision.kind import convert
+from nearfar.supervision.reading import one_for_each_row, read_y
+from nearfar.warning import warn
+
+
+class ScalableLearner(IterativeLearner):
+    """The parameters, and `partial_fit`, of a method that `Needs.scalable` holds for."""
+
+    unlabeled: Any = None
+    sampling: str = "auto"
+    device: str | None = None
+
+    def partial_fit(
+        self, X: Rows, y: Any = None, *, constraints: Constraints | None = None
+    ) -> Self:
+        """Learn from one more chunk of labelled rows, or of constraints among its rows.
+
+        The learner keeps a random sample of 10,000 of the rows or pairs that it has been given
+        this way, so chunks may come in any order, also sorted by class. After `fit`, which keeps
+        no rows, the result is the mean of that metric and the stream's, weighted by their rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,), optional
+        constraints : Pairs, Triplets or Chunks, optional
+            With row numbers into this chunk.
+
+        Returns
+        -------
+        self
+        """
+        plan, last = self._plan(), vars(self)
+        rows, earlier = read_rows(X, plan, fewest=1), last.get("_memory")
+        if "n_features_in_" in last:
+            validate_data(self, X, reset=False, skip_check_array=True)
+        seen = earlier.n_seen if earlier else 0
+        chunk = _read_chunk(rows, y if constraints is None else constraints, seen, plan)
+        kept = (earlier.joined(chunk) if earlier else chunk).trimmed()
+        plan.require_room(kept.X.shape, issparse(kept.X))
+        try:
+            kept.supervision.require_enough()
+            with start_workers(plan.n_jobs, plan.device) as workers:
+                task = make_task(kept.X, kept.supervision, None, plan, workers)
+                task.n_new, task.n_given = chunk.n_seen, kept.n_seen
+                task.class_sizes = kept.class_sizes
+                state = run_method(self._learn, task, last, column_names(X))
+        except TooLittleSupervision as reason:
+            warn(f"partial_fit has kept these rows, but cannot learn from them yet. {reason}")
+            return self._commit(X, {"_memory": kept})
+        if batch := last.get("_batch"):
+            state |= _blend(batch, state["metric_"], kept, plan.n_components)
+        return self._commit(X, state | {"_memory": kept})
+
+
+def _read_chunk(rows: Matrix, given: Any, seen: int, plan: Plan) -> Reservoir:
+    if given is None:
+        raise ValueError(f"{plan.name} requires y to be passed, but the target y is None.")
+    rng = np.random.default_rng([int(generator(plan.random_state).integers(2**31)), seen])
+    given = one_for_each_row(read_y(given, (Labels,), plan.unlabeled), rows.shape[0])
+    if isinstance(given, Labels):
+        known = given.labeled
+        return Reservoir(
+            rows[known], given[known], rng.random(len(known)), len(known), given.class_sizes
+        )
+    warn_of_contradictions(comparable(rows), given)
+    if isinstance(given, Chunks) and Chunks in plan.needs.kinds:
+        given = pairs_from_chunks(given)
+    pairs = convert(given, (Labels, Pairs), plan.name)
+    return Reservoir(rows, pairs, rng.random(len(pairs.indices)), len(pairs))
+
+
+def _blend(batch: Batch, new: Metric, kept: Reservoir, n_components: int | None) -> dict[str, Any]:
+    """The mean of an earlier fit's metric and the stream's, weighted by their rows."""
+    old, share = batch.metric, batch.n_rows / (batch.n_rows + kept.n_seen)
+    stacked = np.vstack([np.sqrt(share) * old.components, np.sqrt(1 - share) * new.components])
+    # The stream may be too short to say which directions matter, so cut by the batch's scales.
+    rank = min(n_components or len(stacked), stacked.shape[1])
+    factor = np.linalg.svd(stacked * batch.deviations, full_matrices=False).U.T[:rank] @ stacked
+    threshold = new.squared_threshold
+    if threshold is not None and old.squared_threshold is not None:
+        threshold = share * old.squared_threshold + (1 - share) * threshold
+    components = principal_outputs(factor, kept.X @ factor.T)[0]
+    metric = replace(new, components=components, center=old.center, squared_threshold=threshold)
+    return {"metric_": metric, "duality_gap_": None, "_fitted_threshold": threshold}

@@ -1,0 +1,87 @@
+"""What AutoMetric tries for each kind of supervision and shape of data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nearfar.fitting import Learner, Needs, Result, Task
+from nearfar.learners.contrastive import Contrastive
+from nearfar.learners.itml import ITML
+from nearfar.learners.lfda import LFDA
+from nearfar.learners.llml import LLML, SHLML
+from nearfar.learners.lrmlmr import LRMLMR
+from nearfar.learners.lsml import LSML
+from nearfar.learners.mlkr import MLKR
+from nearfar.learners.nca import NCA
+from nearfar.learners.rca import RCA
+from nearfar.learners.scml import SCML
+from nearfar.supervision import Chunks, Pairs, Supervision, Triplets, Unsupervised
+
+WIDE = 100  # columns, from which data is treated as embeddings
+_WHOLE_CLASS_SCORES = ("map_at_r", "pair_auc", "triplet_accuracy")
+
+
+class Plain(Learner):
+    """Euclidean distance on the scaled columns, and with `n_components` its principal part."""
+
+    _needs = Needs((Unsupervised,), square_arrays=6)
+
+    def _learn(self, task: Task[Unsupervised], previous: Result | None) -> Result:
+        return Result(np.eye(task.X.shape[1]))
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A method and its settings. Those of one method stand together, so each can start warm."""
+
+    method: type[Learner]
+    settings: tuple[tuple[str, Any], ...] = ()
+    scale: str | None = "columns"
+    normalize: bool = False
+
+    @property
+    def name(self) -> str:
+        if self.method is Plain:
+            return f"plain, scale={self.scale!r}" + ", unit length" * self.normalize
+        settings = ", ".join(f"{k}={v!r}" for k, v in (*self.settings, ("scale", self.scale)))
+        return f"{self.method.__name__}({settings})" + ", unit length" * self.normalize
+
+
+def candidates(
+    supervision: Supervision, scoring: str, n_columns: int, scale: str | None
+) -> list[Candidate]:
+    """The most promising first, since `max_time` may cut the list short."""
+    wide = n_columns >= WIDE
+
+    def each(method: type[Learner], **grid: list[Any]) -> list[Candidate]:
+        settings = [tuple(zip(grid, row, strict=True)) for row in zip(*grid.values(), strict=True)]
+        normalize = wide and scale == "global" and method in (RCA, Contrastive)
+        return [Candidate(method, setting, scale, normalize) for setting in settings or [()]]
+
+    if scoring == "knn_r2":
+        return each(MLKR, regularization=[10, 1, 0.1])
+    whitening = each(RCA, regularization=[3, 1, 0.3])
+    positives = ["all", "nearest"] if scoring in _WHOLE_CLASS_SCORES else ["nearest", "all"]
+    contrastive = each(Contrastive, positives=positives)
+    if isinstance(supervision, Chunks):
+        return whitening + contrastive
+    if not supervision.per_row:
+        found = each(LSML, regularization=[0.3, 0.03, 0.003])
+        if isinstance(supervision, Pairs):
+            found += each(ITML) + each(LLML, bound=[0.3, 3], balance_pairs=[True, True])
+        elif isinstance(supervision, Triplets):
+            found += each(LRMLMR) + each(ITML)
+        return whitening + contrastive + found[:1] if wide and len(found) > 3 else found
+    if wide:
+        return whitening + contrastive
+    return [
+        *each(NCA, regularization=[4, 1]),
+        *each(LSML),
+        *each(SCML),
+        *each(LFDA),
+        *each(LRMLMR),
+        *each(ITML),
+        *each(SHLML, bound=[0.1]),
+        *each(RCA),
+    ]

@@ -1,0 +1,141 @@
+"""Contrastive: a linear map for frozen embeddings, trained on mini-batches."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from nearfar.arrays import Floats
+from nearfar.fitting import Needs, Result, SampleSizes, ScalableLearner, Shared, Task, start_from
+from nearfar.learners.contrastive.batches import (
+    STEPS_PER_ITERATION,
+    Batches,
+    best_temperature,
+    iterates,
+    stop_early,
+)
+from nearfar.linalg import aligned, principal_rows, whitener
+from nearfar.parameters import AUTO, COUNT, FLAG, POSITIVE, POSITIVE_SHARE, Rule, one_of, parameter
+from nearfar.solvers.monitor import Solution, Stop
+from nearfar.supervision import Chunks, Labels
+
+_LEVEL, _ENOUGH_HELD_OUT = 0.01, 300
+_PASSES_OVER_A_CHUNK, _MOST_ITERATIONS_A_CHUNK = 20, 10
+
+
+class Contrastive(ScalableLearner):
+    """A linear map for frozen embeddings, from labels or matching pairs.
+
+    Each row of a mini-batch picks another by a softmax of ``-d**2 / temperature``, and should pick
+    its own class. Training stops when the loss of some held-out rows stops falling, and is then
+    repeated for as long on all rows. From similar pairs, rows that no chain of pairs joins are
+    taken to be different.
+
+    Parameters
+    ----------
+    positives : {"nearest", "all"}, default="nearest"
+        Whether any near classmate will do, which suits nearest-neighbour classification, or all
+        classmates should be near, which suits retrieval and clustering.
+    temperature : float or "auto", default="auto"
+        By default, the one with the lowest held-out loss at the start.
+    shrinkage : float, default=0.5
+        Training starts from, and is drawn back to, the inverse covariance within classes, shrunk
+        this far towards the identity. Above 0; at 1 it is plain distance.
+    normalize : bool, default=False
+        Give unit-length output, for cosine or inner-product search.
+    batch_size : int, default=2048
+
+    Attributes
+    ----------
+    temperature_ : float
+        The temperature that was used.
+
+    Examples
+    --------
+    >>> import nearfar as nf
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> Z = nf.Contrastive(n_components=16, normalize=True).fit(X[:500], y[:500]).transform(X)
+    >>> Z.shape, np.allclose(np.linalg.norm(Z, axis=1), 1)
+    ((1797, 16), True)
+    """
+
+    _needs = Needs(
+        (Labels, Chunks),
+        factored_beyond=2048,  # its only d-by-d work is the start
+        square_arrays=20,
+        sample=SampleSizes(most=200_000),
+        scalable=True,
+    )
+
+    positives: str = parameter("nearest", one_of("nearest", "all"))
+    temperature: float | str = parameter("auto", POSITIVE | AUTO)
+    shrinkage: float = parameter(0.5, POSITIVE_SHARE)
+    normalize: bool = parameter(False, FLAG)
+    batch_size: int = parameter(
+        2048, Rule("a whole number >= 8", lambda value: COUNT.allows(value) and value >= 8)
+    )
+    scale: str | None = "global"
+
+    def _learn(self, task: Task[Labels | Chunks], previous: Result | None) -> Result:
+        batches = task.share(
+            partial(Batches, self.positives == "all", self.normalize, self.batch_size)
+        )
+        origin, spread = self._origin(task, batches, final=False)
+        temperature = (
+            best_temperature(batches, origin, 2.0 if self.normalize else 2 * spread or 1.0)
+            if self.temperature == "auto"
+            else float(self.temperature)
+        )
+        return Result.of(
+            self._train(task, batches, origin, temperature, start_from(previous)),
+            unit_length=self.normalize,
+            n_blocks=max(task.n_shards, 1),
+            attributes={"temperature_": temperature},
+        )
+
+    def _train(
+        self,
+        task: Task,
+        batches: Shared[Batches],
+        origin: Floats,
+        temperature: float,
+        start: Floats | None,
+    ) -> Solution:
+        monitor, held_out_loss = task.monitor, batches.mean(Batches.held_out_loss)
+        start = start if start is not None and start.shape == origin.shape else None
+        n_rows, n_held_out = batches.mean(Batches.sizes)()
+
+        def run(origin: Floats, final: bool) -> Iterator[Floats]:
+            first = origin if start is None else aligned(start, origin)
+            return iterates(batches, first, origin, temperature, final)
+
+        if task.n_new and start is not None:
+            # The start has seen the held-out rows, so they cannot say when to stop.
+            steps = _PASSES_OVER_A_CHUNK * task.n_new / min(self.batch_size, n_rows)
+            length = 1 + min(int(np.ceil(steps / STEPS_PER_ITERATION)), _MOST_ITERATIONS_A_CHUNK)
+            best, stop = start, Stop.CONVERGED
+            monitor.record(held_out_loss(start, temperature))
+        else:
+            best, length, stop = stop_early(held_out_loss, temperature, run(origin, False), monitor)
+            if n_held_out >= _ENOUGH_HELD_OUT:
+                # Neighbours still improve while the loss is level, so go to that stretch's end.
+                losses = np.array(monitor.history)
+                length = 1 + int(np.flatnonzero(losses <= losses.min() * (1 + _LEVEL))[-1])
+
+        lowest = min(monitor.history)
+        for factor in islice(run(self._origin(task, batches, final=True)[0], True), length):
+            if monitor.out_of_time():
+                return monitor.finish(best, lowest, None, Stop.MAX_TIME)
+            final = factor
+        return monitor.finish(final, lowest, None, stop)
+
+    def _origin(self, task: Task, batches: Shared[Batches], final: bool) -> tuple[Floats, float]:
+        """The shrunk whitener's most discriminative directions, and the variance of its output."""
+        within, total = batches.mean(Batches.covariances)(final)
+        variance = np.trace(within) / len(within) or task.mean_variance
+        shrunk = (1 - self.shrinkage) * within + self.shrinkage * variance * np.eye(len(within))
+        rows, variances = principal_rows(whitener(shrunk), total)
+        return task.lift(rows[: self.n_components]), float(variances[: self.n_components].sum())

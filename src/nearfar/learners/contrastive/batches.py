@@ -1,0 +1,137 @@
+"""Contrastive's batches, temperature and steps."""
+
+from collections.abc import Callable, Iterator
+from itertools import count
+
+import numpy as np
+from scipy.sparse import issparse
+
+from nearfar.arrays import Floats, Integers
+from nearfar.fitting import Shared, Task
+from nearfar.fitting.parts.scatter import chunk_members, within_covariance
+from nearfar.pairwise.contrastive import ContrastiveLoss
+from nearfar.solvers.monitor import Monitor, Stop
+from nearfar.supervision import TooLittleSupervision
+
+STEPS_PER_ITERATION = 10
+_MOST_VALIDATION_ROWS, _MOST_REFERENCE_ROWS = 1000, 10_000
+_PATIENCE, _LOSS_FLOOR = 3, 0.3
+_STEP, _PULL_BACK = 0.05, 0.01  # as shares of the origin, and of the way back to it
+
+
+class Batches:
+    """Rows in float32, some of them held out. A `final` step may use those too.
+
+    On a cluster each shard has one, so every public method returns numbers that can be averaged.
+    """
+
+    def __init__(self, all_classmates: bool, normalize: bool, batch_size: int, task: Task) -> None:
+        members, self._classes, self._class_weights = chunk_members(task.supervision)
+        if len(np.unique(self._classes)) < 2:
+            raise TooLittleSupervision("The similar pairs join all their rows into only one class.")
+        self._sketch, rows = task.X[members], task.rows[members]
+        if normalize and not issparse(rows):  # a length depends on where the origin is
+            rows += task.space.offset
+        self._X = rows.astype(np.float32)
+        self._loss = ContrastiveLoss(all_classmates, normalize, task.workers)
+        self._batch_size, self._rng = batch_size, task.rng
+
+        held_out = self._validation_rows()
+        everything = np.arange(len(members))
+        self._rows = {False: np.setdiff1d(everything, held_out), True: everything}
+        self._waiting: dict[bool, list[Integers]] = {False: [], True: []}
+        reference = self._rng.permutation(self._rows[False])[:_MOST_REFERENCE_ROWS]
+        self._searched, self._n_held_out = np.append(held_out, reference), len(held_out)
+
+    def sizes(self) -> tuple[int, int]:
+        """The rows in all, and those held out."""
+        return len(self._classes), self._n_held_out
+
+    def covariances(self, final: bool) -> tuple[Floats, Floats]:
+        """Within the classes and in all, on the sketch."""
+        X, classes = self._sketch[self._rows[final]], self._classes[self._rows[final]]
+        present, numbers = np.unique(classes, return_inverse=True)
+        within = within_covariance(X, numbers, self._class_weights[present] + 1e-12)
+        return within, np.atleast_2d(np.cov(X.T))
+
+    def held_out_loss(self, factor: Floats, temperature: float, quick: bool = False) -> float:
+        size = max(self._batch_size, 2 * self._n_held_out) if quick else None
+        return self._evaluate(factor, temperature, self._searched[:size], self._n_held_out)[0]
+
+    def next_gradient(self, factor: Floats, temperature: float, final: bool) -> Floats:
+        waiting = self._waiting[final] = self._waiting[final] or self._epoch(self._rows[final])
+        return self._evaluate(factor, temperature, waiting.pop(0))[1]
+
+    def _evaluate(
+        self, factor: Floats, temperature: float, rows: Integers, n_anchors: int | None = None
+    ) -> tuple[float, Floats]:
+        classes = self._classes[rows]
+        weights = self._class_weights[classes[:n_anchors]]
+        return self._loss(factor, temperature, self._X[rows], classes, weights)
+
+    def _epoch(self, rows: Integers) -> list[Integers]:
+        """Shuffled in runs of four classmates, so that an anchor finds its class in the batch."""
+        order = self._rng.permutation(rows)
+        order = order[np.argsort(self._classes[order], kind="stable")]
+        classes = self._classes[order]
+        runs = np.cumsum((np.arange(len(order)) - np.searchsorted(classes, classes)) % 4 == 0)
+        order = order[np.argsort(self._rng.random(runs[-1] + 1)[runs], kind="stable")]
+        return np.array_split(order, -(-len(order) // self._batch_size))
+
+    def _validation_rows(self) -> Integers:
+        """About a seventh: single rows, or whole classes where those are only a few rows each."""
+        classes = self._classes
+        sizes = np.bincount(classes)
+        units = np.arange(len(classes)) if np.median(sizes) >= 4 else classes
+        order = np.argsort(self._rng.random(units.max() + 1)[units], kind="stable")
+        return order[sizes[classes[order]] > 1][
+            : np.clip(len(order) // 7, 1, _MOST_VALIDATION_ROWS)
+        ]
+
+
+def best_temperature(batches: Shared[Batches], factor: Floats, highest: float) -> float:
+    """Lower it for as long as the held-out loss falls."""
+    temperature, lowest = highest, np.inf
+    for _ in range(20):
+        value = batches.mean(Batches.held_out_loss)(factor, temperature / 1.5, True)
+        if value > lowest - 1e-3:
+            break
+        temperature, lowest = temperature / 1.5, value
+    return float(temperature)
+
+
+def iterates(
+    batches: Shared[Batches], start: Floats, origin: Floats, temperature: float, final: bool
+) -> Iterator[Floats]:
+    """Momentum steps of a steady length, drawn back to `origin`. Yields their running mean."""
+    factor, mean, velocity, energy = start, start, 0 * start, 0.0
+    size = np.linalg.norm(origin)
+    for step in count():
+        if step % STEPS_PER_ITERATION == 0:
+            yield mean
+        gradient = batches.mean(Batches.next_gradient)(factor, temperature, final)
+        energy += (np.vdot(gradient, gradient) - energy) / min(step + 1, 100)
+        velocity = 0.9 * velocity + 0.1 * gradient
+        factor = factor - _STEP * size / (np.sqrt(energy) + 1e-6 / size) * velocity
+        factor -= _PULL_BACK * (factor - origin)
+        mean = 0.9 * mean + 0.1 * factor
+
+
+def stop_early(
+    loss: Callable[[Floats, float], float],
+    temperature: float,
+    trial: Iterator[Floats],
+    monitor: Monitor,
+) -> tuple[Floats, int, Stop]:
+    """The factor with the lowest held-out loss, its iteration, and why the search ended."""
+    lowest, n_best, stop = np.inf, 0, None
+    while not stop:
+        factor = next(trial)
+        value = loss(factor, temperature)
+        stop = monitor.record(value)
+        # On separable rows the loss keeps falling by large shares of nothing.
+        if n_best == 0 or lowest - value > monitor.tol * (lowest + _LOSS_FLOOR):
+            best, lowest, n_best = factor, value, len(monitor.history)
+        elif len(monitor.history) >= n_best + _PATIENCE:
+            stop = Stop.CONVERGED
+    return best, n_best, stop

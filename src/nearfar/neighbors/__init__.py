@@ -1,0 +1,1 @@
+"""The one exact search, and the one vote."""

@@ -1,0 +1,164 @@
+"""Exact nearest rows, with ties that neither rounding nor the rows' order can break.
+
+Products in float32 rule out most rows, with a proven allowance for their rounding. What is left is
+measured in float64 from differences, so that a far row or an offset costs no digits.
+"""
+
+import math
+from collections.abc import Callable
+from itertools import chain
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from nearfar.arrays import Booleans, Floats, Integers, row_batches
+from nearfar.neighbors import kernels
+from nearfar.pairwise.tiles import blocks, runs, tile_in
+from nearfar.resources import Workers
+
+NO_NEIGHBOR = -1
+_HEIGHT, _WIDTH = 256, 1024  # of a tile
+_MOST_CANDIDATES = 2**21  # at a time; ties can make every row one
+# In typical distances: where float32 stops following a cell, and where float64's squares overflow.
+_CLIP, _TOO_FAR = 1e12, 1e140
+Summary = TypeVar("Summary")
+
+
+class Neighbors(NamedTuple):
+    """The nearest rows of some queries, end to end: nearest first, and ties by row number.
+
+    Every row that ties for the last place is listed, and tied rows have exactly equal distances.
+    """
+
+    queries: slice
+    starts: Integers  # where each query's rows begin, and where the last one's end
+    rows: Integers
+    distances: Floats
+    shares: Floats  # of a place: 1, except among the rows that tie for the last
+
+    @property
+    def n_queries(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def owners(self) -> Integers:
+        """The query of each entry, counted from the first of `queries`."""
+        return np.repeat(np.arange(self.n_queries), np.diff(self.starts))
+
+    def first(self, k: int) -> tuple[Floats, Integers]:
+        """Distances and rows in `k` columns, padded with infinity and `NO_NEIGHBOR`."""
+        places = self.starts[:-1, None] + np.arange(k)
+        places[places >= self.starts[1:, None]] = -1
+        return np.append(self.distances, np.inf)[places], np.append(self.rows, NO_NEIGHBOR)[places]
+
+
+class Search:
+    """Rows that are ready to be searched by Euclidean distance."""
+
+    def __init__(self, rows: Floats) -> None:
+        self.rows = np.ascontiguousarray(rows, dtype=np.float64)
+        # In sorted rows, each might be nearer than all before it, and none could be ruled out.
+        self._order = _scattered(len(rows))
+        sample = self.rows[self._order[:101]]
+        self._center = np.sort(sample, axis=0)[len(sample) // 2]
+        radii = np.sort(np.abs(sample - self._center).max(axis=1))
+        self._unit = float(radii[len(radii) // 2] or radii[-1] or 1)
+        self._rounding = (rows.shape[1] + 12) * 2.0**-23
+        self._single, norms, clipped = self._narrowed(self.rows, self._order)
+        self._lows = ((1 - self._rounding) / 2 * norms).astype(np.float32)
+        highs = np.where(clipped, kernels.FAR, (1 + self._rounding) / 2 * norms)
+        self._highs = highs.astype(np.float32)
+
+    def summarise(
+        self,
+        queries: Floats,
+        k: int | Integers,
+        summary: Callable[[Neighbors], Summary],
+        workers: Workers,
+        groups: tuple[Integers, Integers] | None = None,
+    ) -> list[Summary]:
+        """`summary` of the `k` nearest rows, for one run of queries after another.
+
+        With `groups`, of the queries and of the rows, a query passes over its own group.
+        """
+        queries = np.ascontiguousarray(queries, dtype=np.float64)
+        depths = np.minimum(k, np.full(len(queries), len(self.rows)))
+        own, others = groups or (np.full(len(queries), -1), self._order)
+        others = others[self._order] if groups else others
+
+        def search(part: slice) -> list[Summary]:
+            if found := self._find(part, queries[part], depths[part], own[part], others):
+                return [summary(found)]
+            halves = blocks(part.start, part.stop, (part.stop - part.start + 1) // 2)
+            return [each for half in halves for each in search(half)]
+
+        height = np.clip(_MOST_CANDIDATES // (8 * depths.max(initial=1)), 1, _HEIGHT)
+        return list(chain.from_iterable(workers.map(search, blocks(0, len(queries), height))))
+
+    def _find(
+        self, part: slice, queries: Floats, depths: Integers, own: Integers, others: Integers
+    ) -> Neighbors | None:
+        """None if these queries have too many candidates to take together."""
+        single, norms, clipped = self._narrowed(queries, np.arange(len(queries)))
+        # Rows that are equal but for the rounding of their own values are tied.
+        floors = 1e-14 * np.abs(queries).max(axis=1) / self._unit
+        slack = self._rounding * norms + 1e7 * floors**2 + 1e-30
+        slack = np.where(clipped, kernels.FAR, slack.clip(max=kernels.FAR)).astype(np.float32)
+        heaps = np.full((len(queries), depths.max()), kernels.FAR, np.float32)
+        n = len(self.rows)
+        room = min(len(queries) * n, max(_MOST_CANDIDATES, n) + len(queries) * _WIDTH)
+        found, count = (np.empty((room, 2), np.int32), np.empty(room, np.float32)), 0
+        buffer = np.empty(len(queries) * min(n, _WIDTH), np.float32)
+        for columns in blocks(0, n, _WIDTH):
+            if count > _MOST_CANDIDATES and len(queries) > 1:
+                return None
+            tile = np.matmul(single, self._single[columns].T, out=tile_in(buffer, part, columns))
+            bounds = self._lows[columns], self._highs[columns]
+            count = kernels.sift(
+                tile, columns.start, *bounds, slack, depths, own, others, heaps, *found, count
+            )
+        limits = heaps[:, 0] + slack
+        starts, rows = kernels.survivors(found[0][:count], found[1], limits, self._order)
+        settled = kernels.settle(queries, self.rows, 1 / self._unit, starts, rows, depths, floors)
+        return Neighbors(part, *settled)
+
+    def _narrowed(self, rows: Floats, order: Integers) -> tuple[Floats, Floats, Booleans]:
+        """Centred rows in float32, their squared norms, and which of them had to be clipped."""
+        single, reach = np.empty(rows.shape, np.float32), np.empty(len(rows))
+        for batch in row_batches(rows):
+            with np.errstate(over="ignore"):
+                scaled = (rows[order[batch]] - self._center) / self._unit
+            reach[batch] = np.abs(scaled).max(axis=1)
+            single[batch] = scaled.clip(-_CLIP, _CLIP, out=scaled)
+        if not (reach < _TOO_FAR).all():
+            raise ValueError("A row is too far from the others for its distance to be measured.")
+        return single, np.einsum("ij,ij->i", single, single, dtype=np.float64), reach > _CLIP
+
+
+def _scattered(n: int) -> Integers:
+    """The numbers below n, in steps of the golden ratio, which spread every stretch evenly."""
+    step = next(step for step in range(int(0.618 * n), 2 * n + 2) if math.gcd(step, n) == 1)
+    return np.arange(n) * step % n
+
+
+def nearest_rows(
+    X: Floats, count: int, workers: Workers, groups: Integers | None = None
+) -> Integers:
+    """Each row's nearest rows outside its own group (by default, itself), as `Neighbors.first`."""
+    groups = np.arange(len(X)) if groups is None else groups
+    found = Search(X).summarise(X, count, lambda near: near.first(count)[1], workers, (groups,) * 2)
+    return np.concatenate(found)
+
+
+def nearest_within(
+    X: Floats, parts: Integers, count: int, workers: Workers, groups: Integers | None = None
+) -> Integers:
+    """`nearest_rows` within each part, such as a class or a block."""
+    found = np.empty((len(X), count), dtype=np.intp)
+    order = np.argsort(parts, kind="stable")
+    for members in (order[run] for run in runs(parts[order])):
+        local = nearest_rows(
+            X[members], count, workers, None if groups is None else groups[members]
+        )
+        found[members] = np.where(local == NO_NEIGHBOR, NO_NEIGHBOR, members[local])
+    return found

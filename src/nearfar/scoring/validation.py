@@ -1,0 +1,90 @@
+"""The one cross-validation loop."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from nearfar.arrays import Floats, Integers
+from nearfar.resources import Workers
+from nearfar.scoring.folds import Fold
+from nearfar.scoring.judge import Judge
+
+
+@dataclass(eq=False)
+class Trial:
+    """One way to fit, with its model and scores on each fold so far."""
+
+    name: str
+    fit: Callable[[int, Integers], Any]  # from a fold's number and training rows to a model
+    models: list[Any] = field(default_factory=list)
+    scores: list[Floats] = field(default_factory=list)
+    seconds: float = 0.0
+    failure: str | None = None
+
+    @property
+    def score(self) -> float:
+        return mean_and_error(np.concatenate([[], *self.scores]))[0]
+
+    @property
+    def fold_scores(self) -> Floats:
+        return np.array([scores.mean() for scores in self.scores])
+
+    def gain_over(self, other: "Trial") -> tuple[float, float]:
+        """The paired gain on the folds that both have, and its standard error."""
+        gains = [ours - theirs for ours, theirs in zip(self.scores, other.scores, strict=False)]
+        return mean_and_error(np.concatenate([[], *gains]))
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Fits trials on each fold's training rows, and scores the rows that it holds out."""
+
+    judge: Judge
+    folds: list[Fold]
+    place: Callable[[Any, Integers], Floats]  # from a model and row numbers to mapped rows
+    workers: Workers | None = None
+    excused: tuple[type[Exception], ...] = ()  # these end a trial, and any other error the run
+    searches_training_rows: bool = True
+    report: Callable[[Trial], None] = lambda trial: None
+
+    def run(
+        self, trials: Sequence[Trial], n_folds: int | None = None, deadline: float = np.inf
+    ) -> None:
+        """Bring each trial up to `n_folds`, fold by fold, as far as time allows."""
+        for number, fold in enumerate(self.folds[:n_folds]):
+            for trial in trials:
+                if len(trial.scores) != number or trial.failure:
+                    continue
+                if (started := time.monotonic()) > deadline:
+                    return
+                try:
+                    model = trial.fit(number, fold[0])
+                except self.excused as error:
+                    trial.failure = str(error)
+                    continue
+                trial.seconds += time.monotonic() - started
+                trial.models.append(model)
+                trial.scores.append(self.scores(partial(self.place, model), fold))
+                self.report(trial)
+
+    def scores(self, place: Callable[[Integers], Floats], fold: Fold) -> Floats:
+        fold = fold if self.searches_training_rows else (fold[0][:0], fold[1])
+        return self.judge.scores(place, fold, self.workers)
+
+
+def mean_and_error(values: Floats) -> tuple[float, float]:
+    if len(values) == 0:
+        return np.nan, np.nan
+    return float(values.mean()), float(values.std() / np.sqrt(max(len(values) - 1, 1)))
+
+
+def margin_over_folds(gains: Floats, folds: list[Fold]) -> float:
+    """Half of the 95% interval of the folds' mean gain, with Nadeau and Bengio's correction."""
+    overlap = np.mean([len(held_out) / len(training) for training, held_out in folds])
+    spread = stdtrit(len(folds) - 1, 0.975) * np.sqrt(1 / len(folds) + overlap)
+    return float(spread * gains.std(ddof=1))

@@ -1,0 +1,80 @@
+"""A continuous target."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import column_or_1d
+
+from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision
+
+
+@dataclass(frozen=True, eq=False)
+class Targets(Supervision):
+    """A number for each row, or NaN."""
+
+    numbers: Floats
+    per_row, default_score = True, "knn_r2"
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, rows: Any) -> "Targets":
+        return Targets(self.numbers[rows])
+
+    def joined(self, later: Self) -> "Targets":
+        return Targets(np.append(self.numbers, later.numbers))
+
+    @property
+    def known(self) -> Booleans:
+        return ~np.isnan(self.numbers)
+
+    @property
+    def values(self) -> Floats:
+        return self.numbers
+
+    @property
+    def strata(self) -> Integers:
+        """Tenths of the range, by rank."""
+        known, strata = self.numbers[self.known], np.full(len(self), UNLABELED)
+        tenths = np.searchsorted(np.quantile(known, np.linspace(0.1, 0.9, 9)), known)
+        strata[self.known] = np.unique(tenths, return_inverse=True)[1]
+        return strata
+
+    def require_enough(self) -> None:
+        if len(np.unique(self.numbers[self.known])) < 2:
+            raise TooLittleSupervision(
+                "y has fewer than two distinct values, so there is nothing to predict."
+            )
+
+
+def read_targets(y: Any) -> Targets:
+    try:
+        targets = np.asarray(y, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"A continuous target must be numbers ({error}). Use NCA for class labels."
+        ) from None
+    targets = column_or_1d(targets, warn=True)
+    if np.isinf(targets).any():
+        raise ValueError(f"y has infinity, first in row {np.isinf(targets).argmax()}.")
+    return Targets(targets)
+
+
+def looks_continuous(y: Any) -> bool:
+    """Whether y is floats that are fractional, or whole but too often unique to be classes."""
+    values = np.asarray(y)
+    if values.dtype.kind != "f":
+        return False
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    unique = np.count_nonzero(counts == 1)
+    return bool(np.any(distinct != np.round(distinct)) or unique > max(30, len(distinct) / 3))
+
+
+def require_discrete(y: Any) -> None:
+    if looks_continuous(y):
+        raise ValueError(
+            "y is floats, and many of its values occur once, so it looks like a continuous "
+            "target: use MLKR. If they are classes, pass them as integers or text."
+        )
