@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.decomposition import PCA
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV, KFold, check_cv
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -120,3 +121,11 @@ def test_a_pipeline_is_compared_as_its_learner_is(told):
     )
     assert piped == pytest.approx(bare, abs=0.005)
     assert bare > 0.8
+
+
+def test_folds_may_be_masks_and_steps_frozen_or_unsupervised():
+    odd = np.arange(240) % 2 == 1
+    steps = FrozenEstimator(nf.RCA().fit(X, y)), nf.Covariance(), nf.LLML()
+    options = {"cv": check_cv([(odd, ~odd), (~odd, odd)]), "constraints": random_pairs(y, 900)}
+    found = evaluation.compare({"it": make_pipeline(*steps)}, X, y, **options)
+    assert found.results["it"]["score"] > 0.8

@@ -131,3 +131,10 @@ def test_labels_of_another_type_on_the_two_sides_are_pointed_out(use):
     X, y = base_data()
     with pytest.warns(UserWarning, match="No query's class is among the reference rows.*'0'"):
         use(X, y.astype(str), X, y)
+
+
+@pytest.mark.parametrize(
+    "rows", [[[1e15, 0], [1e15, 1], [1e15, 5], [1e15, 6]], [[0], [1e-200], [1], [1]]]
+)
+def test_a_huge_or_tiny_column_makes_no_ties(rows):
+    assert evaluation.precision_at_1(rows, list("aabb")) == 1

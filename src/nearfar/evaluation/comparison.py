@@ -119,7 +119,8 @@ def compare(
     if isinstance(cv, int | np.integer):
         folds = make_folds(judge.truth, group_codes, int(cv), np.random.default_rng(random_state))
     else:
-        folds = list(cv.split(rows, given, groups))
+        numbers = np.arange(len(rows))  # a splitter may give lists or masks
+        folds = [(numbers[kept], numbers[held]) for kept, held in cv.split(rows, given, groups)]
     if len(folds) < 2:
         raise ValueError("cv must give at least 2 folds.")
 

@@ -10,7 +10,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from nearfar.arrays import Rows
-from nearfar.supervision import Labels, Supervision
+from nearfar.fitting import Learner
+from nearfar.supervision import Labels, Supervision, Unsupervised
 
 
 def unlabeled_marker(*estimators: Any) -> Any:
@@ -21,16 +22,17 @@ def unlabeled_marker(*estimators: Any) -> Any:
 
 def fit_clone(estimator: Any, X: Rows, y: Supervision | None, wanted: dict[str, Any]) -> Any:
     """Each step gets those of the `wanted` arguments that its `fit` has."""
-    model, options = clone(estimator), {}
-    for path, step in _steps(model):
-        if hasattr(step, "unlabeled"):  # it gets class numbers, which a marker could be one of
-            step.set_params(unlabeled=None)
-        for name, value in wanted.items():
-            if has_fit_parameter(step, name):
-                options[path + name] = value
+    model, options = clone(estimator), dict[str, Any]()
     plain_y: Any = None if y is None else y.values
-    if isinstance(y, Labels):  # floats could pass for a continuous target
-        plain_y = y.codes if y.known.all() else np.where(y.known, y.codes, np.array(None))
+    for path, step in _steps(model):
+        if isinstance(step, Learner):
+            if Unsupervised in step._needs.kinds and path:
+                continue
+            if isinstance(y, Labels):  # as floats, they could pass for a continuous target
+                plain_y = y.codes if y.known.all() else np.where(y.known, y.codes, np.array(None))
+        if "unlabeled" in step.get_params(deep=False):  # a class number could equal the marker
+            step.set_params(unlabeled=None)
+        options |= {path + key: wanted[key] for key in wanted if has_fit_parameter(step, key)}
     with config_context(enable_metadata_routing=False):
         model.fit(X, plain_y, **options)
     return model

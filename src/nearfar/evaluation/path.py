@@ -14,6 +14,7 @@ from nearfar.arrays import Floats, Integers, Rows
 from nearfar.fitting.preparation import finite_rows
 from nearfar.learners.lrmlmr import LRMLMR
 from nearfar.metric import Metric
+from nearfar.parameters import COUNT, check
 from nearfar.scoring.judge import Judge
 from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Constraints
@@ -94,6 +95,7 @@ def rank_path(
     """
     if not isinstance(learner, LRMLMR):
         raise TypeError(f"rank_path needs an LRMLMR; got {type(learner).__name__}.")
+    check("n_neighbors", n_neighbors, COUNT)
     rows = finite_rows(X)
     labels = one_for_each_row(read_labels(y, learner.unlabeled), len(rows))
     labels.require_enough()

@@ -3,9 +3,10 @@
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
-from nearfar.compiled import kernel
+from nearfar.compiled import kernel, larger
 
 TIE = 5e-10  # distances that differ by this share are equal
+ROUNDING = 1e-14  # and so are those within this share of a cell in which the rows differ
 FAR = 1e36  # kernels must not see infinity
 _SCAN = 64
 
@@ -86,23 +87,26 @@ def settle(
     starts: Integers,
     rows: Integers,
     depths: Integers,
-    floors: Floats,
 ) -> tuple[Integers, Integers, Floats, Floats]:
     """Measure and sort each query's candidates. Returns the fields of `Neighbors`."""
     kept_starts, kept = np.zeros(len(starts), np.intp), np.empty(len(rows), np.intp)
     distances, shares, end = np.empty(len(rows)), np.empty(len(rows)), 0
     for query in range(len(queries)):
         candidates = rows[starts[query] : starts[query + 1]]
-        exact = np.empty(len(candidates))
+        exact, blur = np.empty(len(candidates)), np.empty(len(candidates))
         for place, row in enumerate(candidates):
-            total = 0.0
+            total, size = 0.0, 0.0
             for k in range(X.shape[1]):
-                total += (scale * (queries[query, k] - X[row, k])) ** 2
-            exact[place] = np.sqrt(total)
+                difference = queries[query, k] - X[row, k]
+                total += (scale * difference) ** 2
+                size = larger(size, abs(queries[query, k]) if difference else 0.0)
+            exact[place], blur[place] = np.sqrt(total), ROUNDING * scale * size
         order, start = np.argsort(exact), 0
         while start < min(depths[query], len(order)):
             level, stop = exact[order[start]], start + 1
-            while stop < len(order) and exact[order[stop]] <= level * (1 + TIE) + floors[query]:
+            while stop < len(order) and exact[order[stop]] <= level * (1 + TIE) + max(
+                blur[order[start]], blur[order[stop]]
+            ):
                 stop += 1
             if stop > start + 1:  # by row number, in the sort that is compiled already
                 tied = order[start:stop].copy()

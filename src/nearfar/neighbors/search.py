@@ -62,7 +62,7 @@ class Search:
         sample = self.rows[self._order[:101]]
         self._center = np.sort(sample, axis=0)[len(sample) // 2]
         radii = np.sort(np.abs(sample - self._center).max(axis=1))
-        self._unit = float(radii[len(radii) // 2] or radii[-1] or 1)
+        self._unit = float(max(radii[len(radii) // 2] or radii[-1], 1e-100 * radii[-1]) or 1)
         self._rounding = (rows.shape[1] + 12) * 2.0**-23
         self._single, norms, clipped = self._narrowed(self.rows, self._order)
         self._lows = ((1 - self._rounding) / 2 * norms).astype(np.float32)
@@ -100,9 +100,8 @@ class Search:
     ) -> Neighbors | None:
         """None if these queries have too many candidates to take together."""
         single, norms, clipped = self._narrowed(queries, np.arange(len(queries)))
-        # Rows that are equal but for the rounding of their own values are tied.
-        floors = 1e-14 * np.abs(queries).max(axis=1) / self._unit
-        slack = self._rounding * norms + 1e7 * floors**2 + 1e-30
+        floors = kernels.ROUNDING * np.abs(queries).max(axis=1) / self._unit
+        slack = self._rounding * norms + 1e7 * floors.clip(max=1e20) ** 2 + 1e-30
         slack = np.where(clipped, kernels.FAR, slack.clip(max=kernels.FAR)).astype(np.float32)
         heaps = np.full((len(queries), depths.max()), kernels.FAR, np.float32)
         n = len(self.rows)
@@ -119,7 +118,7 @@ class Search:
             )
         limits = heaps[:, 0] + slack
         starts, rows = kernels.survivors(found[0][:count], found[1], limits, self._order)
-        settled = kernels.settle(queries, self.rows, 1 / self._unit, starts, rows, depths, floors)
+        settled = kernels.settle(queries, self.rows, 1 / self._unit, starts, rows, depths)
         return Neighbors(part, *settled)
 
     def _narrowed(self, rows: Floats, order: Integers) -> tuple[Floats, Floats, Booleans]:

@@ -69,6 +69,4 @@ def read_groups(groups: Any, n_rows: int) -> Integers | None:
     codes = read_labels(np.asarray(groups).astype(str)).codes
     if len(codes) != n_rows:
         raise ValueError(f"groups has {len(codes)} entries, but X has {n_rows} rows.")
-    if not codes.any():
-        raise ValueError("groups has only one value, so no rows can be held out.")
     return codes

@@ -104,6 +104,8 @@ class AutoMetric(Learner):
             given = chunks_from_pairs(given)  # matching pairs of embeddings
         elif isinstance(given, Pairs):
             require_both_kinds(given)
+        if task.groups is not None and not task.groups.any():
+            raise ValueError("groups has only one value, so no rows can be held out.")
         judge = Judge.of(self.scoring, given, for_classes="precision_at_k")
         limit = self.max_time or np.inf
         options = {
