@@ -48,6 +48,20 @@ def load(folder: Path, name: str, sort_classes: bool = True) -> tuple[np.ndarray
     return table.fillna(table.mean()).to_numpy(float), labels
 
 
+def mixed_frame(n_rows: int, seed: int = 0) -> tuple[pd.DataFrame, np.ndarray]:
+    """14 numbers, some with gaps, and 6 columns of text; and a target that a few of them decide."""
+    rng = np.random.default_rng(seed)
+    X, sizes = rng.normal(size=(14, n_rows)), (2, 3, 5, 8, 12, 20)
+    codes = [rng.integers(size, size=n_rows) for size in sizes]
+    y = np.sin(2 * X[0]) + X[1] * X[2] + np.abs(X[3]) + 0.5 * X[4] * (codes[0] - 0.5)
+    y += np.cos(np.arange(12))[codes[4]] + 0.3 * rng.normal(size=n_rows)
+    X[3:6] = np.exp(X[3:6])
+    X[10:][rng.random((4, n_rows)) < 0.05] = np.nan
+    words = np.array([f"kind {number}" for number in range(20)], dtype=object)
+    columns = {f"number{place}": values for place, values in enumerate(X)}
+    return pd.DataFrame(columns | {f"text{n}": words[each] for n, each in enumerate(codes)}), y
+
+
 def standardised(X_train: np.ndarray, X_test: np.ndarray, *labels: np.ndarray) -> Split:
     mean, deviation = X_train.mean(axis=0), X_train.std(axis=0)
     deviation[deviation == 0] = 1

@@ -7,8 +7,11 @@ import pytest
 from scipy.spatial.distance import pdist
 
 import nearfar as nf
+from nearfar.encoding.surprises import Surprises
 from nearfar.fitting import Learner
 from nearfar.supervision import Constraints
+from nearfar.tables.batches import read_batches
+from nearfar.tables.options import ReadOptions
 
 _CLASSES = [*(getattr(nf, name) for name in nf.__all__), documented.ColumnWeights]
 LEARNERS = {
@@ -83,3 +86,12 @@ def numeric_gradient(function, x, step=1e-6):
         nudge[index] = step
         gradient[index] = (function(x + nudge) - function(x - nudge)) / (2 * step)
     return gradient
+
+
+def encoded(file):
+    """A training file's rows as numbers."""
+    return file.table.under(file.table.learn())[:]
+
+
+def streamed(path, metric, options=None, surprises=None):
+    return read_batches(path, metric, options or ReadOptions(None), surprises or Surprises())

@@ -97,12 +97,14 @@ def test_fit_says_what_it_read_and_saves_the_fit_on_all_rows(run, frame):
         "Filled in 1 missing cell with the column's median: noise (1)",
     ]:
         assert words in output
-    plain, _, learned = map(float, re.findall(r"  +([\d.]+)%", output))
-    assert plain < 70 < 95 < learned
+    guess, plain, _, learned = map(float, re.findall(r"  +([\d.]+)%", output))
+    assert 30 < guess < 36 and plain < 70 < 95 < learned
 
     noise = frame.noise.fillna(frame.noise.median())
     X = np.column_stack([frame.signal, noise, frame.colour == "blue", frame.colour == "red"])
-    expected = nf.RCA().fit(X, frame.kind).transform(X)
+    units = [*X[:, :2].std(axis=0), *[np.sqrt(X[:, 2:].var(axis=0).sum())] * 2]
+    scaled = (X - X.mean(axis=0)) / units
+    expected = nf.RCA(scale=None).fit_transform(scaled, frame.kind)
     for rows in (X, frame[frame.columns[::-1]], pl.read_csv("data.csv")):
         assert_allclose(nf.load("model.npz").transform(rows), expected, atol=1e-6)
 
@@ -227,10 +229,10 @@ def test_compare_outlives_a_failing_method(answer, frame, metric):
     rows = {row["method"]: row for row in result["results"]}
     assert rows["MLKR"]["score"] is None
     assert "continuous" in rows["MLKR"]["failure"]
-    X = metric.encoding.encode_frame(frame)
+    X = frame.drop(columns="kind")
     expected = nf.evaluation.compare({"RCA": nf.RCA()}, X, frame.kind, cv=3).results
     for name, row in expected.items():
-        assert (rows[name]["score"], rows[name]["low"]) == (row["score"], row["low"])
+        assert (rows[name]["score"], rows[name]["low"]) == pytest.approx((row["score"], row["low"]))
     assert list(pd.read_csv("out.csv").method) == list(rows)
 
 
@@ -243,7 +245,7 @@ def test_compare_outlives_a_failing_method(answer, frame, metric):
         (("fit", "data.csv"), "--label"),
         (("fit", "absent.csv", "--label", "kind"), "absent.csv"),
         ((*FIT, "--method", "lllml"), "did you mean 'llml'?"),
-        ((*FIT, "--method", "MLKR"), "must be numbers"),
+        ((*FIT, "--method", "MLKR"), "'Cat' is not a plain number"),
         ((*FIT, "--set", "scal=1"), "did you mean 'scale'?"),
         ((*FIT, "--set", "n_components=-1"), "n_components must be"),
         ((*FIT, "--set", "scale"), "NAME=VALUE"),

@@ -4,27 +4,26 @@ import json
 from dataclasses import replace
 from datetime import UTC, date, datetime
 
-import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from nearfar.encoding.columns import (
-    CategoryColumn,
-    DateColumn,
-    Encoding,
-    NewerEncodingError,
-    NumberColumn,
-    learn_column,
-)
+from nearfar.encoding.column_kinds import CategoryColumn, DateColumn, NumberColumn
 from nearfar.encoding.dates import parse_date
+from nearfar.encoding.encoding import Encoded, Encoding, NewerEncodingError
+from nearfar.encoding.frames import Frame
+from nearfar.encoding.surprises import Surprises
 from nearfar.encoding.text import MISSING
 
 ENCODING = Encoding(
     (NumberColumn("size", 2.5), CategoryColumn("colour", ("1", "red"))), (*MISSING, "-999")
 )
 frames = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
+
+
+def encode(encoding, frame):
+    return Encoded(encoding, encoding.read_frame(Frame(frame), Surprises()))[:]
 
 
 @frames
@@ -35,38 +34,34 @@ def test_columns_are_found_by_name_filled_and_one_hot(frame):
         "Size ": [1.0, None, -999.0, 4.0],
     }
     expected = [[1, 0, 1], [2.5, 0, 0], [2.5, 0, 0], [4, 1, 0]]
-    assert_array_equal(ENCODING.encode_frame(frame(data)), expected)
+    assert_array_equal(encode(ENCODING, frame(data)), expected)
 
 
 @frames
 def test_the_type_that_a_reader_gave_a_column_does_not_matter(frame):
     data = {"size": ["1.5", "?", "-999"], "colour": [1, None, 2]}
-    assert_array_equal(ENCODING.encode_frame(frame(data)), [[1.5, 1, 0], [2.5, 0, 0], [2.5, 0, 0]])
+    assert_array_equal(encode(ENCODING, frame(data)), [[1.5, 1, 0], [2.5, 0, 0], [2.5, 0, 0]])
 
 
 def test_nullable_pandas_columns_are_read_and_not_modified():
     frame = pd.DataFrame({"size": [1, None], "colour": ["red", None]}).convert_dtypes()
-    assert_array_equal(ENCODING.encode_frame(frame), [[1, 0, 1], [2.5, 0, 0]])
+    assert_array_equal(encode(ENCODING, frame), [[1, 0, 1], [2.5, 0, 0]])
     assert frame["size"].isna().tolist() == [False, True]
 
 
 @frames
 def test_a_wrong_frame_is_refused_by_column(frame):
     with pytest.raises(ValueError, match="needs column 'colour'"):
-        ENCODING.encode_frame(frame({"size": [1.0]}))
-    with pytest.raises(ValueError, match="'size' must hold numbers, but has 'big'"):
-        ENCODING.encode_frame(frame({"size": ["big"], "colour": ["red"]}))
+        encode(ENCODING, frame({"size": [1.0]}))
+    with pytest.raises(ValueError, match="Row 0, column 'size': 'big' is not a plain number"):
+        encode(ENCODING, frame({"size": ["big"], "colour": ["red"]}))
 
 
 def test_case_can_matter():
     encoding = Encoding((CategoryColumn("gene", ("Aa", "aa")),), match_case=True)
-    assert_array_equal(encoding.encode([np.array(["aa", "Aa", "AA"])]), [[0, 1], [1, 0], [0, 0]])
-
-
-def test_what_is_learned():
-    assert learn_column("x", np.array([1, np.nan, 2, 9])) == NumberColumn("x", 2)
-    assert learn_column("x", np.array([np.nan])) == NumberColumn("x", 0)
-    assert learn_column("x", np.array(["b", "", "a"], object)) == CategoryColumn("x", ("a", "b"))
+    assert_array_equal(
+        encode(encoding, pd.DataFrame({"gene": ["aa", "Aa", "AA"]})), [[0, 1], [1, 0], [0, 0]]
+    )
 
 
 def test_json_round_trip():
@@ -113,27 +108,27 @@ def test_a_date_is_never_guessed(text):
     [date(2024, 3, 15), datetime(2024, 3, 15), datetime(2024, 3, 15, tzinfo=UTC), "3/15/2024"],
 )
 def test_datetime_and_text_columns_are_alike(frame, cell):
-    assert_array_equal(DATED.encode_frame(frame({"day": [cell, None]})), [[DAY], [7]])
+    assert_array_equal(encode(DATED, frame({"day": [cell, None]})), [[DAY], [7]])
 
 
 @frames
 def test_doubtful_dates_follow_the_training_file_or_are_refused(frame):
     doubtful = frame({"day": ["01/03/2024"]})
-    assert Encoding((DateColumn("day", 0, "dmy"),)).encode_frame(doubtful) == DAY - 14
-    with pytest.raises(ValueError, match=r"'01/03/2024'.*in doubt"):
-        DATED.encode_frame(doubtful)
-    with pytest.raises(ValueError, match="must hold dates, but has '1710460800'"):
-        DATED.encode_frame(frame({"day": [1710460800]}))
+    assert encode(Encoding((DateColumn("day", 0, "dmy"),)), doubtful) == DAY - 14
+    with pytest.raises(ValueError, match=r"'01/03/2024'.*day or the month first"):
+        encode(DATED, doubtful)
+    with pytest.raises(ValueError, match="'1710460800' is not a date"):
+        encode(DATED, frame({"day": [1710460800]}))
 
 
 @frames
 def test_text_has_the_decimal_mark_of_the_training_file(frame):
     encoding = Encoding((NumberColumn("x", 0),), decimal=",")
-    assert_array_equal(encoding.encode_frame(frame({"x": ["1,5", "1.250"]})), [[1.5], [1250]])
-    assert_array_equal(encoding.encode_frame(frame({"x": ["1.5", "1.250"]})), [[1.5], [1.25]])
-    assert replace(encoding, decimal=".").encode_frame(frame({"x": ["1,250"]})) == 1250
+    assert_array_equal(encode(encoding, frame({"x": ["1,5", "1.250"]})), [[1.5], [1250]])
+    assert_array_equal(encode(encoding, frame({"x": ["1.5", "1.250"]})), [[1.5], [1.25]])
+    assert encode(replace(encoding, decimal="."), frame({"x": ["1,250"]})) == 1250
     mixed = pd.DataFrame({"x": ["1,5", 1.125]})
-    assert_array_equal(encoding.encode_frame(mixed), [[1.5], [1.125]])
+    assert_array_equal(encode(encoding, mixed), [[1.5], [1.125]])
 
 
 def test_dates_and_the_layout_are_stored():

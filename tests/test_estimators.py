@@ -188,7 +188,7 @@ def test_a_failed_fit_leaves_the_learner_as_it_was(learner, failure, monkeypatch
 
     learner.fit(X, y)
     if failure is KeyboardInterrupt:
-        monkeypatch.setattr("nearfar.fitting.learner.validate_data", interrupt)  # the last step
+        monkeypatch.setattr("nearfar.fitting.result.Metric", interrupt)  # once the method has run
     else:
         require_parameter(learner, "max_iter")
         learner.set_params(max_iter=1, tol=1e-9)

@@ -17,7 +17,8 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nearfar as nf
-from nearfar.encoding.columns import Encoding, NumberColumn
+from nearfar.encoding.column_kinds import NumberColumn
+from nearfar.encoding.encoding import Encoding
 
 VERSION_1 = Path(__file__).parent / "data" / "version-1.npz"
 rng = np.random.default_rng(0)
@@ -145,13 +146,13 @@ def test_numpy_alone_reads_the_file(tmp_path):
 
 @pytest.mark.parametrize("failure", [OSError, KeyboardInterrupt])
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch, failure):
-    def write_half(stream, **entries):
+    def write_half(stream, *_, **__):
         stream.write(b"PK")
         raise failure
 
     path = tmp_path / "model.npz"
     path.write_bytes(b"old")
-    monkeypatch.setattr(np, "savez", write_half)
+    monkeypatch.setattr(np.lib.format, "write_array", write_half)
     with pytest.raises(failure):
         METRIC.save(path)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
@@ -183,7 +184,7 @@ def test_a_damaged_byte_is_refused_or_harmless(tmp_path):
     [
         ({"format": None}, "not a nearfar model"),
         ({"format": "other"}, "not a nearfar model"),
-        ({"version": 2, "components": None}, "version 2.*newer nearfar"),
+        ({"version": 3, "components": None}, "version 3.*newer nearfar"),
         ({"encoding": '{"columns": [{"kind": "hologram"}]}'}, "'hologram'.*newer nearfar"),
         ({"encoding": "{"}, "damaged"),
         ({"encoding": "[]"}, "damaged"),
@@ -215,3 +216,11 @@ def test_a_version_1_file_loads_for_ever():
     frame = pd.DataFrame({"colour": ["Red", "green"], "id": [1, 2], "size": [3, None]})
     assert_array_equal(metric.transform(frame), [[4.5, -2], [2.5, -1]])
     assert_array_equal(metric.transform([[3, 0, 1]]), [[4.5, -2]])
+
+
+def test_a_version_2_file_loads_for_ever():
+    path = VERSION_1.with_name("version-2.npz")
+    cells = {"size": 1.5, "weight": None, "colour": "red", "seen": "2024-02-01", "grade": "mid"}
+    assert np.load(path)["version"] == 2
+    mapped = nf.load(path).transform(pd.DataFrame([cells]))
+    np.testing.assert_allclose(mapped, [[-1.3190403626169547, 2.005839797037257]])

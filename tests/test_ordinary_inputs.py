@@ -227,12 +227,15 @@ def test_frames(learner, library, tmp_path):
 def test_non_finite_cells(learner, value, remedy):
     rows = X.copy()
     rows[7, 2] = value
+    with pytest.raises(ValueError, match=f"column 2, first in row 7.*{remedy}"):
+        learner.fit(rows, y)
     with pytest.raises(ValueError, match=f"column 'c', first in row 7.*{remedy}"):
-        learner.fit(pd.DataFrame(rows, columns=NAMES), y)
+        learner.fit(pd.DataFrame(X, columns=NAMES), y).transform(pd.DataFrame(rows, columns=NAMES))
     with pytest.raises(ValueError, match=f"column 2.*{remedy}"):
         learner.fit(X, y).transform(rows)
 
 
+@pytest.mark.filterwarnings("ignore::nearfar.warning.DataWarning")
 def test_outliers_and_rare_classes(learner):
     rows, labels = base_data(300)
     rows[[5, 50, 150], [1, 2, 0]] = -26000, 9000, 4000
@@ -240,6 +243,7 @@ def test_outliers_and_rare_classes(learner):
     assert_usable(learner.fit(rows, labels), rows)
 
 
+@pytest.mark.filterwarnings("ignore::nearfar.warning.DataWarning")
 def test_shuttle(learner, data_folder):
     rows, labels = read_set(data_folder / "large" / "shuttle.csv.gz")
     extremes = np.r_[rows.argmin(axis=0), rows.argmax(axis=0)]

@@ -9,21 +9,24 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import nearfar as nf
+from nearfar.encoding.cells import Cells
+from nearfar.encoding.table import Table
 from nearfar.report import sections
 from nearfar.report.assessment import assess
 from nearfar.report.page import render
 from nearfar.supervision.drawing import ClassSampler
 from nearfar.supervision.labels import read_labels
-from nearfar.tables.table import Table
+from nearfar.tables.options import ReadOptions
+from nearfar.tables.training_file import TrainingFile
 
 ODD_NAMES = ["<script>alert(1)</script>", "$x^$", "_hidden", "日本語", '"><img src=x>', "w" * 200]
 EVERY_SECTION = {"verdict", "maps", "columns", "dimensions", "distances", "confusions", "notes"}
 
 
 def table_of(X, y=None, names=None, **fields):
-    columns = dict(zip(names or [f"c{i}" for i in range(X.shape[1])], X.T, strict=True))
+    columns = map(Cells, names or [f"c{i}" for i in range(X.shape[1])], X.T.copy())
     labels = y if y is None or fields.get("continuous") else np.array(y).astype(str).astype(object)
-    return Table(columns, None if y is None else "label", labels, {}, **fields)
+    return TrainingFile(Table.read(columns, ".", ReadOptions(), {}, label="label"), labels)
 
 
 def hidden_signal(n_rows, n_classes=3, seed=0):
@@ -38,8 +41,8 @@ class Page(HTMLParser):
     def __init__(self, table, learner, constraints=None, metric=None, notes=()):
         super().__init__()
         self.assessment = assess(table, learner, constraints)
-        encoding, X = table.encode()
-        metric = metric or learner.fit(X, constraints or table.labels).metric_
+        table, given = table.table, constraints or table.labels
+        metric, encoding = metric or learner.fit(table, given).metric_, table.learn()
         metric = replace(metric, encoding=encoding, feature_names=encoding.outputs)
         self.tags, self.text = [], ""
         self.html = render(

@@ -9,7 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import (
+    accuracy_score,
+    balanced_accuracy_score,
+    f1_score,
+    get_scorer,
+    make_scorer,
+    r2_score,
+    roc_auc_score,
+)
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from support import base_data, random_pairs, random_triplets
 
@@ -138,3 +146,38 @@ def test_labels_of_another_type_on_the_two_sides_are_pointed_out(use):
 )
 def test_a_huge_or_tiny_column_makes_no_ties(rows):
     assert evaluation.precision_at_1(rows, list("aabb")) == 1
+
+
+def test_scores_for_rare_classes_against_scikit_learn():
+    (A, a), (B, b) = base_data(300), base_data(500, seed=1)
+    a, b = np.where(np.arange(300) < 200, a % 2, a), np.where(np.arange(500) < 400, b % 2, b)
+    shares = KNeighborsClassifier(10).fit(B, b).predict_proba(A)
+    assert evaluation.roc_auc(A, a, B, b) == pytest.approx(
+        roc_auc_score(a, shares, multi_class="ovr")
+    )
+    brier = np.mean(np.sum((shares - np.eye(3)[a]) ** 2, axis=1))
+    assert evaluation.neg_brier_score(A, a, B, b) == pytest.approx(-brier)
+    expected = balanced_accuracy_score(a, KNeighborsClassifier(1).fit(B, b).predict(A))
+    assert evaluation.balanced_accuracy(A, a, B, b, k=1) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [evaluation.knn_accuracy, accuracy_score, get_scorer("accuracy")],
+    ids=["ours", "a metric", "a scorer"],
+)
+def test_a_function_scores_as_its_name_does(function):
+    X, y = base_data()
+    y = np.where(y, "yes", "no")
+    by_name, by_function = (
+        evaluation.compare([nf.RCA()], X, y, scoring=each).results["RCA()"]["score"]
+        for each in ("knn_accuracy", function)
+    )
+    assert by_function == pytest.approx(by_name)
+
+
+def test_autometric_maximises_a_function():
+    X, y = base_data(240)
+    X = np.c_[X, np.random.default_rng(9).normal(size=(240, 10))]
+    learner = nf.AutoMetric(scoring=make_scorer(f1_score, pos_label="yes"))
+    assert not learner.fit(X, np.where(y, "no", "yes")).choice_.startswith("plain")

@@ -5,11 +5,11 @@ import gzip
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from support import encoded, streamed
 
 from nearfar import Metric
-from nearfar.tables.batches import read_batches
 from nearfar.tables.options import ReadOptions
-from nearfar.tables.table import read_table
+from nearfar.tables.training_file import read_table
 
 HEADER = "width,height,colour,kind"
 WIDTHS = [1.5 + row / 4 for row in range(12)]
@@ -47,6 +47,9 @@ SAME = {
     "byte-order mark": "\ufeff" + CLEAN,
     "Windows line ends": CLEAN.replace("\n", "\r\n"),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 3),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "Unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
     "gzip": gzip.compress(CLEAN.encode()),
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
@@ -80,7 +83,7 @@ SAME = {
 @pytest.mark.parametrize("variant", SAME)
 def test_every_way_of_saving_gives_the_same_table(read, variant):
     table = read(SAME[variant])
-    assert_array_equal(table.encode()[1], EXPECTED)
+    assert_array_equal(encoded(table), EXPECTED)
     assert [label.lower() for label in table.labels] == KINDS
 
 
@@ -100,12 +103,13 @@ def test_a_name_is_neither_a_pattern_nor_a_format(read, tmp_path, name):
 @pytest.mark.parametrize("marker", ["", "n/a", "NA", " ? ", "NaN"])
 def test_a_missing_number_is_filled_with_the_median(read, marker, line):
     table = read(with_line(line, f"{marker},10,red,cat"))
-    assert table.missing_cells() == {"width": 1}
-    assert table.encode()[1][line - 2, 0] == np.median(np.delete(WIDTHS, line - 2))
+    assert table.table.missing_cells() == {"width": 1}
+    assert encoded(table)[line - 2, 0] == np.median(np.delete(WIDTHS, line - 2))
 
 
 def test_fill_values_and_categories_come_from_the_training_rows(read):
-    encoding, X = read(with_line(13, ",10,green,cat")).encode(np.arange(3))
+    table = read(with_line(13, ",10,green,cat")).table
+    X = table.under(encoding := table[np.arange(3)].learn())[:]
     assert encoding.outputs == ("width", "height", "colour=blue", "colour=red")
     assert list(X[-1]) == [WIDTHS[1], 10, 0, 0]
 
@@ -122,8 +126,8 @@ REFUSED = [
     (with_column("mass", [f"{row} kg" for row in range(12)]), "'0 kg'.*--ignore mass"),
     (with_column("price", ['"1,100"', '"1,200"'] * 6).replace(".", ""), "'1,100'.*--decimal"),
     (with_line(1, "400,410,420,kind"), "Line 1 .*--header or --no-header"),
-    (CLEAN.encode("latin-1"), "not UTF-8"),
-    (CLEAN.encode("utf-16"), "UTF-16"),
+    (CLEAN.encode("utf-16")[:-1], "not .*UTF|truncated"),
+    (with_column("cost", ["$5", "6 €"] * 6), "Line 3, column 'cost'.*another currency"),
     (gzip.compress(CLEAN.encode())[:-20], "truncated"),
     (b"PAR1\x15\x04", "Parquet"),
     (b"PK\x03\x04\x14", "xlsx"),
@@ -142,19 +146,24 @@ def test_a_doubtful_file_gets_a_message_that_names_the_cause(read, content, mess
 
 
 def test_the_options_that_messages_name_settle_the_doubt(read):
-    assert read(with_line(5, "lost,10,red,cat"), missing=("lost",)).missing_cells() == {"width": 1}
-    assert read(with_line(5, "-999.0,10,red,cat"), missing=("-999",)).missing_cells()["width"] == 1
+    assert read(with_line(5, "lost,10,red,cat"), missing=("lost",)).table.missing_cells() == {
+        "width": 1
+    }
+    assert (
+        read(with_line(5, "-999.0,10,red,cat"), missing=("-999",)).table.missing_cells()["width"]
+        == 1
+    )
     prices = with_column("price", ['"1,100"', '"1,200"'] * 6).replace(".", "")
-    assert read(prices, decimal=".").columns["price"][0] == 1100
-    assert read(prices, decimal=",").columns["price"][0] == 1.1
+    assert read(prices, decimal=".").table.columns["price"][0] == 1100
+    assert read(prices, decimal=",").table.columns["price"][0] == 1.1
     numbered = with_line(1, "400,410,420,kind")
-    assert list(read(numbered, header=True).columns) == ["400", "410", "420"]
-    assert list(read(numbered, label="kind").columns) == ["400", "410", "420"]
+    assert list(read(numbered, header=True).table.columns) == ["400", "410", "420"]
+    assert list(read(numbered, label="kind").table.columns) == ["400", "410", "420"]
     assert len(read(numbered, header=False, categorical=("3",)).labels) == 13
     assert list(read("1,2,red,cat\n" + CLEAN, skip=1).labels) == KINDS
     assert list(read(CLEAN.replace(",", ":"), separator=":").labels) == KINDS
-    assert "height=10" in read(CLEAN, categorical=("height",)).encode()[0].outputs
-    assert read(with_column("year", range(2000, 2012)), keep=("year",)).left_out == {}
+    assert "height=10" in read(CLEAN, categorical=("height",)).table.learn().outputs
+    assert read(with_column("year", range(2000, 2012)), keep=("year",)).table.left_out == {}
     assert read(SAME["case"], match_case=True).labels[0] == "Cat"
     assert "--match-case" in read(SAME["case"]).notes[0]
 
@@ -173,20 +182,60 @@ def test_the_options_that_messages_name_settle_the_doubt(read):
 )
 def test_columns_that_say_nothing_are_left_out_with_a_reason(read, name, cells, reason):
     table = read(with_column(name, cells))
-    assert reason in table.left_out[name]
-    assert_array_equal(table.encode()[1], EXPECTED)
+    assert reason in table.table.left_out[name]
+    assert_array_equal(encoded(table), EXPECTED)
 
 
 def test_a_table_of_text_alone(read):
     body = "red,small,cat\nblue,big,dog\nred,big,dog\nblue,small,cat\n"
-    assert list(read("colour,size,kind\n" + body).columns) == ["colour", "size"]
+    assert list(read("colour,size,kind\n" + body).table.columns) == ["colour", "size"]
     assert len(read(body).labels) == 4
 
 
-def test_too_many_categories_are_refused(read):
-    rows = "\n".join(f"town{row % 101},{row % 2}" for row in range(404))
-    with pytest.raises(ValueError, match=r"101 categories, and the limit is 100.*--ignore town"):
-        read("town,kind\n" + rows)
+@pytest.mark.parametrize(
+    ("cell", "decimal", "number"),
+    [
+        ("15.3%", ".", 0.153),
+        ("15,3 %", ",", 0.153),
+        ("$43,175.05", ".", 43175.05),
+        ("43.175,05 €", ",", 43175.05),
+        ("USD 1,234.00", ".", 1234),
+        ("$1,234", ".", 1234),
+        ("-$5.50", ".", -5.5),
+        ("($5.50)", ".", -5.5),
+        ("$ (5.50)", ".", -5.5),
+        ("-5,50\xa0€", ",", -5.5),
+        (" $-   ", ".", 0),
+    ],
+)
+def test_percent_and_currency_cells_are_numbers(read, cell, decimal, number):
+    content = with_column("x", [f'"{cell}"', 7] * 6)
+    content = content if decimal == "." else CLEAN.replace(",", ";").replace(".", ",")
+    if decimal == ",":
+        lines = zip(["x", *[cell, 7] * 6], content.splitlines(), strict=True)
+        content = "\n".join(f"{first};{rest}" for first, rest in lines)
+    assert list(read(content).table.columns["x"][:2]) == [number, 7]
+
+
+def test_the_text_encoding_is_said_and_can_be_named(read):
+    late = (CLEAN.replace("é", "e") + BODY.replace("é", "e") * 900 + BODY).encode("cp1252")
+    assert "Read the text as Windows-1252" in read(late).notes[0]
+    assert read(late).labels[-1] == "émeu"
+    assert read(CLEAN.replace("é", "ř").encode("cp1250"), encoding="cp1250").labels[2] == "řmeu"
+    for name in "日本語", "✓→★🙂", "Ã©":
+        assert read(CLEAN.replace("émeu", name)).labels[2] == name
+    with pytest.raises(ValueError, match=r"Line 4 .* is not utf-8 text"):
+        read(CLEAN.encode("cp1252"), encoding="utf-8")
+    with pytest.raises(ValueError, match="no text encoding 'zip'"):
+        read(CLEAN, encoding="zip")
+
+
+def test_numerals_can_be_kept_apart_as_written(read):
+    content = with_column("code", ["1.1", "1.10", "01", "001"] * 3)
+    assert len(read(content, categorical=("code",)).table.columns["code"].names) == 2
+    options = {"categorical": ("code",), "match_case": True}
+    assert len(read(content, **options).table.columns["code"].names) == 4
+    assert len(set(read(content, label="code", **options).labels)) == 4
 
 
 @pytest.mark.parametrize("label", ["", "?", "NA"])
@@ -197,20 +246,20 @@ def test_a_row_without_a_label_is_kept(read, label):
 @pytest.mark.parametrize("label", ["kind", "KIND", "4", "last"])
 def test_a_column_is_a_name_a_number_or_last(read, label):
     table = read(CLEAN, label=label, ignore=("1", "colour"))
-    assert (table.label, list(table.columns)) == ("kind", ["height"])
+    assert (table.label, list(table.table.columns)) == ("kind", ["height"])
 
 
 def test_repeated_names_stay_apart(read):
-    assert list(read(with_line(1, "x,x,x,kind")).columns) == ["x", "x.1", "x.2"]
+    assert list(read(with_line(1, "x,x,x,kind")).table.columns) == ["x", "x.1", "x.2"]
 
 
 @pytest.mark.parametrize("variant", SAME)
 def test_every_way_of_saving_gives_the_same_stream(read, tmp_path, variant):
-    encoding, _ = read(CLEAN).encode()
+    encoding = read(CLEAN).table.learn()
     metric = Metric(np.eye(4), encoding=encoding)
     read(SAME[variant], "new.csv")
-    [batch] = read_batches(tmp_path / "new.csv", metric, ReadOptions(None))
-    assert_array_equal(batch.X, EXPECTED)
+    [batch] = streamed(tmp_path / "new.csv", metric, ReadOptions(None))
+    assert_array_equal(batch.rows[:], EXPECTED)
 
 
 def test_labels_keep_their_first_spelling(read):
@@ -228,18 +277,21 @@ def test_fractional_labels_are_continuous(read):
 def test_ids_are_kept_as_written_and_a_label_is_optional(read):
     codes = [f"{row * row:03}" for row in range(12)]
     table = read(with_column("code", codes), id="code", label=None)
-    assert (list(table.ids), table.n_rows, table.label, table.labels) == (codes, 12, None, None)
-    assert list(table.kinds.values()) == ["numbers", "numbers", "categories", "categories"]
+    assert (list(table.ids), len(table.table), table.label, table.labels) == (codes, 12, None, None)
+    assert [each.kind for each in table.table.draft.columns] == ["number"] * 2 + ["category"] * 2
 
 
 def test_dates_are_days_and_a_doubtful_order_is_asked_for(read):
     for cells in (["1970-01-03", "1970-02-14"], ["3/1/1970", "14/2/1970"], ["1/3/70", "2/14/70"]):
         table = read(with_column("day", cells * 6))
-        assert (table.kinds["day"], list(table.columns["day"][:2])) == ("dates", [2, 44])
+        assert (table.table.draft.columns[0].kind, list(table.table.columns["day"][:2])) == (
+            "date",
+            [2, 44],
+        )
     doubtful = with_column("day", ["03/01/1970", "04/02/1970"] * 6)
     with pytest.raises(ValueError, match=r"Line 2, column 'day': '03/01/1970'.*--dates dmy"):
         read(doubtful)
-    assert read(doubtful, dates="dmy").columns["day"][0] == 2
-    assert read(doubtful, dates="mdy").columns["day"][0] == 59
+    assert read(doubtful, dates="dmy").table.columns["day"][0] == 2
+    assert read(doubtful, dates="mdy").table.columns["day"][0] == 59
     with pytest.raises(ValueError, match=r"Line 13, column 'day': 'soon' is not a date"):
         read(with_column("day", [*["1970-01-03"] * 11, "soon"]))

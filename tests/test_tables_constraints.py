@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 
+from nearfar.encoding.cells import Cells
+from nearfar.encoding.table import Table
 from nearfar.tables.constraints import read_pairs, read_triplets
-from nearfar.tables.table import Table
+from nearfar.tables.options import ReadOptions
+from nearfar.tables.training_file import TrainingFile
 
 
 @pytest.fixture
@@ -12,7 +15,8 @@ def read(tmp_path):
     def read(reader, content, ids=None):
         (tmp_path / "file").write_text(content)
         ids = ids and np.array(ids, dtype=object)
-        return reader(tmp_path / "file", Table({"x": np.arange(4.0)}, None, None, {}, ids=ids))
+        table = Table.read([Cells("x", np.arange(4.0))], ".", ReadOptions(), {})
+        return reader(tmp_path / "file", TrainingFile(table, ids=ids))
 
     return read
 

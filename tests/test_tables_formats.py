@@ -13,12 +13,13 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.datasets import dump_svmlight_file
+from support import encoded, streamed
 
+import nearfar as nf
 from nearfar import Metric
-from nearfar.tables.batches import read_batches
 from nearfar.tables.formats import zstd
 from nearfar.tables.options import ReadOptions
-from nearfar.tables.table import read_table
+from nearfar.tables.training_file import read_table
 
 X = np.random.default_rng(0).integers(-40, 40, size=(12, 3)) / 8
 Y = np.arange(12) % 3
@@ -87,9 +88,9 @@ def save(tmp_path):
 
 
 def stream(path, table):
-    encoding, _ = table.encode()
+    encoding = table.table.learn()
     metric = Metric(np.eye(len(encoding.outputs)), encoding=encoding)
-    [batch] = read_batches(path, metric, ReadOptions(None))
+    [batch] = streamed(path, metric, ReadOptions(None))
     return batch
 
 
@@ -97,10 +98,10 @@ def stream(path, table):
 def test_every_format_gives_the_same_rows_whole_and_streamed(save, kind):
     path = save(FILES[kind])
     table = read_table(path, ReadOptions())
-    assert_array_equal(table.encode()[1], X)
+    assert_array_equal(encoded(table), X)
     assert list(table.labels) == list(map(str, Y))
     batch = stream(path, table)
-    assert_array_equal(batch.X, X)
+    assert_array_equal(batch.rows[:], X)
     assert list(batch.others[table.label]) == list(table.labels)
 
 
@@ -109,7 +110,7 @@ def test_a_metric_from_one_format_reads_another(save, kind):
     for training in (CSV, FILES["npz"], FILES["libsvm from 0"]):
         table = read_table(save(training), ReadOptions())
         if training is CSV or kind not in ("npy", "xlsx", "parquet"):
-            assert_array_equal(stream(save(FILES[kind]), table).X, X)
+            assert_array_equal(stream(save(FILES[kind]), table).rows[:], X)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +124,7 @@ def test_a_truncated_file_is_named(save, kind):
 def test_a_sparse_file_keeps_its_columns_when_some_are_all_zeros(save):
     for kind, line in (("libsvm", b"1 2:5\n"), ("libsvm from 0", b"1 1:5\n")):
         table = read_table(save(FILES[kind]), ReadOptions("1"))
-        assert_array_equal(stream(save(line), table).X, [[0, 5, 0]])
+        assert_array_equal(stream(save(line), table).rows[:], [[0, 5, 0]])
 
 
 def test_the_labels_of_an_array_can_be_in_a_second_file(save):
@@ -132,20 +133,20 @@ def test_the_labels_of_an_array_can_be_in_a_second_file(save):
     for content in (npy(names), text, b"animal\n" + text):
         table = read_table(save(npy(X)), ReadOptions(str(save(content, "labels"))))
         assert list(table.labels) == list(names)
-        assert_array_equal(table.encode()[1], X)
+        assert_array_equal(encoded(table), X)
     with pytest.raises(ValueError, match=r"has 5 labels, but .* has 12 rows"):
         read_table(save(npy(X)), ReadOptions(str(save(npy(Y[:5]), "labels"))))
 
 
 def test_arrays_and_sheets_are_chosen_by_name(save):
     path = save(npz(X_train=X, y_train=Y, X_test=X[:6], y_test=Y[:6], row=np.arange(12) * 7))
-    assert read_table(path, ReadOptions("y_test")).n_rows == 6
+    assert len(read_table(path, ReadOptions("y_test")).table) == 6
     table = read_table(path, ReadOptions("y_train", sheet="X_train", id="row"))
-    assert (len(table.columns), table.ids[2]) == (3, "14")
+    assert (len(table.table.columns), table.ids[2]) == (3, "14")
     rows = [FRAME.columns, *FRAME.rows()]
     book = save(workbook(first=rows, second=rows[:7]), "book")
     assert "--sheet reads 'second'" in read_table(book, ReadOptions()).notes[0]
-    assert read_table(book, ReadOptions(sheet="Second")).n_rows == 6
+    assert len(read_table(book, ReadOptions(sheet="Second")).table) == 6
 
 
 @pytest.mark.parametrize(
@@ -180,7 +181,7 @@ def test_typed_dates_gaps_and_long_ids_match_their_text(save):
             "y": ["a", "b", None, "a"],
         }
     )
-    expected = read_table(save(frame.write_csv().encode()), ReadOptions()).encode()
+    expected = read_table(save(frame.write_csv().encode()), ReadOptions())
     arff = (
         b'@relation r\n@attribute day date "yyyy-MM-dd"\n@attribute size numeric\n'
         b"@attribute open {true,false}\n@attribute y string\n@data\n"
@@ -188,10 +189,11 @@ def test_typed_dates_gaps_and_long_ids_match_their_text(save):
     zoned = frame.with_columns(pl.col("day").dt.convert_time_zone("Asia/Tokyo"))
     book = workbook(data=[frame.columns, *frame.rows()])
     for content in (written(frame.write_parquet), written(zoned.write_parquet), book, arff):
-        encoding, rows = read_table(save(content), ReadOptions()).encode()
-        assert encoding == expected[0]
-        assert_array_equal(rows, expected[1])
-    assert_array_equal(expected[0].encode_frame(zoned), expected[1])
+        file = read_table(save(content), ReadOptions())
+        encoding, rows = file.table.learn(), encoded(file)
+        assert encoding == expected.table.learn()
+        assert_array_equal(rows, encoded(expected))
+    assert_array_equal(nf.Metric(np.eye(4), encoding=encoding).transform(zoned), encoded(expected))
     long = frame.with_columns(key=pl.Series([2**62 + 1, None, 3, 4]))
     table = read_table(save(written(long.write_parquet)), ReadOptions("y", id="key"))
     assert list(table.ids) == [str(2**62 + 1), "", "3", "4"]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from nearfar.moved import keep_old_paths
 
 if TYPE_CHECKING:
+    from nearfar.encoding.encoder import Encoder
     from nearfar.learners.auto import AutoMetric
     from nearfar.learners.contrastive import Contrastive
     from nearfar.learners.covariance import Covariance
@@ -48,6 +49,7 @@ __all__ = [
     "Chunks",
     "Contrastive",
     "Covariance",
+    "Encoder",
     "Loss",
     "Metric",
     "Pairs",
@@ -59,6 +61,7 @@ __all__ = [
 # Imported on first use, so that `nearfar --help` and loading a model need no scikit-learn or numba.
 # A name that is not listed is a learner, in the module of its own name.
 _HOMES = {
+    "encoding.encoder": ["Encoder"],
     "learners.auto": ["AutoMetric"],
     "learners.llml": ["SHLML"],
     "metric": ["Metric", "load"],

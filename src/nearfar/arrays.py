@@ -45,10 +45,36 @@ def _refuse(X: Matrix, row: int, column: int, names: tuple[str, ...] | None) -> 
     place = f"column {names[column]!r}" if names else f"column {column}"
     if np.isnan(X[row, column]):
         raise ValueError(
-            f"X has NaN in {place}, first in row {row}. Drop those rows, or fill them in, for "
-            "example with sklearn.impute.SimpleImputer."
+            f"X has NaN in {place}, first in row {row}. Drop those rows, or fill them in: fit "
+            "with encoder=nf.Encoder(), or use sklearn.impute.SimpleImputer."
         )
     raise ValueError(
         f"X has infinity in {place}, first in row {row}. Drop those rows, or replace it with a "
         "finite number."
     )
+
+
+def is_missing(value: Any) -> bool:
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # pandas.NA has no truth value
+        return True
+    except ValueError:  # nor has an array
+        return False
+
+
+def as_array(X: Rows) -> np.ndarray:
+    """Without a copy where X is an array. A column of vectors becomes rows, and a gap NaN."""
+    if hasattr(X, "detach"):  # a torch tensor, whose bfloat16 NumPy lacks
+        X = X.detach().cpu()
+        X = X.float() if "bfloat16" in str(X.dtype) else X
+    array = np.asarray(X)
+    if array.dtype.name == "bfloat16":
+        return array.astype(np.float32)
+    if array.dtype.kind in "US" and not isinstance(X, np.ndarray):  # NumPy made text of numbers
+        array = np.asarray(X, dtype=object)
+    if array.dtype == object and array.ndim == 1 and len(array) and np.ndim(array[0]) == 1:
+        return as_array(list(array))
+    if array.dtype == object:
+        array = np.where(np.vectorize(is_missing, [bool])(array), np.nan, array)
+    return array

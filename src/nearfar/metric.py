@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import KW_ONLY, dataclass, fields
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,15 @@ from scipy.sparse import issparse
 from scipy.spatial.distance import cdist
 
 from nearfar.arrays import Booleans, Floats, Matrix, Rows, column_names, require_finite, row_batches
-from nearfar.encoding.columns import Encoding, NewerEncodingError
-from nearfar.files import replacing
+from nearfar.encoding.encoding import Encoded, Encoding, NewerEncodingError
+from nearfar.encoding.frames import Frame, as_numbers
+from nearfar.encoding.surprises import Surprises
+from nearfar.encoding.table import Table
 from nearfar.lazy import is_lazy, map_rows
+from nearfar.model_file import METRIC, reading_archive, write_archive
 from nearfar.resources import require_memory
 
-_FORMAT = "nearfar.Metric"
-_VERSION = 1
+WIDEST_RANGES = 1500  # columns; a model file has room for no more ranges
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,8 +39,11 @@ class Metric:
     feature_names : sequence of str, optional
         The columns that a frame must have, in order.
     encoding : optional
-        Set by ``nearfar fit``: how a table's columns become the columns of `components`. A frame's
-        columns are then found by name, filled in and one-hot encoded as in the training file.
+        Set by a fit on a table: how its columns become the columns of `components`. A frame's
+        columns are then found by name, and read as in the fit.
+    ranges : optional
+        Set by a fit without an encoding: where each column's values lay. New values that are far
+        outside get a warning.
 
     Examples
     --------
@@ -56,6 +60,7 @@ class Metric:
     normalize: bool = False
     feature_names: tuple[str, ...] | None = None
     encoding: Encoding | None = None
+    ranges: Floats | None = None
 
     def __post_init__(self) -> None:
         components = _frozen(self.components, "components")
@@ -80,6 +85,9 @@ class Metric:
                 raise ValueError(f"feature_names must name {width} columns.")
         if self.encoding is not None and len(self.encoding.outputs) != width:
             raise ValueError(f"encoding must produce {width} columns.")
+        if self.ranges is not None:
+            checked["ranges"] = np.array(self.ranges, dtype=np.float64).reshape(width, 4)
+            checked["ranges"].flags.writeable = False
         vars(self).update(checked)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -102,7 +110,7 @@ class Metric:
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
+        X : frame, array-like or sparse matrix of shape (n_samples, n_features)
             A Dask array or frame gives a lazy one.
 
         Returns
@@ -111,17 +119,7 @@ class Metric:
         """
         if is_lazy(X):
             return map_rows(self.transform, X, len(self.components))
-        numbers = self._numbers(X)
-        if issparse(numbers):
-            mapped = numbers @ self.components.T - self.components @ self.center
-        else:
-            mapped = np.empty((len(numbers), len(self.components)))
-            for rows in row_batches(numbers):
-                np.matmul(numbers[rows] - self.center, self.components.T, out=mapped[rows])
-        if self.normalize:
-            lengths = np.linalg.norm(mapped, axis=1, keepdims=True)
-            np.divide(mapped, lengths, out=mapped, where=lengths > 0)
-        return mapped
+        return self._transform_all(X)[0]
 
     def distance(self, A: Rows, B: Rows, *, squared: bool = False) -> Floats:
         """The distance from each row of `A` to the same row of `B`.
@@ -135,7 +133,7 @@ class Metric:
         -------
         ndarray of shape (n_pairs,)
         """
-        left, right = self.transform(A), self.transform(B)
+        left, right = self._transform_all(A, B)
         if len(left) != len(right):
             raise ValueError(
                 f"A has {len(left)} rows and B has {len(right)}, so they cannot be compared row "
@@ -157,8 +155,7 @@ class Metric:
         -------
         ndarray of shape (n_a, n_b)
         """
-        left = self.transform(A)
-        right = left if B is None else self.transform(B)
+        left, right = self._transform_all(A) * 2 if B is None else self._transform_all(A, B)
         require_memory(
             8 * len(left) * len(right),
             f"A table of {len(left):,} by {len(right):,} distances",
@@ -191,27 +188,59 @@ class Metric:
         ----------
         path : str or path
         """
-        entries = {field.name: getattr(self, field.name) for field in fields(self)}
-        entries["encoding"] = self.encoding and self.encoding.to_json()
-        present = {name: value for name, value in entries.items() if value is not None}
-        with replacing(path) as stream:
-            np.savez(stream, format=_FORMAT, version=_VERSION, **present)
+        version = self.encoding.version if self.encoding else 1
+        write_archive(path, {"format": METRIC, "version": version, **self._entries()})
 
-    def _numbers(self, X: Rows) -> Matrix:
-        names = column_names(X)
-        if self.encoding and any(isinstance(name, str) for name in getattr(X, "columns", ())):
-            X = self.encoding.encode_frame(X)
+    def _entries(self) -> dict[str, Any]:
+        entries = {field.name: getattr(self, field.name) for field in fields(self)}
+        return entries | {"encoding": self.encoding and self.encoding.to_json()}
+
+    @classmethod
+    def _from_entries(cls, entries: dict[str, Any]) -> "Metric":
+        if "encoding" in entries:
+            entries["encoding"] = Encoding.from_json(str(entries["encoding"]))
+        return cls(center=entries.pop("center"), normalize=entries.pop("normalize"), **entries)
+
+    def _transform_all(self, *tables: Rows) -> list[Floats]:
+        """With one warning for whatever is unusual in any of them."""
+        surprises = Surprises()
+        mapped = [self._map(self._numbers(X, surprises)) for X in tables]
+        surprises.warn()
+        return mapped
+
+    def _quietly(self, X: Rows) -> Floats:
+        """`transform` for rows of the training table, which has had its warnings."""
+        return self._map(self._numbers(X, Surprises()))
+
+    def _map(self, numbers: Matrix) -> Floats:
+        if issparse(numbers):
+            mapped = numbers @ self.components.T - self.components @ self.center
+        else:
+            mapped = np.empty((len(numbers), len(self.components)))
+            for rows in row_batches(numbers):
+                np.matmul(numbers[rows] - self.center, self.components.T, out=mapped[rows])
+        if self.normalize:
+            lengths = np.linalg.norm(mapped, axis=1, keepdims=True)
+            np.divide(mapped, lengths, out=mapped, where=lengths > 0)
+        return mapped
+
+    def _numbers(self, X: Rows, surprises: Surprises) -> Matrix:
+        """The columns of `components`, as an array, a sparse one, or `Encoded`."""
+        names, width = column_names(X), self.components.shape[1]
+        if self.encoding and isinstance(X, Table):
+            return X.under(self.encoding)
+        if self.encoding and not issparse(X):
+            if self.encoding.takes_raw(frame := Frame(X)):
+                return Encoded(self.encoding, self.encoding.read_frame(frame, surprises))
         elif names and self.feature_names and names != self.feature_names:
             raise ValueError(_describe_mismatch(names, self.feature_names))
-        if np.iscomplexobj(X):
-            raise ValueError("X has complex numbers.")
-        numbers = X.tocsr() if issparse(X) else np.asarray(X)
-        if numbers.dtype.kind not in "biuf":
-            numbers = np.asarray(X, dtype=np.float64)
-        width = self.components.shape[1]
+        numbers = X.tocsr() if issparse(X) else as_numbers(X)
         if numbers.ndim != 2 or numbers.shape[1] != width:
             raise ValueError(f"Expected rows of shape (n, {width}); got shape {numbers.shape}.")
         require_finite(numbers, self.feature_names)
+        if self.ranges is not None and not issparse(numbers):
+            for rows in row_batches(numbers):
+                surprises.watch(numbers[rows], self.ranges, self.feature_names)
         return numbers
 
 
@@ -241,39 +270,10 @@ def load(path: str | os.PathLike[str]) -> Metric:
     ...     nf.load(path).transform([[1, 1]])
     array([[3.]])
     """
-    entries = _read_archive(path)
-    try:
-        version = int(entries.pop("version"))
-        if version <= _VERSION:
-            if "encoding" in entries:
-                entries["encoding"] = Encoding.from_json(str(entries["encoding"]))
-            return Metric(
-                center=entries.pop("center"), normalize=entries.pop("normalize"), **entries
-            )
-        novelty = f"format version {version} (this release reads up to version {_VERSION})"
-    except NewerEncodingError as error:
-        novelty = str(error)
-    except (KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is a damaged nearfar model file ({error!r}).") from error
-    raise ValueError(f"{path} has {novelty}, from a newer nearfar. Upgrade nearfar.")
-
-
-def _read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
-    with Path(path).open("rb") as stream:
-        try:
-            archive: Any = np.lib.npyio.NpzFile(stream, allow_pickle=False)
-            ours = "format" in archive and str(archive["format"]) == _FORMAT
-            # A damaged length in the zip directory hides later entries in a comment.
-            if ours and (archive.zip.testzip() or any(e.comment for e in archive.zip.infolist())):
-                raise ValueError("a checksum or the list of entries is wrong")
-            entries = {name: archive[name] for name in archive if ours and name != "format"}
-        except Exception as error:  # zipfile and NumPy raise a dozen kinds on damaged bytes
-            raise ValueError(
-                f"{path} is truncated, damaged or not a nearfar model file ({error})."
-            ) from error
-    if not ours:
-        raise ValueError(f"{path} is an .npz archive, but not a nearfar model file.")
-    return entries
+    with reading_archive(path) as (kind, entries):
+        if kind != METRIC:
+            raise NewerEncodingError(f"a model of kind {kind!r}")
+        return Metric._from_entries(entries)
 
 
 def _frozen(values: Any, name: str) -> Floats:

@@ -7,6 +7,12 @@ from types import ModuleType
 from typing import Any
 
 _MOVED = {
+    "encoding.columns": {
+        "CategoryColumn": "encoding.column_kinds.CategoryColumn",
+        "DateColumn": "encoding.column_kinds.DateColumn",
+        "Encoding": "encoding.encoding.Encoding",
+        "NumberColumn": "encoding.column_kinds.NumberColumn",
+    },
     "learners.manifold": {"Reconstruction": "learners.lrmlmr.reconstruction.Reconstruction"},
     "learners.memory": {"Memory": "fitting.reservoir.Reservoir"},
     "learners.streaming": {"_Batch": "fitting.reservoir.Batch"},

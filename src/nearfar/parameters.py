@@ -51,6 +51,7 @@ _GENERATOR = Rule(
 SHARED_RULES = {
     "n_components": COUNT | NONE,
     "scale": one_of("columns", "global", None),
+    "target": one_of("auto", "classes", "continuous"),
     "max_iter": COUNT,
     "tol": NON_NEGATIVE,
     "max_time": POSITIVE | NONE,

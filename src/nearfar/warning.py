@@ -9,3 +9,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith("nearfar."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+class DataWarning(UserWarning):
+    """About unusual cells. Cross-validation gives it for the whole table, and not for each fold."""

@@ -12,6 +12,7 @@ from nearfar.cli.options import (
     IGNORE,
     KEEP,
     LAYOUT,
+    LEARNING,
     ROWS,
     TABLE_FORMATS,
     Continuous,
@@ -20,6 +21,7 @@ from nearfar.cli.options import (
     Model,
     ModelOutput,
     PairsFile,
+    Scoring,
     Settings,
     TableOutput,
     TripletsFile,
@@ -65,7 +67,7 @@ def demo(
 
 @app.command()
 @answers
-@reads(*ROWS, IGNORE, KEEP, *CATEGORIES, *LAYOUT)
+@reads(*ROWS, *LEARNING, IGNORE, KEEP, *CATEGORIES, *LAYOUT)
 def fit(
     data: Data,
     reading: Any,
@@ -78,13 +80,14 @@ def fit(
     pairs: PairsFile = None,
     triplets: TripletsFile = None,
     continuous: Continuous = False,
+    scoring: Scoring = "auto",
 ) -> Any:
     """Learn a metric from a table, measure its gain on held-out rows, and save it."""
     from nearfar.cli import fitting
     from nearfar.cli.training import Sources
 
     sources = Sources(data, reading, pairs, triplets, continuous)
-    return fitting.fit(sources, method, settings or [], output, report)
+    return fitting.fit(sources, method, settings or [], output, report, scoring)
 
 
 @app.command()
@@ -129,7 +132,7 @@ def neighbors(
 
 @app.command()
 @answers
-@reads(*ROWS, IGNORE, KEEP, *CATEGORIES, *LAYOUT)
+@reads(*ROWS, *LEARNING, IGNORE, KEEP, *CATEGORIES, *LAYOUT)
 def compare(
     data: Data,
     reading: Any,
@@ -138,9 +141,7 @@ def compare(
         typer.Option("--method", metavar="NAMES", help="Such as llml,nca, or 'all'. Repeatable."),
     ] = None,
     settings: Settings = None,
-    scoring: Annotated[
-        str, typer.Option(metavar="NAME", help="The score, such as knn_accuracy or map_at_r.")
-    ] = "auto",
+    scoring: Scoring = "auto",
     folds: Annotated[int, typer.Option(metavar="N", min=2, max=100, help="How many folds.")] = 5,
     output: TableOutput = None,
     pairs: PairsFile = None,

@@ -44,11 +44,7 @@ def run(
         if not names:
             candidates = make_learners(_USUAL[training.kind], settings)
             take_unlabeled(candidates)
-        if scoring == "auto" and training.kind == "target":
-            scoring = "knn_r2"
-        elif scoring == "auto":
-            scoring = getattr(training.constraints, "default_score", "knn_accuracy")
-        check("scoring", scoring, SCORING)
+        check("--scoring", scoring, SCORING)
         comparison, failures = _compare_each(candidates, training, scoring, n_folds)
         if len(failures) == len(candidates):
             raise ValueError(f"No method could be fitted: {next(iter(failures.values()))}")
@@ -56,7 +52,8 @@ def run(
         written = target and describe_written(write_table(target, [_columns(rows)]), target)
     return {
         "data": data,
-        "scoring": scoring,
+        "scoring": comparison.scoring,
+        "guess": comparison.guess,
         "folds": n_folds,
         "baseline": comparison.baseline,
         "results": rows,
@@ -68,10 +65,19 @@ def _compare_each(
     learners: list[Learner], training: Training, scoring: str, n_folds: int
 ) -> tuple[Comparison, dict[str, str]]:
     """One at a time, on the same folds, so that a failure or Ctrl-C keeps what is finished."""
-    X, y = training.table.encode()[1], training.table.labels
+    file, target = training.file, "continuous" if training.kind == "target" else "auto"
 
     def beside_plain(named: dict[str, Learner]) -> Comparison:
-        return compare(named, X, y, constraints=training.constraints, scoring=scoring, cv=n_folds)
+        return compare(
+            named,
+            file.table,
+            file.labels,
+            constraints=training.constraints,
+            groups=file.groups,
+            scoring=scoring,
+            target=target,
+            cv=n_folds,
+        )
 
     with progress("Scoring plain distance"):
         comparison = beside_plain({})
@@ -123,6 +129,8 @@ def _show(comparison: Comparison, failures: dict[str, str], n_folds: int) -> Non
         )
     say()
     say_table(lines, [False, True, True, True, True, False])
+    if comparison.guess is not None:
+        say(f"Guessing the commonest class scores {comparison.guess:.3f}.")
     say(f"Means of {n_folds} folds. A gain whose interval includes 0 may be chance.", "dim")
     for name, failure in failures.items():
         say(f"{name} failed: {failure}", "yellow")

@@ -14,8 +14,8 @@ from nearfar.export.inputs import input_columns
 from nearfar.export.onnx_graph import onnx_model
 from nearfar.files import replacing
 from nearfar.metric import Metric, load
-from nearfar.tables.wording import count, listed
 from nearfar.tables.writing import WRITERS, Piece, dimensions, write_table
+from nearfar.wording import count, listed
 
 _ENDINGS = {"onnx": (".onnx",), "faiss": (".faiss", ".index"), "matrix": tuple(WRITERS)}
 _USE = {
@@ -82,7 +82,9 @@ def _describe(metric: Metric, output: Path, kind: str, precision: str) -> dict[s
     say(f"  It takes {count(len(names), 'column')} of {precision}, in order: {listed(names, 40)}")
     if len(names) > 40:
         say("  --json lists them all.")
-    if metric.encoding:
+    if metric.encoding and any(getattr(each, "curve", None) for each in metric.encoding.columns):
+        say("  Compute the curves first; --json gives them, and the manual their formula.")
+    elif metric.encoding:
         say("  Fill in missing cells first; --json gives the values, and how columns are encoded.")
     return {
         "path": str(output),

@@ -5,30 +5,47 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from nearfar.cli.methods import make_learners, name_of, suit, take_unlabeled
 from nearfar.cli.outputs import check_outputs
 from nearfar.cli.terminal import progress, say
 from nearfar.cli.training import Sources, Training
+from nearfar.encoding.cells import Cells
+from nearfar.encoding.table import Table
 from nearfar.files import replacing
 from nearfar.fitting import Learner
-from nearfar.report.assessment import Assessment, assess
-from nearfar.tables.table import Table
-from nearfar.tables.wording import count
+from nearfar.parameters import check
+from nearfar.report.assessment import Assessment, assess, fit_rows
+from nearfar.scoring.judge import SCORING
+from nearfar.tables.options import ReadOptions
+from nearfar.tables.training_file import TrainingFile
+from nearfar.wording import count
 
 _DEMO_MARK = "\n<!-- Written by nearfar demo, which may replace it. -->\n"
-_SCORES = "scoring", "plain", "standardised", "learned", "gain", "low", "high"
+_SCORES = "scoring", "guess", "plain", "standardised", "learned", "gain", "low", "high"
 _ACCOUNT = "n_held_out", "n_repeated", "method", "verdict"
 
 
 def fit(
-    sources: Sources, method: str, settings: list[str], output: Path | None, report: Path | None
+    sources: Sources,
+    method: str,
+    settings: list[str],
+    output: Path | None,
+    report: Path | None,
+    scoring: str,
 ) -> dict[str, Any]:
     [learner] = make_learners([method], settings)
+    check("--scoring", scoring, SCORING)
+    if getattr(learner, "scoring", None) == "auto":
+        learner.set_params(scoring=scoring)
     check_outputs([output, report], sources.files)
     name = name_of(learner)
-    sources = replace(sources, continuous=sources.continuous or name == "MLKR")
+    sources = replace(
+        sources, continuous=sources.continuous or name == "MLKR" or scoring == "knn_r2"
+    )
     training = sources.read(take_unlabeled([learner]), optional=name == "Covariance")
-    result = _run(training, learner, output, report)
+    result = _run(training, learner, output, report, scoring=scoring)
     if output:
         model = shlex.quote(str(output))
         say(f"To use it: nearfar neighbors {model} DATA (or transform, or export)")
@@ -45,23 +62,29 @@ def demo(method: str, settings: list[str], output: Path | None, report: Path) ->
     if report.exists() and not report.read_bytes().endswith(_DEMO_MARK.encode()):
         raise ValueError(f"{report} exists and is not the demo's; give --report another name.")
     data = load_wine()
-    columns = dict(zip(data.feature_names, data.data.T, strict=True))
-    table = Table(columns, "cultivar", data.target_names.astype(object)[data.target], {})
-    result = _run(Training(table, "scikit-learn's wine data"), learner, output, report, _DEMO_MARK)
+    columns = map(Cells, data.feature_names, data.data.T)
+    table = Table.read(columns, ".", ReadOptions(), {}, label="cultivar")
+    file = TrainingFile(table, data.target_names.astype(object)[data.target])
+    result = _run(Training(file, "scikit-learn's wine data"), learner, output, report, _DEMO_MARK)
     say("For your own table: nearfar fit DATA --label COLUMN -o MODEL.npz --report FILE.html")
     return result
 
 
 def _run(
-    training: Training, learner: Learner, output: Path | None, report: Path | None, mark: str = ""
+    training: Training,
+    learner: Learner,
+    output: Path | None,
+    report: Path | None,
+    mark: str = "",
+    scoring: str = "auto",
 ) -> dict[str, Any]:
-    table, name = training.table, name_of(learner)
+    file, table, name = training.file, training.file.table, name_of(learner)
     data = training.describe()
     suit(learner, training.kind)
     assessment = None
     if training.kind != "nothing":
         with progress("Measuring on held-out rows"):
-            assessment = assess(table, learner, training.constraints)
+            assessment = assess(file, learner, training.constraints, scoring)
     say()
     _describe(assessment, name)
     say()
@@ -77,17 +100,16 @@ def _run(
     if not (output or report or name == "AutoMetric"):
         return result
 
-    encoding, X = table.encode()
     with progress("Fitting on all rows"):
-        learner.fit(X, table.labels, constraints=training.constraints)
-    metric = replace(learner.metric_, encoding=encoding, feature_names=encoding.outputs)
-    if choice := getattr(learner, "choice_", None):
+        fitted = fit_rows(learner, file, training.constraints, np.arange(len(table)))
+    metric = fitted.metric_
+    if choice := getattr(fitted, "choice_", None):
         say(f"On all rows, {name} chose: {choice}.")
     # The model comes first, so that a failure in the report does not lose the fit.
     if output:
         metric.save(output)
         say(
-            f"Saved {output}: fitted on all {count(len(X), 'row')}, it maps "
+            f"Saved {output}: fitted on all {count(len(table), 'row')}, it maps "
             f"{count(len(table.columns), 'column')} to "
             f"{count(len(metric.components), 'dimension')}."
         )
@@ -115,6 +137,8 @@ def _describe(assessment: Assessment | None, method: str) -> None:
         say("No gain was measured, because there is nothing that can be held out and scored.")
         return
     say(f"Held-out {assessment.score_name}:", "bold")
+    if assessment.guess is not None:
+        say(f"  {'Guessing the commonest class':<30}{assessment.as_score(assessment.guess):>7}")
     say(f"  {'Before, columns as given':<30}{assessment.as_score(assessment.plain):>7}")
     say(f"  {'Before, columns standardised':<30}{assessment.as_score(assessment.standardised):>7}")
     say(f"  {f'After, with {method}':<30}{assessment.as_score(assessment.learned):>7}", "bold")

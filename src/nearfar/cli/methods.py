@@ -6,7 +6,7 @@ from typing import Any
 import nearfar
 from nearfar.fitting import Learner
 from nearfar.parameters import checked_parameters
-from nearfar.tables.wording import quoted, suggestion
+from nearfar.wording import quoted, suggestion
 
 _WORDS = {"none": None, "true": True, "false": False}
 
@@ -68,8 +68,8 @@ def suit(learner: Learner, kind: str) -> None:
             f"{name} needs classes, but the label is continuous; use --method autometric or mlkr, "
             "or name the label in --categorical if its values are classes."
         )
-    if kind == "target" and getattr(learner, "scoring", None) == "auto":
-        learner.set_params(scoring="knn_r2")  # it would take few whole numbers for classes
+    if kind in ("target", "classes") and getattr(learner, "target", None) == "auto":
+        learner.set_params(target="continuous" if kind == "target" else kind)
     if kind == "classes" and name == "MLKR":
         raise ValueError("MLKR needs a continuous label; use nca, or --continuous if it is one.")
 

@@ -40,6 +40,10 @@ ROWS = (
     _reading(_TEXT, "--label", "COLUMN", "The classes or target: name, number or 'last'.", **_MAIN),
     _reading(_TEXT, "--id", "COLUMN", "The column that names each row.", **_MAIN),
 )
+LEARNING = (
+    _reading(_TEXT, "--group", "COLUMN", "Hold rows out together, such as a patient's.", **_MAIN),
+    _reading(bool, "--curves", "", "Let the metric bend each number.", False, **_MAIN),
+)
 IGNORE = _reading(_TEXTS, "--ignore", "COLUMN", "Leave a column out. Repeatable.", **_MAIN)
 KEEP = _reading(_TEXTS, "--keep", "COLUMN", "Use a column that looks like an ID.")
 CATEGORIES = (
@@ -49,6 +53,7 @@ CATEGORIES = (
 LAYOUT = (
     _reading(_TEXTS, "--missing", "TEXT", "Another way that a missing cell is written."),
     _reading(_TEXT, "--separator", "NAME", "comma, semicolon, tab, space or a character."),
+    _reading(_TEXT, "--encoding", "NAME", "Of a text file, such as utf-8 or cp1250."),
     _reading(_TEXT, "--decimal", "MARK", "The decimal mark: '.' or ','."),
     _reading(_TEXT, "--dates", "ORDER", "How to read 01/02/2024: dmy or mdy."),
     _reading(bool | None, "--header/--no-header", "", "Whether a row names the columns."),
@@ -81,6 +86,9 @@ PairsFile = Annotated[
 TripletsFile = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Instead of labels: a row, a near row and a far row."),
+]
+Scoring = Annotated[
+    str, typer.Option(metavar="NAME", help="The score, such as balanced_accuracy or map_at_r.")
 ]
 Continuous = Annotated[
     bool, typer.Option("--continuous", help="Take a label of whole numbers as a quantity.")

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from nearfar.cli.terminal import StandardOutput, say
-from nearfar.tables.wording import count, listed
 from nearfar.tables.writing import Written, writer_for
+from nearfar.wording import count, listed
 
 PRINTED = Path("-")
 

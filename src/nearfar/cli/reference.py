@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
-from nearfar.cli.training import quantities
-from nearfar.encoding.columns import Encoding
+from nearfar.encoding.cells import Cells
+from nearfar.encoding.decimal_mark import DecimalMark
+from nearfar.encoding.encoding import Encoding
 from nearfar.encoding.text import MISSING, each_distinct
 from nearfar.metric import Metric
 from nearfar.neighbors.search import Neighbors, Search
 from nearfar.neighbors.vote import mean_vote, winning_class
 from nearfar.resources import require_memory, start_workers
 from nearfar.tables.batches import Batch
-from nearfar.tables.cells import Cells, DecimalMark
-from nearfar.tables.columns import read_label_column
+from nearfar.tables.labels import read_label_column
 from nearfar.tables.options import ReadOptions
-from nearfar.tables.source import Source, find_column
-from nearfar.tables.wording import listed, quoted
+from nearfar.tables.source import find_column
+from nearfar.wording import listed, quoted
 
 
 @dataclass(frozen=True)
@@ -91,13 +91,17 @@ def read_reference(
         match_case=reading.match_case or trained.match_case,
     )
     written = np.concatenate(texts[label])
-    cells = Cells(label, written, np.arange(len(written)) + 1, "Data row", reading)
-    mark = DecimalMark(Source(first.names, iter(())), reading, trained.decimal)
-    mark.watch([cells])
+    kind = trained.label_kind if label == trained.label else None
     categorical = label in (find_column(name, first.names) for name in reading.categorical)
-    labels = read_label_column(cells, mark.settle(), categorical).values
-    if continuous and labels.dtype == object:
-        labels = quantities(labels, mark.settle())
+    if continuous or categorical:
+        kind = "continuous" if continuous else "as written" if kind == "as written" else "classes"
+    lines = np.arange(len(written)) + 1
+    cells = Cells(
+        label, written, None, kind is not None, reading=reading, lines=lines, unit="Data row"
+    )
+    mark = DecimalMark(reading.decimal, trained.decimal)
+    mark.watch([cells] if kind in (None, "continuous") else [])
+    labels = read_label_column(cells, mark.settle(), kind).values
     return Reference(np.concatenate(parts), label, labels, ids)
 
 

@@ -19,8 +19,8 @@ from nearfar.metric import load
 from nearfar.pairwise.tiles import blocks
 from nearfar.tables.batches import Batch
 from nearfar.tables.options import ReadOptions
-from nearfar.tables.wording import count
 from nearfar.tables.writing import Piece, beside, write_table
+from nearfar.wording import count
 
 _SHOWN_ROWS, _SHOWN_NEIGHBORS = 10, 5
 _MOST_QUERIES, _MOST_RESULTS = 2048, 100_000  # at a time, so Ctrl-C is prompt and memory small
@@ -79,7 +79,7 @@ def run(
             for carried, found in search(_no_progress):
                 yield from _records(reference, carried, found)
             if not among_themselves:
-                queries.warn_of_unseen()
+                queries.warn_of_surprises()
 
         results = records()
         first = list(islice(results, _SHOWN_ROWS + 1))

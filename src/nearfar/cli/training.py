@@ -2,28 +2,31 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats
 from nearfar.cli.terminal import progress, say
-from nearfar.encoding.numbers import parse_number
+from nearfar.encoding.cells import Categories
+from nearfar.encoding.column_kinds import MOST_CATEGORIES
+from nearfar.encoding.table import Table
 from nearfar.encoding.text import as_number, spelling
 from nearfar.supervision import Pairs, Triplets
 from nearfar.supervision.targets import looks_continuous
 from nearfar.tables.constraints import read_pairs, read_triplets
 from nearfar.tables.options import ReadOptions
-from nearfar.tables.table import Table, read_table
-from nearfar.tables.wording import count, listed, quoted
+from nearfar.tables.training_file import TrainingFile, read_table
+from nearfar.warning import warn
+from nearfar.wording import count, listed, quoted
 
 
 @dataclass(frozen=True)
 class Training:
     """A table, and the constraints that replace its labels, if any."""
 
-    table: Table
+    file: TrainingFile
     source: str
     constraints: Pairs | Triplets | None = None
 
@@ -32,35 +35,53 @@ class Training:
         """One of pairs, triplets, target, classes and nothing."""
         if self.constraints is not None:
             return type(self.constraints).__name__.lower()
-        if self.table.labels is None:
+        if self.file.labels is None:
             return "nothing"
-        return "target" if self.table.continuous else "classes"
+        return "target" if self.file.continuous else "classes"
 
     def notes(self) -> list[str]:
         """What was read, a line for each finding."""
-        return [*self.table.notes, *self._supervision_notes(), *_column_notes(self.table)]
+        return [*self.file.notes, *self._supervision_notes(), *_column_notes(self.file.table)]
 
     def describe(self) -> dict[str, Any]:
         """Say what was read, and refuse labels that nothing can be learned from."""
-        table, notes = self.table, self.notes()
-        say(f"Read {count(table.n_rows, 'row')} from {self.source}.", "bold")
+        file, table, notes = self.file, self.file.table, self.notes()
+        say(f"Read {count(len(table), 'row')} from {self.source}.", "bold")
         for note in notes:
             say(f"  {note}")
         if self.kind == "classes":
-            _require_classes(str(table.label), _classes(table))
+            _require_classes(str(file.label), _classes(file))
+        self._warn_of_related_rows()
         return {
             "path": self.source,
-            "rows": table.n_rows,
+            "rows": len(table),
             "supervision": self.kind,
-            "label": table.label,
-            "columns": table.kinds,
+            "label": file.label,
+            "columns": {column.name: column.describe() for column in table.draft.columns},
             "left_out": table.left_out,
             "filled_cells": table.missing_cells(),
             "notes": notes,
         }
 
+    def _warn_of_related_rows(self) -> None:
+        if self.file.groups is not None:
+            return
+        table, suspects = self.file.table, dict(self.file.table.repeating_ids)
+        for name, values in table.columns.items() if self.kind == "classes" else ():
+            # Many small categories, each of one class, are more likely people than a finding.
+            if isinstance(values, Categories) and 20 <= len(values.names) > len(table) / 30:
+                pairs = set(zip(values.codes.tolist(), self.file.labels, strict=True))
+                if len(pairs) <= 1.05 * len(values.names):
+                    suspects[name] = len(values.names)
+        for name, size in islice(suspects.items(), 1):
+            warn(
+                f"Column {quoted(name)} has {size:,} values in {len(table):,} rows. If rows that "
+                "share one are related, as one patient's visits are, the held-out scores will be "
+                f"too high; add {table.reading.hint('group', name)}."
+            )
+
     def _supervision_notes(self) -> list[str]:
-        table, given = self.table, self.constraints
+        table, given = self.file, self.constraints
         if isinstance(given, Pairs):
             return [f"Pairs: {given.similar.sum():,} similar, {(~given.similar).sum():,} not"]
         if given is not None:
@@ -69,12 +90,14 @@ class Training:
             return []
         if table.continuous:
             known = table.labels[~np.isnan(table.labels)]
+            if len(known) == 0:
+                raise ValueError("No row has a label.")
             details, n_labeled = [f"a quantity from {known.min():g} to {known.max():g}"], len(known)
         else:
             classes = _classes(table)
             details, n_labeled = [count(len(classes), "class", "classes")], classes.total()
-        if n_labeled < table.n_rows:
-            details.append(f"{count(table.n_rows - n_labeled, 'row')} unlabeled")
+        if n_labeled < len(table.table):
+            details.append(f"{count(len(table.table) - n_labeled, 'row')} unlabeled")
         if not table.continuous:
             if singles := [quoted(name) for name, size in classes.items() if size == 1]:
                 details.append(f"only one row of {listed(singles, 3)}")
@@ -105,8 +128,11 @@ class Sources:
         if len(given) > 1:
             hint = ", and --ignore leaves a label column out" if "--label" in given else ""
             raise ValueError(f"Give only one of {' and '.join(given)}{hint}.")
+        reading = self.reading
+        if self.continuous and isinstance(unlabeled, str):  # a word is no quantity
+            reading = replace(reading, missing=(*reading.missing, unlabeled))
         with progress(f"Reading {self.data}"):
-            table = read_table(self.data, self.reading)
+            table = read_table(self.data, reading, self.continuous)
             if self.pairs:
                 return Training(table, str(self.data), read_pairs(self.pairs, table))
             if self.triplets:
@@ -114,19 +140,17 @@ class Sources:
         if table.labels is None:
             if optional:
                 return Training(table, str(self.data))
-            names = list(map(quoted, table.file_columns))
+            names = list(map(quoted, table.table.draft.file_columns))
             names = names if len(names) <= 8 else [*names[:4], "...", *names[-3:]]
             raise ValueError(
                 "Say which rows are similar, with --label COLUMN, --pairs FILE or --triplets FILE; "
                 f"the columns are {listed(names)}."
             )
         if unlabeled is not None:
-            case = table.options.match_case
+            case = self.reading.match_case
             marked = [spelling(label, case) == spelling(unlabeled, case) for label in table.labels]
             nothing: Any = np.nan if table.continuous else None
             table = replace(table, labels=np.where(marked, nothing, table.labels))
-        if self.continuous and not table.continuous:
-            table = replace(table, labels=quantities(table.labels, table.decimal), continuous=True)
         return Training(table, str(self.data))
 
 
@@ -135,18 +159,7 @@ def label_file(reading: ReadOptions) -> str | None:
     return reading.label if reading.label and Path(reading.label[:255]).is_file() else None
 
 
-def quantities(labels: Any, decimal: str) -> Floats:
-    """Labels as numbers, with NaN for None."""
-    numbers = {label: parse_number(label, decimal) for label in dict.fromkeys(labels) if label}
-    if not numbers:
-        raise ValueError("No row has a label.")
-    for label, number in numbers.items():
-        if number is None:
-            raise ValueError(f"A continuous label must be numbers, but one is {quoted(label)}.")
-    return np.array([numbers.get(label, np.nan) for label in labels], dtype=np.float64)
-
-
-def _classes(table: Table) -> Counter[str]:
+def _classes(table: TrainingFile) -> Counter[str]:
     return Counter(label for label in table.labels if label is not None)
 
 
@@ -163,9 +176,11 @@ def _require_classes(label: str, classes: Counter[str]) -> None:
 
 def _column_notes(table: Table) -> list[str]:
     used, reasons = defaultdict(list), defaultdict(list)
-    for name, kind in table.kinds.items():
-        size = f" ({len(set(table.columns[name]) - {''})})" if kind == "categories" else ""
-        used[kind].append(name + size)
+    kinds = {column.name: column.describe() for column in table.draft.columns}
+    for name, values in table.columns.items():
+        size = len(values.names) if isinstance(values, Categories) else 0
+        pooled = ", the rarest pooled" * (size > MOST_CATEGORIES)
+        used[kinds[name]].append(name + f" ({size:,}{pooled})" * (size > 0))
     for name, reason in table.left_out.items():
         reasons[reason].append(name)
     notes = [
@@ -177,7 +192,7 @@ def _column_notes(table: Table) -> list[str]:
         cells = {
             name: size
             for name, size in table.missing_cells().items()
-            if (table.kinds[name] == "categories") == categorical
+            if (kinds[name] == "categories") == categorical
         }
         if cells:
             places = listed((f"{name} ({size:,})" for name, size in cells.items()), 8)

@@ -1,7 +1,5 @@
 """The transform command, and the mapped rows of a file, which the search also reads."""
 
-import warnings
-from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,11 +9,12 @@ import numpy as np
 from nearfar.arrays import Floats
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.terminal import progress, say
+from nearfar.encoding.surprises import Surprises
 from nearfar.metric import Metric, load
 from nearfar.tables.batches import Batch, read_batches
 from nearfar.tables.options import ReadOptions
-from nearfar.tables.wording import count, listed
 from nearfar.tables.writing import beside, dimensions, write_table
+from nearfar.wording import count
 
 
 class MappedFile:
@@ -24,20 +23,19 @@ class MappedFile:
     def __init__(self, path: Path, metric: Metric, reading: ReadOptions) -> None:
         self.path, self._metric, self._reading = path, metric, reading
         self.n_rows = self._n_filled = 0
-        self._unseen: Counter[str] = Counter()
+        self._surprises = Surprises()
         self._notes: dict[str, None] = {}
 
     def pieces(self, show: Callable[[str], None]) -> Iterator[tuple[Batch, Floats]]:
-        for batch in read_batches(self.path, self._metric, self._reading):
+        for batch in read_batches(self.path, self._metric, self._reading, self._surprises):
             with np.errstate(over="ignore", invalid="ignore"):
-                mapped = self._metric.transform(batch.X)
+                mapped = self._metric._map(batch.rows)
                 overflows = ~np.isfinite(np.einsum("ij,ij->i", mapped, mapped))
             if overflows.any():
                 row = self.n_rows + overflows.argmax() + 1
                 raise ValueError(f"Data row {row:,} of {self.path} has a number too large to map.")
             self.n_rows += len(mapped)
             self._n_filled += batch.n_filled
-            self._unseen.update(batch.unseen)
             self._notes |= dict.fromkeys(batch.notes)
             yield batch, mapped
             show(count(self.n_rows, "row"))
@@ -50,23 +48,18 @@ class MappedFile:
             say(f"  {note}")
         if self._n_filled:
             say(f"  Filled in {count(self._n_filled, 'missing cell')}, as in the fit.")
-        self.warn_of_unseen()
+        self.warn_of_surprises()
         return {
             "path": str(self.path),
             "rows": self.n_rows,
             "filled_cells": self._n_filled,
-            "unseen": dict(self._unseen),
+            "unseen": dict(self._surprises.unseen),
+            "far_cells": dict(self._surprises.far),
             "notes": list(self._notes),
         }
 
-    def warn_of_unseen(self) -> None:
-        if unseen := self._unseen:
-            warnings.warn(
-                f"{self.path} has categories that the fit did not see, which count as no category: "
-                + listed(f"{name} ({count(size, 'cell')})" for name, size in unseen.items())
-                + ".",
-                stacklevel=1,
-            )
+    def warn_of_surprises(self) -> None:
+        self._surprises.warn(str(self.path))
 
 
 def run(model: Path, data: Path, reading: ReadOptions, output: Path) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""Plain data that says how a table's named columns become numbers."""
+"""The one way from named columns to numbers, for frames and files alike."""

@@ -1,8 +1,9 @@
-"""Numbers as people write them, with a decimal point or comma and grouped thousands."""
+"""Numbers as people write them, with either decimal mark, thousands, a percent or a currency."""
 
 import re
 import unicodedata
 from contextlib import suppress
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -15,11 +16,39 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([.' ]\d{3})+(,\d*)?"),
 }
+_CODES = "usd|eur|gbp|jpy|chf|cad|aud|nzd|cny|hkd|sgd|inr|brl|mxn|sek|nok|dkk|pln|czk|huf|zar|krw"
+_CURRENCY = re.compile(
+    rf"(?i)(?:us|[acr]|nz|hk)?\$|[€£¥₹₩₽₺₪]|zł|kč|\bkr\.?|(?<![a-z])(?:{_CODES})"
+)
+# Accountants put a loss in brackets, and write a dash for nothing.
+_MONEY = re.compile(r"([-+]?) ?¤ ?(.+)|()(.+?) ?¤")
+
+
+def currency(text: str) -> str | None:
+    found = _CURRENCY.search(text)
+    return found and found[0].casefold()
 
 
 def parse_number(text: str, decimal: str) -> float | None:
     """The number in a cell, or None."""
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").strip()
+    if text.endswith("%"):
+        number = _bare_number(text[:-1].rstrip(), decimal)
+        return number and float(Decimal(repr(number)) / 100)  # so that 15.3% equals 0.153
+    if not _CURRENCY.search(text):
+        return _bare_number(text, decimal)
+    if decimal == "," and re.fullmatch(r"\W*[$£¥] ?\d{1,3},\d{3}\)?", text):
+        return None  # these currencies group with commas
+    negative = "(" in text and ")" in text
+    text = _CURRENCY.sub("¤", re.sub(r"\((.*)\)", r"\1", text), count=1).strip()
+    if not (money := _MONEY.fullmatch(text)):
+        return None
+    amount = "".join(filter(None, money.groups()))
+    number = 0.0 if amount == "-" else _bare_number(amount, decimal)
+    return -number if number and negative else number
+
+
+def _bare_number(text: str, decimal: str) -> float | None:
     other = "," if decimal == "." else "."
     if _GROUPED[decimal].fullmatch(text):
         text = re.sub(f"[{other}' ]", "", text)

@@ -40,11 +40,14 @@ def each_distinct(function: Callable[[Any], Any], cells: Any, dtype: Any = objec
 
 
 def as_text(cells: Any) -> Any:
-    """An array of text or of numbers as text, with "" for NaN and 3 for 3.0."""
+    """An array of text, numbers or datetimes as text, with "" for a gap and 3 for 3.0."""
     if cells.dtype == object:
         return cells
     distinct, places = np.unique(cells, return_inverse=True)
-    texts = ["" if text == "nan" else text.removesuffix(".0") for text in map(str, distinct)]
+    if cells.dtype.kind == "M":
+        texts = ["" if moment is None else str(moment) for moment in distinct.tolist()]
+    else:
+        texts = ["" if text == "nan" else text.removesuffix(".0") for text in map(str, distinct)]
     return np.array(texts, dtype=object)[places]
 
 
@@ -53,3 +56,16 @@ def matching_names(wanted: str, names: Sequence[str]) -> list[str]:
     if wanted in names:
         return [wanted] * names.count(wanted)
     return [name for name in names if tidy(name).casefold() == wanted.casefold()]
+
+
+def distinct_names(titles: Sequence[str]) -> tuple[str, ...]:
+    """Distinct names. Repeats become x.1, x.2, as in a pandas frame read from the same file."""
+    names: dict[str, None] = {}
+    for place, title in enumerate(titles, start=1):
+        name = stem = tidy(title) or f"column{place}"
+        repeat = 0
+        while name in names:
+            repeat += 1
+            name = f"{stem}.{repeat}"
+        names[name] = None
+    return tuple(names)

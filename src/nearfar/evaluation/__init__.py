@@ -4,13 +4,17 @@ from nearfar.evaluation.comparison import Comparison, compare
 from nearfar.evaluation.importance import column_importance
 from nearfar.evaluation.path import RankPath, rank_path
 from nearfar.evaluation.scores import (
+    balanced_accuracy,
+    balanced_precision,
     knn_accuracy,
     knn_r2,
     map_at_r,
+    neg_brier_score,
     pair_auc,
     precision_at_1,
     precision_at_k,
     recall_at_k,
+    roc_auc,
     scorer,
     triplet_accuracy,
 )
@@ -21,16 +25,20 @@ __all__ = [
     "Comparison",
     "ConstraintKFold",
     "RankPath",
+    "balanced_accuracy",
+    "balanced_precision",
     "column_importance",
     "compare",
     "knn_accuracy",
     "knn_r2",
     "map_at_r",
+    "neg_brier_score",
     "pair_auc",
     "precision_at_1",
     "precision_at_k",
     "rank_path",
     "recall_at_k",
+    "roc_auc",
     "scorer",
     "triplet_accuracy",
 ]

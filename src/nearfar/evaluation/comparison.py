@@ -1,21 +1,27 @@
 """Several learners against plain distance, on the same splits."""
 
-from collections.abc import Iterable, Mapping
+import operator
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from nearfar.arrays import Floats, Integers, Rows
-from nearfar.evaluation.estimators import fit_clone, unlabeled_marker
-from nearfar.fitting.preparation import finite_rows
+from nearfar.encoding.table import Table
+from nearfar.evaluation.estimators import fit_clone, read_for_each, unlabeled_marker
+from nearfar.evaluation.plain import BASELINES, plain_metric
 from nearfar.scoring.folds import make_folds
 from nearfar.scoring.judge import Judge
 from nearfar.scoring.validation import Trial, Validation, margin_over_folds
-from nearfar.supervision import Constraints
+from nearfar.supervision import Constraints, Labels
 from nearfar.supervision.reading import read_groups
+from nearfar.supervision.targets import warn_if_quantity
+from nearfar.warning import DataWarning, warn
+from nearfar.wording import quoted
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +37,8 @@ class Comparison:
         For each name: the mean ``score``; the ``gain``; the ``low`` and ``high`` ends of its 95%
         interval; whether it is ``better``, with all of that interval above zero; and the mean
         ``seconds`` of a fit.
+    guess : float or None
+        With classes, the score of always answering the commonest.
 
     Examples
     --------
@@ -43,6 +51,7 @@ class Comparison:
     scoring: str
     baseline: str
     results: dict[str, dict[str, Any]]
+    guess: float | None = None
 
     def __repr__(self) -> str:
         width = max(map(len, self.results))
@@ -55,6 +64,8 @@ class Comparison:
                 + "  better"
                 * row["better"]
             )
+        if self.guess is not None:
+            lines.append(f"Guessing the commonest class scores {self.guess:.3f}.")
         return "\n".join(lines)
 
 
@@ -65,7 +76,8 @@ def compare(
     *,
     constraints: Constraints | None = None,
     groups: Any = None,
-    scoring: str = "auto",
+    scoring: Any = "auto",
+    target: str = "auto",
     cv: Any = 5,
     random_state: Any = 0,
 ) -> Comparison:
@@ -80,15 +92,19 @@ def compare(
     ----------
     learners : list or dict of transformers
         A dict gives them names. They are cloned, not changed.
-    X : array-like of shape (n_samples, n_features)
+    X : frame or array-like of shape (n_samples, n_features)
+        Each fold learns its own encoding. Plain distance reads X as the first `encoder` does.
     y : array-like of shape (n_samples,), optional
         Labels or continuous targets, with None or NaN where there is none.
     constraints : Pairs, Triplets, Quadruplets or Chunks, optional
         To learn from. They are also what is scored, unless `y` is given.
     groups : array-like of shape (n_samples,), optional
         Rows of one group stay in one fold.
-    scoring : str, default="auto"
-        The name of a score. By default `knn_accuracy`, `knn_r2`, `pair_auc` or `triplet_accuracy`.
+    scoring : str or callable, default="auto"
+        By default `knn_accuracy`, or `balanced_accuracy` if the classes are far from even;
+        `knn_r2`; `pair_auc`; or `triplet_accuracy`.
+    target : {"auto", "classes", "continuous"}, default="auto"
+        What y is.
     cv : int or splitter, default=5
     random_state : int, Generator or None, default=0
         For the folds, if `cv` is a number.
@@ -105,46 +121,60 @@ def compare(
     >>> nf.evaluation.compare([nf.LLML()], X, y, scoring="map_at_r").results["LLML()"]["better"]
     True
     """
-    rows = finite_rows(X)
     named: dict[str, Any] = (
         dict(learners) if isinstance(learners, Mapping) else {repr(m): m for m in learners}
     )
+    rows, inputs = read_for_each(named, X)
     given = constraints if y is None else y
     if given is None or len(given) != len(rows):
         raise ValueError("compare needs y or constraints, with one entry for each row of X.")
     if isinstance(y, Constraints):
         constraints, y = y, None
-    judge = Judge.of(scoring, given, unlabeled_marker(*named.values()), "knn_accuracy")
+    judge = Judge.of(
+        scoring,
+        given,
+        unlabeled_marker(*named.values()),
+        target,
+        "knn_accuracy",
+        "balanced_accuracy",
+    )
+    if isinstance(judge.truth, Labels) and target == "auto":
+        warn_if_quantity(judge.truth)
+    if groups is None and isinstance(rows, Table) and not rows.reading.in_command:
+        for name in islice(rows.repeating_ids, 1):
+            warn(f"Column {quoted(name)} repeats. If its rows are related, pass it as groups.")
     group_codes = read_groups(groups, len(rows))
     if isinstance(cv, int | np.integer):
         folds = make_folds(judge.truth, group_codes, int(cv), np.random.default_rng(random_state))
     else:
         numbers = np.arange(len(rows))  # a splitter may give lists or masks
-        folds = [(numbers[kept], numbers[held]) for kept, held in cv.split(rows, given, groups)]
+        folds = [
+            (numbers[kept], numbers[held])
+            for kept, held in cv.split(X if isinstance(rows, Table) else rows, given, groups)
+        ]
     if len(folds) < 2:
         raise ValueError("cv must give at least 2 folds.")
 
-    def fit(learner: Any, _: int, training: Integers) -> Any:
+    def fit(name: str, _: int, training: Integers) -> Callable[[Integers], Floats]:
+        if name not in named:
+            plain = plain_metric(rows[training], BASELINES[name])
+            return lambda numbers: plain.transform(rows[numbers])
         wanted: dict[str, Any] = {"constraints": constraints, "groups": group_codes}
-        inside = {name: value[training] for name, value in wanted.items() if value is not None}
-        return fit_clone(
-            learner, rows[training], None if y is None else judge.truth[training], inside
-        )
+        inside = {key: value[training] for key, value in wanted.items() if value is not None}
+        truth, take = None if y is None else judge.truth[training], inputs[name](training)
+        model = fit_clone(named[name], take(training), truth, inside)
+        return lambda numbers: np.asarray(model.transform(take(numbers)))
 
     def require_scores(trial: Trial) -> None:
         trial.models.clear()
         if len(trial.scores[-1]) == 0:
-            raise ValueError(
-                f"A fold holds nothing that {judge.scoring} can score. Use fewer folds."
-            )
+            raise ValueError(f"A fold holds nothing that {judge.name} can score. Use fewer folds.")
 
-    def place(model: Any, numbers: Integers) -> Floats:
-        return np.asarray(model.transform(rows[numbers]))
-
-    plain = plain_distances()
-    trials = {name: Trial(name, partial(fit, each)) for name, each in (plain | named).items()}
-    Validation(judge, folds, place, report=require_scores).run(list(trials.values()))
-    baseline = max(plain, key=lambda name: trials[name].fold_scores.mean())
+    trials = {name: Trial(name, partial(fit, name)) for name in (*BASELINES, *named)}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)
+        Validation(judge, folds, operator.call, report=require_scores).run(list(trials.values()))
+    baseline = max(BASELINES, key=lambda name: trials[name].fold_scores.mean())
     results = {}
     for name, trial in trials.items():
         gains = trial.fold_scores - trials[baseline].fold_scores
@@ -157,9 +187,4 @@ def compare(
             "better": gain - margin > 1e-12,
             "seconds": trial.seconds / len(folds),
         }
-    return Comparison(judge.scoring, baseline, results)
-
-
-def plain_distances() -> dict[str, Any]:
-    """The transformers that a learner must beat."""
-    return {"plain": FunctionTransformer(), "plain, standardised": StandardScaler()}
+    return Comparison(judge.name, baseline, results, judge.guess(folds))

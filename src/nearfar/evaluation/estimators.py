@@ -1,17 +1,24 @@
 """Fitting any transformer as a learner is fitted, also where the learner is inside a pipeline."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from nearfar.arrays import Rows
+from nearfar.arrays import Floats, Integers, Rows, column_names
+from nearfar.encoding.encoder import Encoder
+from nearfar.encoding.frames import take_rows
+from nearfar.encoding.table import Table
+from nearfar.evaluation.plain import PlainMetric, plain_metric
 from nearfar.fitting import Learner
-from nearfar.supervision import Labels, Supervision, Unsupervised
+from nearfar.fitting.inputs import read_whole, screened_ranges
+from nearfar.supervision import Labels, Supervision, Targets, Unsupervised
 
 
 def unlabeled_marker(*estimators: Any) -> Any:
@@ -20,16 +27,61 @@ def unlabeled_marker(*estimators: Any) -> Any:
     return next((marker for marker in markers if marker is not None), None)
 
 
+def read_for_each(estimators: Mapping[str, Any], X: Rows) -> tuple[Floats | Table, dict[str, Any]]:
+    """X as plain distance reads it, and as each estimator wants it.
+
+    Each gets a function from a fold's training rows to the function that takes its rows.
+    """
+    steps = {name: [step for _, step in _steps(each)] for name, each in estimators.items()}
+    encoders = {
+        name: next(
+            filter(
+                None,
+                (
+                    s if isinstance(s, Encoder) else getattr(s, "encoder", None)
+                    for s in each
+                    if isinstance(s, Encoder | Learner)
+                ),
+            ),
+            None,
+        )
+        for name, each in steps.items()
+    }
+    first = next(filter(None, encoders.values()), None)
+    rows = read_whole(X, first)
+    if not isinstance(rows, Table):
+        screened_ranges(rows, np.arange(len(rows)), column_names(X), alike=False)
+
+    def prepare(name: str) -> Callable[[Integers], Callable[[Integers], Rows]]:
+        if isinstance(estimators[name], Learner):
+            own = rows if encoders[name] is first else read_whole(X, encoders[name])
+            return lambda _: own.__getitem__
+        if not isinstance(rows, Table):
+            return lambda _: rows.__getitem__
+        if encoders[name] or isinstance(estimators[name], Pipeline | ColumnTransformer):
+            return lambda _: partial(take_rows, X)
+        return lambda training: partial(_encoded, rows, plain_metric(rows[training], False))
+
+    return rows, {name: prepare(name) for name in estimators}
+
+
+def _encoded(table: Table, plain: PlainMetric, rows: Integers) -> Floats:
+    return plain.transform(table[rows])
+
+
 def fit_clone(estimator: Any, X: Rows, y: Supervision | None, wanted: dict[str, Any]) -> Any:
     """Each step gets those of the `wanted` arguments that its `fit` has."""
     model, options = clone(estimator), dict[str, Any]()
     plain_y: Any = None if y is None else y.values
     for path, step in _steps(model):
-        if isinstance(step, Learner):
-            if Unsupervised in step._needs.kinds and path:
-                continue
-            if isinstance(y, Labels):  # as floats, they could pass for a continuous target
-                plain_y = y.codes if y.known.all() else np.where(y.known, y.codes, np.array(None))
+        if isinstance(step, Learner) and Unsupervised in step._needs.kinds and path:
+            continue
+        if isinstance(step, Learner) and isinstance(y, Labels):
+            # As floats they could pass for a continuous target, and a scorer may need their names.
+            codes = y.codes if y.known.all() else np.where(y.known, y.codes, np.array(None))
+            plain_y = y if not path and Labels in step._needs.kinds else codes
+        if isinstance(step, Learner) and isinstance(y, Targets) and hasattr(step, "target"):
+            step.set_params(target="continuous")
         if "unlabeled" in step.get_params(deep=False):  # a class number could equal the marker
             step.set_params(unlabeled=None)
         options |= {path + key: wanted[key] for key in wanted if has_fit_parameter(step, key)}

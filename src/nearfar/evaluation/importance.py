@@ -4,9 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Rows
+from nearfar.arrays import Floats, Rows, column_names
+from nearfar.encoding.encoding import Encoded
+from nearfar.encoding.frames import Frame
+from nearfar.encoding.surprises import Surprises
+from nearfar.encoding.table import Table
+from nearfar.encoding.text import distinct_names, matching_names
 from nearfar.fitting.space import Columns
 from nearfar.metric import Metric
+
+_MOST_ROWS = 50_000  # of a table, whose encoded rows may be wide
 
 
 def column_importance(model: Any, X: Rows) -> Floats:
@@ -19,14 +26,14 @@ def column_importance(model: Any, X: Rows) -> Floats:
     Parameters
     ----------
     model : fitted learner or Metric
-    X : array-like of shape (n_samples, n_features)
-        Typical rows, such as the training rows. For a model with text categories, each category
-        is a column.
+    X : frame or array-like of shape (n_samples, n_features)
+        Typical rows, such as the training rows.
 
     Returns
     -------
     ndarray of shape (n_features,)
-        Shares that sum to 1, or zeros if all distances are zero.
+        Shares that sum to 1, or zeros if all distances are zero. A table's column has one share,
+        however many numbers it becomes, and 0 if it is not used.
 
     Examples
     --------
@@ -34,7 +41,35 @@ def column_importance(model: Any, X: Rows) -> Floats:
     >>> nf.evaluation.column_importance(nf.Metric([[1, 0], [0, 0.002]]), [[0, 0], [1, 1000]])
     array([0.2, 0.8])
     """
-    metric = model if isinstance(model, Metric) else model._fitted_metric
-    deviations = Columns.of(metric._numbers(X).astype(np.float64, copy=False)).deviation
-    moves = np.sum((metric.components * deviations) ** 2, axis=0)
-    return moves / (moves.sum() or 1)
+    return np.array(
+        list(
+            named_importance(
+                model if isinstance(model, Metric) else model._fitted_metric, X
+            ).values()
+        )
+    )
+
+
+def named_importance(metric: Metric, X: Rows) -> dict[str, float]:
+    """For each column of X. If X is encoded already, for each of the table's that is used."""
+    rows, encoding = metric._numbers(X, Surprises()), metric.encoding
+    if encoding is None:
+        moves = np.sum(
+            (metric.components * Columns.of(rows.astype(float, copy=False)).deviation) ** 2, axis=0
+        )
+        names = metric.feature_names or column_names(X) or [f"x{i}" for i in range(len(moves))]
+        return dict(zip(distinct_names(names), (moves / (moves.sum() or 1)).tolist(), strict=True))
+    sample = rows[:: -(-rows.shape[0] // _MOST_ROWS)]
+    names, sources = encoding.sources
+    parts = (sources == place for place in range(len(names)))
+    moves = np.array(
+        [(sample[:, part] @ metric.components[:, part].T).var(axis=0).sum() for part in parts]
+    )
+    shares = dict(zip(names, (moves / (moves.sum() or 1)).tolist(), strict=True))
+    if isinstance(X, Table) or not isinstance(rows, Encoded):
+        return shares
+    given = encoding.names_in(Frame(X))
+    found = {
+        match: share for name, share in shares.items() for match in matching_names(name, given)
+    }
+    return {name: found.get(name, 0.0) for name in given}

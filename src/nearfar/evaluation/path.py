@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 
 from nearfar.arrays import Floats, Integers, Rows
-from nearfar.fitting.preparation import finite_rows
+from nearfar.fitting.inputs import read_whole
 from nearfar.learners.lrmlmr import LRMLMR
 from nearfar.metric import Metric
 from nearfar.parameters import COUNT, check
@@ -20,6 +20,7 @@ from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Constraints
 from nearfar.supervision.labels import read_labels
 from nearfar.supervision.reading import one_for_each_row
+from nearfar.warning import DataWarning
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def rank_path(
     if not isinstance(learner, LRMLMR):
         raise TypeError(f"rank_path needs an LRMLMR; got {type(learner).__name__}.")
     check("n_neighbors", n_neighbors, COUNT)
-    rows = finite_rows(X)
+    rows = read_whole(X, learner.encoder)
     labels = one_for_each_row(read_labels(y, learner.unlabeled), len(rows))
     labels.require_enough()
     template = clone(learner).set_params(warm_start=True)
@@ -104,6 +105,8 @@ def rank_path(
     def fit(model: LRMLMR, subset: Integers, penalty: float | str) -> LRMLMR:
         inside = None if constraints is None else constraints[subset]
         with warnings.catch_warnings():
+            if len(subset) < len(rows):
+                warnings.simplefilter("ignore", DataWarning)
             warnings.filterwarnings("ignore", ".*zero metric")  # the path shows it, as rank 0
             model.set_params(rank_penalty=penalty)
             return model.fit(rows[subset], labels[subset] if inside is None else inside)
@@ -124,7 +127,7 @@ def rank_path(
 
     trials = [Trial(str(penalty), partial(step, penalty)) for penalty in penalties]
     judge = Judge("knn_accuracy", labels, n_neighbors)
-    Validation(judge, folds, lambda metric, numbers: metric.transform(rows[numbers])).run(trials)
+    Validation(judge, folds, lambda metric, numbers: metric._quietly(rows[numbers])).run(trials)
     table = np.column_stack([trial.fold_scores for trial in trials])
     return RankPath(penalties, ranks, table.mean(axis=0), table.std(axis=0, ddof=1) / n_folds**0.5)
 

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
-from sklearn.utils import check_array
 
-from nearfar.arrays import Rows
+from nearfar.arrays import Floats, Rows
+from nearfar.encoding.encoder import Encoder
+from nearfar.encoding.frames import needs_encoding
 from nearfar.evaluation.estimators import unlabeled_marker
+from nearfar.evaluation.plain import plain_metric
+from nearfar.fitting.inputs import read_whole
 from nearfar.parameters import COUNT, NONE, check, one_of
 from nearfar.scoring.judge import Judge, judge_with_reference
 from nearfar.scoring.scores import SCORES
@@ -19,7 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., float])
 _NEIGHBOR_PARAMETERS = """Parameters
     ----------
     X : array-like of shape (n_queries, n_features)
-        The queries, after `transform`.
+        The queries, after `transform`. A frame with text or gaps is encoded and standardised.
     y : array-like of shape (n_queries,)
         What is true of them. Rows with None or NaN are left out.
     X_reference, y_reference : array-like, optional
@@ -117,6 +120,80 @@ def map_at_r(X: Rows, y: Any, X_reference: Rows = None, y_reference: Any = None)
     0.25
     """
     return _score("map_at_r", X, y, X_reference, y_reference)
+
+
+@_with_neighbor_parameters
+def balanced_accuracy(
+    X: Rows, y: Any, X_reference: Rows = None, y_reference: Any = None, *, k: int = 3
+) -> float:
+    """The mean, over the queries' classes, of `knn_accuracy` within each.
+
+    {parameters}
+    k : int, default=3
+
+    Examples
+    --------
+    >>> import nearfar as nf
+    >>> nf.evaluation.balanced_accuracy([[0], [1], [2], [9]], ["a", "a", "a", "b"], k=1)
+    0.5
+    """
+    return _score("balanced_accuracy", X, y, X_reference, y_reference, k)
+
+
+@_with_neighbor_parameters
+def balanced_precision(
+    X: Rows, y: Any, X_reference: Rows = None, y_reference: Any = None, *, k: int = 5
+) -> float:
+    """The mean, over the queries' classes, of `precision_at_k` within each.
+
+    {parameters}
+    k : int, default=5
+
+    Examples
+    --------
+    >>> import nearfar as nf
+    >>> nf.evaluation.balanced_precision([[0], [1], [2], [9]], ["a", "a", "a", "b"], k=2)
+    0.5
+    """
+    return _score("balanced_precision", X, y, X_reference, y_reference, k)
+
+
+@_with_neighbor_parameters
+def roc_auc(
+    X: Rows, y: Any, X_reference: Rows = None, y_reference: Any = None, *, k: int = 10
+) -> float:
+    """The chance that a class gets more of the vote from a row of its own than from another.
+
+    It is the mean over the queries' classes, and a tie counts as half.
+
+    {parameters}
+    k : int, default=10
+
+    Examples
+    --------
+    >>> import nearfar as nf
+    >>> nf.evaluation.roc_auc([[0], [1], [5], [6]], ["a", "a", "b", "b"], k=1)
+    1.0
+    """
+    return _score("roc_auc", X, y, X_reference, y_reference, k)
+
+
+@_with_neighbor_parameters
+def neg_brier_score(
+    X: Rows, y: Any, X_reference: Rows = None, y_reference: Any = None, *, k: int = 10
+) -> float:
+    """Minus the squared error of the classes' shares of the vote, summed over the classes.
+
+    {parameters}
+    k : int, default=10
+
+    Examples
+    --------
+    >>> import nearfar as nf
+    >>> nf.evaluation.neg_brier_score([[0]], ["a"], [[1], [2]], ["a", "b"])
+    -0.5
+    """
+    return _score("neg_brier_score", X, y, X_reference, y_reference, k)
 
 
 @_with_neighbor_parameters
@@ -225,6 +302,11 @@ def _score(
     check("k", k, COUNT | NONE)
     if (X_reference is None) != (y_reference is None):
         raise ValueError("Pass both X_reference and y_reference, or neither.")
+    if needs_encoding(X) or needs_encoding(X_reference):
+        plain = plain_metric(read_whole(X if X_reference is None else X_reference, Encoder()), True)
+        X, X_reference = (
+            None if rows is None else plain.transform(rows) for rows in (X, X_reference)
+        )
     Z = _checked(X, y)
     queries = np.arange(len(Z))
     if X_reference is None:
@@ -241,7 +323,7 @@ def _score(
 
 
 def _checked(X: Rows, y: Any) -> np.ndarray:
-    rows = check_array(X, dtype=np.float64)
+    rows = cast(Floats, read_whole(X))
     if len(y) != len(rows):
         raise ValueError(f"There are {len(rows)} rows, but labels or constraints for {len(y)}.")
     return rows

@@ -40,7 +40,8 @@ def _warn_of_rounded_input(metric: Metric, remedy: str) -> None:
     """No arithmetic brings back the digits that rows lose as they become float32."""
     typical = np.abs(metric.center)
     if metric.encoding:  # a fit with scale=None has no centre, but its fill values are medians
-        fills = [getattr(c, "fill", 0) for c in metric.encoding.columns for _ in c.outputs]
+        columns = metric.encoding.columns
+        fills = [getattr(c, "fill", 0) * (len(c.outputs) == 1) for c in columns for _ in c.outputs]
         typical = np.maximum(typical, np.abs(fills))
     steps = typical * np.finfo(np.float32).eps
     errors = steps * np.linalg.norm(metric.components, axis=0)

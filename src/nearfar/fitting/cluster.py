@@ -140,6 +140,7 @@ def cluster_task(X: Rows, y: Any, plan: Plan, workers: Workers) -> Task[Any]:
         rng=rng,
         workers=workers,
         shards=shards,
+        described={"feature_names": names},
         **blank.keywords,
     )
     task.covariance = covariance

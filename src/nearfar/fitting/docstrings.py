@@ -14,6 +14,16 @@ _PARAMETERS = {
         "Solve on columns of unit variance, on X times one factor (for embeddings), or on X as "
         "given. The result is always in X's own units.",
     ),
+    "encoder": (
+        "Encoder or None",
+        "How a table's columns become numbers. By default, only a frame that has gaps or anything "
+        "but numbers is encoded.",
+    ),
+    "target": (
+        '{"auto", "classes", "continuous"}',
+        'What y is. ``"auto"`` takes floats for a continuous target if they have fractions or '
+        "many occur once, and anything else for classes.",
+    ),
     "unlabeled": ("label or None", "A value of y that means no label, as None and NaN do."),
     "sampling": (
         '{"auto", "always", "never"}',
@@ -42,6 +52,8 @@ metric_ : Metric
     The result, ready to save.
 components_ : ndarray of shape (rank, n_features)
     The linear map, by falling variance of its outputs.
+encoder_ : Encoder or None
+    The fitted encoder, whose `columns_` says what it did. The arrays refer to its outputs.
 center_ : ndarray of shape (n_features,)
     What `transform` subtracts.
 squared_threshold_ : float or None

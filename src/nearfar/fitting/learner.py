@@ -6,21 +6,25 @@ from typing import Any, Self, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearfar.arrays import Booleans, Floats, Rows, column_names
+from nearfar.encoding.encoder import ENCODER, Encoder
+from nearfar.encoding.frames import as_numbers, is_frame, needs_encoding
 from nearfar.fitting.docstrings import complete_docstring
+from nearfar.fitting.inputs import Input, read_input
 from nearfar.fitting.plan import Needs, Plan
-from nearfar.fitting.preparation import make_task, read_rows
+from nearfar.fitting.preparation import make_task
 from nearfar.fitting.reservoir import Batch
 from nearfar.fitting.result import Result, State, run_method
 from nearfar.fitting.space import comparable
 from nearfar.fitting.task import Task
 from nearfar.lazy import is_lazy
 from nearfar.metric import Metric
-from nearfar.parameters import checked_parameters
+from nearfar.parameters import checked_parameters, parameter
 from nearfar.resources import SERIAL, start_workers
 from nearfar.scoring.threshold import choose_threshold
 from nearfar.supervision import Constraints, Unsupervised
@@ -42,6 +46,9 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     n_components: int | None = None
     scale: str | None = "columns"
+    encoder: Encoder | None = parameter(None, ENCODER)
+
+    encoder_ = None  # in a learner that an earlier release pickled
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -60,7 +67,8 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
+        X : frame, array-like or sparse matrix of shape (n_samples, n_features)
+            A pandas or polars frame may have text, dates, gaps and vectors.
         y : array-like of shape (n_samples,), optional
             Class labels of any type. None and NaN mark rows without a label.
         constraints : Pairs, Triplets, Quadruplets or Chunks, optional
@@ -78,20 +86,23 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
+        X : frame, array-like or sparse matrix of shape (n_samples, n_features)
             A Dask array or frame gives a lazy one.
 
         Returns
         -------
         ndarray of shape (n_samples, len(components_))
-            ``(X - center_) @ components_.T``, at unit length if ``metric_.normalize``.
+            ``(X - center_) @ components_.T``, after any encoding, and at unit length if
+            ``metric_.normalize``.
         """
         check_is_fitted(self)
         # Older scikit-learn does not see a new polars frame's names, so the Metric checks them.
-        if is_lazy(X) or (column_names(X) and not hasattr(X, "iloc")):
+        polars = column_names(X) and not hasattr(X, "iloc")
+        if polars or self.metric_.encoding or is_lazy(X) or needs_encoding(X):
             return self.metric_.transform(X)
+        rows = X if is_frame(X) or issparse(X) else as_numbers(X)
         return self.metric_.transform(
-            validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
+            validate_data(self, rows, reset=False, accept_sparse="csr", ensure_all_finite=False)
         )
 
     def get_mahalanobis_matrix(self) -> Floats:
@@ -171,7 +182,8 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = Unsupervised not in self._needs.kinds
-        tags.input_tags.sparse = self._needs.in_span
+        tags.input_tags.sparse = self._needs.in_span and self.encoder is None
+        tags.input_tags.allow_nan = self.encoder is not None
         return tags
 
     @property
@@ -190,39 +202,44 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return Plan(type(self).__name__, self._needs, **shared)
 
     def _fit(self, X: Rows, y: Any, constraints: Any, groups: Any = None) -> Self:
-        plan, names = self._plan(), column_names(X)
-        if is_lazy(X) and plan.needs.scalable:
+        plan, encoder = self._plan(), None
+        if is_lazy(X) and plan.needs.scalable and not plan.encoder:
             from nearfar.fitting.cluster import cluster_task  # which imports Dask
 
             with start_workers(1, plan.device) as workers:
                 task = cluster_task(X, y if constraints is None else None, plan, workers)
-                state = run_method(self._learn, task, vars(self), names)
-            X = X._meta if hasattr(X, "columns") else X
+                state = run_method(self._learn, task, vars(self))
+            n_columns = X.shape[1]
         else:
-            rows, kinds = read_rows(X, plan), plan.needs.kinds
-            given = read_supervision(
-                y, constraints, rows.shape[0], kinds, plan.unlabeled, plan.name
-            )
-            if not given.per_row:
-                warn_of_contradictions(comparable(rows), given)
-            brief = rows.size <= _FEW_CELLS and not (plan.max_iter or plan.needs.sample)
-            with (
-                nullcontext(SERIAL) if brief else start_workers(plan.n_jobs, plan.device) as workers
-            ):
-                task = make_task(rows, given, read_groups(groups, len(given)), plan, workers)
-                state = run_method(self._learn, task, vars(self), names)
+            data = read_input(X, plan)
+            task, state = self._solve(data, y, constraints, groups, plan)
+            encoder, n_columns = data.encoder, data.n_columns
         if plan.needs.scalable:  # a fit ends any stream, and is where the next one starts
             batch = Batch(state["metric_"], task.n_given, task.space.columns.deviation)
             state |= {"_memory": None, "_batch": batch}
-        return self._commit(X, state)
+        return self._commit(state | {"encoder_": encoder}, n_columns, column_names(X))
 
-    def _commit(self, X: Rows, state: State) -> Self:
+    def _solve(
+        self, data: Input, y: Any, constraints: Any, groups: Any, plan: Plan
+    ) -> tuple[Task[Any], dict[str, Any]]:
+        n_rows, n_columns = data.rows.shape
+        given = read_supervision(
+            y, constraints, n_rows, plan.needs.kinds, plan.unlabeled, plan.name, plan.target
+        )
+        if not given.per_row:
+            warn_of_contradictions(comparable(data.rows[:]), given)
+        brief = n_rows * n_columns <= _FEW_CELLS and not (plan.max_iter or plan.needs.sample)
+        with nullcontext(SERIAL) if brief else start_workers(plan.n_jobs, plan.device) as workers:
+            task = make_task(data, given, read_groups(groups, n_rows), plan, workers)
+            return task, run_method(self._learn, task, vars(self))
+
+    def _commit(self, state: State, n_columns: int, names: tuple[str, ...] | None) -> Self:
         """The only step that changes the learner, so that a failed fit leaves it as it was."""
-        validate_data(columns := BaseEstimator(), X, skip_check_array=True)
-        if names := column_names(X):
-            columns.feature_names_in_ = np.array(names, dtype=object)
+        columns: dict[str, Any] = {"n_features_in_": n_columns}
+        if names:
+            columns["feature_names_in_"] = np.array(names, dtype=object)
         kept = {name: value for name, value in vars(self).items() if name != "feature_names_in_"}
-        self.__dict__ = {**kept, **vars(columns), **state}
+        self.__dict__ = {**kept, **columns, **state}
         return self
 
 

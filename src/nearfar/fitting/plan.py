@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearfar.arrays import Integers
+from nearfar.encoding.encoder import Encoder
 from nearfar.resources import require_memory
 from nearfar.supervision import Labels, Supervision
 from nearfar.supervision.blocks import Dealer, sample_rows
@@ -47,6 +48,8 @@ class Plan:
     needs: Needs
     n_components: int | None = None
     scale: str | None = "columns"
+    encoder: Encoder | None = None
+    target: str = "auto"
     unlabeled: Any = None
     sampling: str = "never"
     device: str | None = None

@@ -1,18 +1,17 @@
-"""From the user's X to a `Task`: checking it, choosing its coordinates, and refusing in time."""
+"""From checked rows to a `Task`: which rows, in which order, and in which coordinates."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
-from sklearn.utils import check_array
+from scipy.sparse import issparse
 
-from nearfar.arrays import Floats, Integers, Matrix, Rows, column_names, require_finite
+from nearfar.arrays import Integers
+from nearfar.fitting.inputs import Input, screened_ranges
 from nearfar.fitting.plan import Plan
 from nearfar.fitting.sketch import principal_sketch, telling_first
 from nearfar.fitting.space import Columns, WorkingSpace, canonical_order
 from nearfar.fitting.task import Task
-from nearfar.lazy import is_lazy
 from nearfar.linalg import row_space
 from nearfar.parameters import generator
 from nearfar.resources import Workers
@@ -20,56 +19,28 @@ from nearfar.supervision import Labels, Supervision
 from nearfar.supervision.kind import convert
 
 
-def read_rows(X: Rows, plan: Plan, fewest: int = 2) -> Matrix:
-    """X as an array of numbers or in CSR format, and without a copy where it is one already."""
-    if is_lazy(X):
-        raise TypeError(
-            f"{plan.name} cannot use a Dask array or frame here. LLML, SHLML and Contrastive can "
-            "fit on one; otherwise pass X.compute(), or a sample of it."
-        )
-    if len(getattr(X, "shape", ())) == 2:
-        plan.require_room(X.shape, issparse(X))
-    kept = [np.float64, np.float32, np.float16, np.int64, np.int32, np.int16, np.int8, np.uint8]
-    rows = check_array(
-        X,
-        accept_sparse="csr",
-        dtype=kept if isinstance(X, np.ndarray) else kept[:2],
-        ensure_all_finite=False,
-        ensure_min_samples=fewest,
-        estimator=plan.name,
-    )
-    plan.require_room(rows.shape, issparse(rows))
-    if issparse(rows):
-        rows = csr_array(rows, copy=not rows.has_canonical_format)
-        rows.sum_duplicates()
-    require_finite(rows, column_names(X))
-    return rows
-
-
-def finite_rows(X: Rows) -> Floats:
-    """Dense rows, checked whole, so that an error names the user's row and not a fold's."""
-    rows = check_array(X, dtype=np.float64, ensure_all_finite=False)
-    require_finite(rows, column_names(X))
-    return rows
-
-
 def make_task(
-    given: Matrix, supervision: Supervision, groups: Integers | None, plan: Plan, workers: Workers
+    data: Input, supervision: Supervision, groups: Integers | None, plan: Plan, workers: Workers
 ) -> Task[Any]:
     """Only the rows that are learned from are ever copied."""
-    sparse, rng = issparse(given), generator(plan.random_state)
+    given, sparse, rng = data.rows, issparse(data.rows), generator(plan.random_state)
     if (chosen := plan.choose_rows(supervision, rng)) is not None:
         # Constraints may keep more rows than were allowed for.
         replace(plan, sampling="never").require_room((len(chosen), given.shape[1]), sparse)
-    rows = (given if chosen is None else given[chosen]).astype(np.float64, copy=False)
+    rows = (
+        given if chosen is None and sparse else given[slice(None) if chosen is None else chosen]
+    ).astype(np.float64, copy=False)
     order = canonical_order(rows)
     rows, order = rows[order], order if chosen is None else chosen[order]
+    ranges = (
+        screened_ranges(rows, order, data.names, plan.scale == "global") if data.screen else None
+    )
     class_sizes = supervision.class_sizes if isinstance(supervision, Labels) else None
     # Converted only now, so that row order plays no part.
     supervision = convert(supervision[order], plan.needs.kinds, plan.name)
 
     sketch_width = plan.sketch_width(rows.shape, sparse)
-    space = WorkingSpace(Columns.of(rows), plan.scale, sparse)
+    space = WorkingSpace(Columns.of(rows), plan.scale, sparse, data.sources)
     rows, wide, axes = space.scaled(rows), None, None
     if sketch_width:
         wide, (X, axes) = (
@@ -93,5 +64,6 @@ def make_task(
         rng=rng,
         workers=workers,
         plan=plan,
+        described={"feature_names": data.names, "encoding": data.encoding, "ranges": ranges},
         groups=None if groups is None else Labels(groups)[order].codes,
     )

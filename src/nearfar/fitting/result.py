@@ -39,7 +39,7 @@ class Result:
 Method = Callable[[Task[Any], Result | None], Result]
 
 
-def run_method(method: Method, task: Task[Any], last: State, names: Any) -> dict[str, Any]:
+def run_method(method: Method, task: Task[Any], last: State) -> dict[str, Any]:
     """The fitted attributes after this task, given those of the `last` fit. It changes nothing."""
     plan, result = task.plan, method(task, _previous(task, last))
     state = dict(result.attributes)
@@ -57,7 +57,7 @@ def run_method(method: Method, task: Task[Any], last: State, names: Any) -> dict
         center=task.space.center,
         squared_threshold=result.threshold,
         normalize=result.unit_length,
-        feature_names=names,
+        **task.described,
     )
     if result.threshold is not None:  # which outlasts calibrate_threshold
         state["_fitted_threshold"] = result.threshold

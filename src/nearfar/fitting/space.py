@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.arrays import Booleans, Floats, Integers, Matrix
 from nearfar.supervision import TooLittleSupervision
 
 
@@ -29,6 +29,11 @@ class Columns(NamedTuple):
     high: Floats
     mean: Floats
     deviation: Floats
+
+    @property
+    def varying(self) -> Booleans:
+        """By more than rounding."""
+        return self.high - self.low > 8 * np.finfo(float).eps * np.maximum(-self.low, self.high)
 
     @classmethod
     def of(cls, X: Matrix) -> "Columns":
@@ -69,10 +74,15 @@ class WorkingSpace:
 
     basis: Any = None  # orthonormal columns, as an array or a LinearOperator
 
-    def __init__(self, columns: Columns, scale: str | None, sparse: bool = False) -> None:
+    def __init__(
+        self,
+        columns: Columns,
+        scale: str | None,
+        sparse: bool = False,
+        sources: Integers | None = None,
+    ) -> None:
         self.columns = low, high, mean, deviations = columns
-        rounding = 8 * np.finfo(float).eps * np.maximum(np.abs(low), np.abs(high))
-        self._varying = high - low > rounding
+        self._varying = columns.varying
         if not self._varying.any():
             raise TooLittleSupervision("Every column of X is constant, so all rows are identical.")
         self._mean = np.where(self._varying, mean, low)
@@ -82,7 +92,10 @@ class WorkingSpace:
         self.center = self._shift if scale else np.zeros_like(mean)
         deviations = deviations[self._varying]
         self.units = deviations if scale else np.ones_like(deviations)
-        if scale == "global":
+        self.sources = None if sources is None else sources[self._varying]
+        if scale == "columns":
+            self.units = column_units(deviations, self.sources)
+        elif scale == "global":
             largest = deviations.max()
             self.units = np.full_like(deviations, largest * _root_mean_square(deviations / largest))
         self.mean_variance = _root_mean_square(deviations / self.units) ** 2
@@ -125,6 +138,18 @@ class WorkingSpace:
     def factor(self, components: Floats) -> Floats:
         """A map of the user's columns, in these coordinates."""
         return self.rotated(components[:, self._varying] * self.units)
+
+
+def column_units(deviations: Floats, sources: Integers | None) -> Floats:
+    """Units that give each source's columns together the same variance, and a mean variance of 1.
+
+    Columns of one source share their unit, so a rare category does not outweigh a common one.
+    """
+    if sources is None:
+        return deviations
+    totals = np.zeros(sources.max() + 1)
+    np.hypot.at(totals, sources, deviations)
+    return totals[sources] * np.sqrt(np.count_nonzero(totals) / (np.count_nonzero(deviations) or 1))
 
 
 def _root_mean_square(values: Floats) -> float:

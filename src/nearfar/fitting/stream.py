@@ -8,9 +8,11 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
 from nearfar.arrays import Matrix, Rows, column_names
+from nearfar.encoding.frames import as_numbers, needs_encoding
+from nearfar.fitting.inputs import read_input
 from nearfar.fitting.learner import IterativeLearner
 from nearfar.fitting.plan import Plan
-from nearfar.fitting.preparation import make_task, read_rows
+from nearfar.fitting.preparation import make_task
 from nearfar.fitting.reservoir import Batch, Reservoir
 from nearfar.fitting.result import run_method
 from nearfar.fitting.space import comparable
@@ -40,6 +42,7 @@ class ScalableLearner(IterativeLearner):
         The learner keeps a random sample of 10,000 of the rows or pairs that it has been given
         this way, so chunks may come in any order, also sorted by class. After `fit`, which keeps
         no rows, the result is the mean of that metric and the stream's, weighted by their rows.
+        An encoding is learned from the first rows, and then kept.
 
         Parameters
         ----------
@@ -53,26 +56,34 @@ class ScalableLearner(IterativeLearner):
         self
         """
         plan, last = self._plan(), vars(self)
-        rows, earlier = read_rows(X, plan, fewest=1), last.get("_memory")
-        if "n_features_in_" in last:
+        earlier, encoding = last.get("_memory"), getattr(last.get("encoder_"), "_encoding", None)
+        started = "n_features_in_" in last
+        if started and not encoding and needs_encoding(X):  # then only the Metric's columns will do
+            X = as_numbers(X)
+        data = read_input(X, replace(plan, encoder=None) if started else plan, encoding, fewest=1)
+        rows, columns = data.rows[:], (data.n_columns, column_names(X))
+        if started and not encoding:
             validate_data(self, X, reset=False, skip_check_array=True)
         seen = earlier.n_seen if earlier else 0
         chunk = _read_chunk(rows, y if constraints is None else constraints, seen, plan)
         kept = (earlier.joined(chunk) if earlier else chunk).trimmed()
         plan.require_room(kept.X.shape, issparse(kept.X))
+        memory = {"_memory": kept, "encoder_": data.encoder or self.encoder_}
         try:
             kept.supervision.require_enough()
             with start_workers(plan.n_jobs, plan.device) as workers:
-                task = make_task(kept.X, kept.supervision, None, plan, workers)
+                task = make_task(
+                    data._replace(rows=kept.X, screen=False), kept.supervision, None, plan, workers
+                )
                 task.n_new, task.n_given = chunk.n_seen, kept.n_seen
                 task.class_sizes = kept.class_sizes
-                state = run_method(self._learn, task, last, column_names(X))
+                state = run_method(self._learn, task, last)
         except TooLittleSupervision as reason:
             warn(f"partial_fit has kept these rows, but cannot learn from them yet. {reason}")
-            return self._commit(X, {"_memory": kept})
+            return self._commit(memory, *columns)
         if batch := last.get("_batch"):
             state |= _blend(batch, state["metric_"], kept, plan.n_components)
-        return self._commit(X, state | {"_memory": kept})
+        return self._commit(state | memory, *columns)
 
 
 def _read_chunk(rows: Matrix, given: Any, seen: int, plan: Plan) -> Reservoir:

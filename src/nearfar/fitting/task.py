@@ -1,7 +1,7 @@
 """One fit, as a method sees it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
@@ -54,6 +54,7 @@ class Task(Generic[Given]):
     rng: np.random.Generator
     workers: Workers
     plan: Plan
+    described: dict[str, Any] = field(default_factory=dict)  # what the Metric keeps of the columns
 
     @cached_property
     def monitor(self) -> Monitor:

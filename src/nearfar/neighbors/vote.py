@@ -14,11 +14,15 @@ def mean_vote(near: Neighbors, values: Floats) -> Floats:
         return totals / np.bincount(owners, shares, near.n_queries)
 
 
-def leading_classes(near: Neighbors, classes: Integers, n_classes: int) -> Booleans:
-    """Whether each class has the most votes for each query. A class below 0 has no vote."""
+def class_votes(near: Neighbors, classes: Integers, n_classes: int) -> Floats:
+    """For each query and class, from the class of each entry. One below 0 has no vote."""
     places = near.owners * n_classes + classes.clip(0)
     votes = np.bincount(places, near.shares * (classes >= 0), near.n_queries * n_classes)
-    votes = votes.reshape(near.n_queries, n_classes)
+    return np.asarray(votes, float).reshape(near.n_queries, n_classes)
+
+
+def leading_classes(near: Neighbors, classes: Integers, n_classes: int) -> Booleans:
+    votes = class_votes(near, classes, n_classes)
     return (votes > 0) & (votes > votes.max(axis=1, keepdims=True) - 1e-9)
 
 

@@ -7,8 +7,8 @@ from scipy.sparse import csr_array, triu
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from nearfar.arrays import Floats, Integers, Rows, column_names
-from nearfar.evaluation import column_importance
+from nearfar.arrays import Floats, Integers, Rows
+from nearfar.evaluation.importance import named_importance
 from nearfar.metric import Metric
 from nearfar.neighbors.search import Neighbors, Search
 from nearfar.pairwise.listed import squared_distances
@@ -58,14 +58,8 @@ def all_principal_components(Z: Floats, rows: Integers) -> Floats:
 
 
 def column_shares(metric: Metric, X: Rows) -> list[tuple[str, float]]:
-    """Largest first, with a table's categories and parts of dates under their own column."""
-    shares = column_importance(metric, X)
-    names = metric.feature_names or column_names(X) or [f"x{i}" for i in range(len(shares))]
-    if metric.encoding:
-        names = [column.name for column in metric.encoding.columns]
-        ends = np.cumsum([len(column.outputs) for column in metric.encoding.columns])
-        shares = np.array([part.sum() for part in np.split(shares, ends[:-1])])
-    return sorted(zip(names, shares.tolist(), strict=True), key=lambda entry: -entry[1])
+    """Largest first."""
+    return sorted(named_importance(metric, X).items(), key=lambda entry: -entry[1])
 
 
 def dimensions_to_try(width: int) -> list[int]:

@@ -7,7 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from nearfar.arrays import Floats, Rows
-from nearfar.fitting.preparation import finite_rows
+from nearfar.encoding.table import Table
+from nearfar.evaluation.plain import PlainMetric, plain_metric
+from nearfar.fitting.inputs import read_whole
 from nearfar.metric import Metric
 from nearfar.plot import drawing, measures
 from nearfar.scoring.folds import Fold
@@ -21,8 +23,8 @@ _SHARED_DOCS = {
     "{rows}": """Parameters
     ----------
     model : fitted learner, Metric or None
-        None stands for plain distance on X as given.
-    X : array-like of shape (n_samples, n_features)
+        None stands for plain distance: on X as given, or standardised if it has text or gaps.
+    X : frame or array-like of shape (n_samples, n_features)
         Before `transform`. Rows that the model was fitted on flatter it.""",
     "{reference}": """X_reference, y_reference : array-like, optional
         The rows to search, such as the training rows. By default, the other rows of X.""",
@@ -93,7 +95,7 @@ def column_importance(model: Any, X: Rows, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     model : fitted learner or Metric
-    X : array-like of shape (n_samples, n_features)
+    X : frame or array-like of shape (n_samples, n_features)
         Typical rows.
     {axes}
     >>> ax = nf.plot.column_importance(model, X)
@@ -130,7 +132,7 @@ def score_by_dimension(
     >>> ax = nf.plot.score_by_dimension(model, X[1::2], y[1::2], X[::2], y[::2])
     """
     Z, judge, fold = _evidence(model, scoring, X, y, X_reference, y_reference)
-    scoring = judge.scoring
+    scoring = judge.name
     if model is None:
         Z = measures.all_principal_components(Z, fold[0] if len(fold[0]) else fold[1])
     dimensions = measures.dimensions_to_try(Z.shape[1])
@@ -139,7 +141,10 @@ def score_by_dimension(
     if np.isnan(scores).any():
         raise ValueError(f"{scoring} is undefined here: it needs both similar and dissimilar rows.")
     color, label = (drawing.PLAIN, "Plain") if model is None else (drawing.LEARNED, "Learned")
-    ax, percent = drawing.new_axes(ax), scoring not in ("knn_r2", "pair_auc")
+    ax, percent = (
+        drawing.new_axes(ax),
+        scoring not in ("knn_r2", "pair_auc", "roc_auc", "neg_brier_score"),
+    )
     drawing.draw_curve(ax, dimensions, scores, percent, color=color, label=label)
     ax.set_ylabel(scoring)
     return ax
@@ -201,8 +206,12 @@ def _metric(model: Any) -> Metric:
     return model if isinstance(model, Metric) else model._fitted_metric
 
 
-def _mapped(model: Any, X: Rows, y: Any) -> Floats:
-    Z = finite_rows(X) if model is None else _metric(model).transform(X)
+def _plain(X: Rows) -> PlainMetric:
+    return plain_metric(rows := read_whole(X), isinstance(rows, Table))
+
+
+def _mapped(model: Any, X: Rows, y: Any, basis: Rows = None) -> Floats:
+    Z = (_plain(X if basis is None else basis) if model is None else _metric(model)).transform(X)
     if y is None or len(y) != len(Z):
         raise ValueError(f"y must have one entry for each of the {len(Z):,} rows.")
     return Z
@@ -212,7 +221,7 @@ def _evidence(
     model: Any, scoring: str, X: Rows, y: Any, X_reference: Rows = None, y_reference: Any = None
 ) -> tuple[Floats, Judge, Fold]:
     """The mapped queries, and after them the reference rows, as one fold."""
-    Z, unlabeled = _mapped(model, X, y), getattr(model, "unlabeled", None)
+    Z, unlabeled = _mapped(model, X, y, X_reference), getattr(model, "unlabeled", None)
     queries = np.arange(len(Z))
     if (X_reference is None) != (y_reference is None):
         raise ValueError("Pass both X_reference and y_reference, or neither.")

@@ -2,30 +2,73 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import t as student
 from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
 
 from nearfar.arrays import Booleans, Floats, Integers
-from nearfar.evaluation.comparison import plain_distances
+from nearfar.evaluation.plain import BASELINES, plain_metric
 from nearfar.fitting import Learner
 from nearfar.report.folds import choose_folds, choose_judge
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.judge import Judge
+from nearfar.scoring.scores import BY_CLASS
 from nearfar.scoring.validation import Trial, Validation, margin_over_folds
 from nearfar.supervision import Constraints, Supervision
-from nearfar.tables.table import Table
-from nearfar.tables.wording import count
+from nearfar.supervision.reading import read_groups
+from nearfar.tables.training_file import TrainingFile
+from nearfar.wording import count
 
 _FEWEST_SCORES, _JACKKNIFE_GROUPS = 4, 20
-# The score in words, and what each of its items is.
+# The score in words, what each of its items is, and what it means.
 _WORDS = {
-    "precision_at_1": ("nearest-neighbour accuracy", "row"),
-    "knn_r2": ("nearest-neighbour R²", "row"),
-    "pair_auc": ("pair AUC", "pair"),
-    "triplet_accuracy": ("triplet accuracy", "triplet"),
+    "precision_at_1": (
+        "nearest-neighbour accuracy",
+        "row",
+        "A row counts as right if the nearest training row has its class.",
+    ),
+    "knn_accuracy": ("3-neighbour accuracy", "row", "The 3 nearest training rows vote."),
+    "balanced_accuracy": (
+        "balanced accuracy",
+        "row",
+        "The 3 nearest training rows vote, and each class counts the same, however rare.",
+    ),
+    "balanced_precision": (
+        "balanced precision",
+        "row",
+        "It is the share of the 5 nearest in a row's class, and each class counts the same.",
+    ),
+    "precision_at_k": ("precision", "row", "It is the share of the 5 nearest in a row's class."),
+    "recall_at_k": ("recall", "row", "A row is right if one of the 5 nearest has its class."),
+    "map_at_r": ("MAP@R", "row", "It is high if all of a row's class come before other rows."),
+    "roc_auc": (
+        "ROC AUC",
+        "row",
+        "It is the chance that a class gets more votes at a row of its own than at another.",
+    ),
+    "neg_brier_score": (
+        "Brier score",
+        "row",
+        "It is minus the squared error of the 10 nearest training rows' votes.",
+    ),
+    "knn_r2": (
+        "nearest-neighbour R²",
+        "row",
+        "R² is the share of the target's variance that the 3 nearest training rows explain.",
+    ),
+    "pair_auc": (
+        "pair AUC",
+        "pair",
+        "AUC is the chance that a similar pair is nearer than a dissimilar one.",
+    ),
+    "triplet_accuracy": (
+        "triplet accuracy",
+        "triplet",
+        "A triplet counts as right if its near row is nearer than its far row.",
+    ),
 }
 
 
@@ -44,6 +87,7 @@ class Assessment:
 
     judge: Judge = field(repr=False)
     learner: str
+    guess: float | None  # the score of always answering the commonest class
     plain: float
     standardised: float
     learned: float
@@ -53,6 +97,7 @@ class Assessment:
     n_repeated: int  # held-out rows that equal a training row
     without_repeats: tuple[float, float] | None  # the baseline's and the learner's score
     method: str
+    grouped: bool
     class_names: list[str] | None  # if the truth is the table's own classes
     splits: tuple[Split, ...] = field(repr=False)
 
@@ -107,11 +152,21 @@ class Assessment:
 
     @property
     def verdict(self) -> str:
-        return f"{self.headline}: {self.evidence}."
+        return f"{self.headline}: {self.evidence}.{self.beside_guessing}"
+
+    @property
+    def beside_guessing(self) -> str:
+        if self.guess is None:
+            return ""
+        return f" Guessing the commonest class scores {self.as_score(self.guess)}."
+
+    @property
+    def meaning(self) -> str:
+        return _WORDS[self.scoring][2]
 
     @property
     def in_percent(self) -> bool:
-        return self.score_name.endswith("accuracy")
+        return self.scoring not in ("knn_r2", "pair_auc", "roc_auc", "neg_brier_score")
 
     def as_score(self, value: float) -> str:
         return f"{value:.1%}" if self.in_percent else f"{value:z.3f}"
@@ -129,54 +184,68 @@ class _Placed(NamedTuple):
     unit_length: bool = False
 
 
+def fit_rows(
+    learner: Learner, file: TrainingFile, constraints: Constraints | None, rows: Integers
+) -> Learner:
+    """A clone of the learner, with its encoding, fitted on these rows of the file."""
+    given = file.labels if constraints is None else constraints
+    options = {}
+    if file.groups is not None and has_fit_parameter(learner, "groups"):
+        options["groups"] = file.groups[rows]
+    return clone(learner).fit(file.table[rows], None if given is None else given[rows], **options)
+
+
 def assess(
-    table: Table, learner: Learner, constraints: Constraints | None = None
+    file: TrainingFile,
+    learner: Learner,
+    constraints: Constraints | None = None,
+    scoring: str = "auto",
 ) -> Assessment | None:
     """Fit the encoding and a clone of the learner on training rows, and score the other rows.
 
-    `constraints` replace the table's labels. None means that too little can be held out.
+    `constraints` replace the file's labels. None means that too little can be held out.
     """
-    judge = choose_judge(table, learner, constraints)
-    truth = judge.truth
-    folds = choose_folds(truth, len(table.columns), constraints is not None and truth.per_row)
-    nowhere = np.arange(table.n_rows, dtype=np.float64)[:, None]
+    judge, table = choose_judge(file, learner, constraints, scoring), file.table
+    truth, groups = judge.truth, read_groups(file.groups, len(table))
+    whole_classes = constraints is not None and truth.per_row
+    folds = choose_folds(truth, len(table.values), whole_classes, groups)
+    nowhere = np.arange(len(table), dtype=np.float64)[:, None]
     folds = [fold for fold in folds if len(judge.scores(nowhere.__getitem__, fold))]
 
-    def fit(model: Any, _: int, training: Integers) -> _Placed:
-        X = table.encode(training)[1]
-        if model is not learner:
-            return _Placed(clone(model).fit(X[training]).transform(X))
-        y = (table.labels if constraints is None else constraints)[training]
-        metric = clone(learner).fit(X[training], y).metric_
-        return _Placed(metric.transform(X), metric.normalize)
+    def fit_plain(standardised: bool, _: int, training: Integers) -> _Placed:
+        return _Placed(plain_metric(table[training], standardised).transform(table))
 
-    models = plain_distances() | {"learned": learner}
-    given, scaled, after = trials = [
-        Trial(name, partial(fit, model)) for name, model in models.items()
-    ]
+    def fit(_: int, training: Integers) -> _Placed:
+        metric = fit_rows(learner, file, constraints, training).metric_
+        return _Placed(metric.transform(table), metric.normalize)
+
+    given, scaled = (Trial(name, partial(fit_plain, scale)) for name, scale in BASELINES.items())
+    after = Trial("learned", fit)
     validation = Validation(judge, folds, lambda placed, rows: placed.Z[rows])
     validation.run([given, scaled])
     if (n_held_out := sum(map(len, given.scores))) < _FEWEST_SCORES:
         return None
     validation.run([after])
-    plain, standardised, learned = (trial.fold_scores.mean() for trial in trials)
+    plain, standardised, learned = (trial.fold_scores.mean() for trial in (given, scaled, after))
     before = scaled if standardised > plain else given
     splits = tuple(
         Split(fold, old.Z, *new)
         for fold, old, new in zip(folds, before.models, after.models, strict=True)
     )
     scores = [np.array(both) for both in zip(before.scores, after.scores, strict=True)]
-    gain, margin = learned - max(plain, standardised), _margin(judge, splits, scores)
+    gain, margin = learned - max(plain, standardised), _margin(judge, splits, scores, groups)
 
     repeated = np.concatenate(
         [_repeated(X, truth, fold) for (X, _), fold in zip(given.models, folds, strict=True)]
     )
     without_repeats = None
-    if repeated.any() and not repeated.all() and truth.per_row:
+    by_row = truth.per_row and len(repeated) == n_held_out and judge.scoring not in BY_CLASS
+    if repeated.any() and not repeated.all() and by_row:
         without_repeats = tuple(np.hstack(scores)[:, ~repeated].mean(axis=1).tolist())
     return Assessment(
         judge=judge,
         learner=type(learner).__name__,
+        guess=None if whole_classes else judge.guess(folds),
         plain=float(plain),
         standardised=float(standardised),
         learned=float(learned),
@@ -185,7 +254,9 @@ def assess(
         n_held_out=n_held_out,
         n_repeated=int(repeated.sum()),
         without_repeats=without_repeats,
-        method=_describe(splits, count(n_held_out, f"held-out {_WORDS[judge.scoring][1]}")),
+        method=_describe(splits, count(n_held_out, f"held-out {_WORDS[judge.scoring][1]}"))
+        + " Each group was held out whole." * (groups is not None),
+        grouped=groups is not None,
         class_names=list(map(str, getattr(truth, "names", ()))) or None,
         splits=splits,
     )
@@ -198,12 +269,14 @@ def _repeated(X: Floats, truth: Supervision, fold: Fold) -> Booleans:
     return np.array([row.tobytes() in seen for row in held_out])
 
 
-def _margin(judge: Judge, splits: tuple[Split, ...], scores: list[Floats]) -> float:
+def _margin(
+    judge: Judge, splits: tuple[Split, ...], scores: list[Floats], groups: Integers | None
+) -> float:
     """Half of the interval: paired by row, or by fold if that is wider."""
     gains = [after - before for before, after in scores]
     n_scores = sum(map(len, gains))
-    if not judge.truth.per_row:
-        variance = sum(_jackknife(judge, split) for split in splits) / len(splits) ** 2
+    if groups is not None or not judge.score.reads.per_row:
+        variance = sum(_jackknife(judge, split, groups) for split in splits) / len(splits) ** 2
         freedom = min(n_scores, _JACKKNIFE_GROUPS * len(splits)) - 1
     else:
         variance, freedom = np.concatenate(gains).var(ddof=1) / n_scores, n_scores - 1
@@ -215,10 +288,11 @@ def _margin(judge: Judge, splits: tuple[Split, ...], scores: list[Floats]) -> fl
     return max(margin, margin_over_folds(by_fold, [split.fold for split in splits]))
 
 
-def _jackknife(judge: Judge, split: Split) -> float:
-    """The variance of the gain. Constraints that share a row are not independent, but rows are."""
+def _jackknife(judge: Judge, split: Split, related: Integers | None) -> float:
+    """The variance of the gain. Constraints that share a row are related, as a group's rows are."""
     training, held_out = split.fold
-    groups = np.random.default_rng(0).permutation(len(held_out)) % _JACKKNIFE_GROUPS
+    units = np.unique(held_out if related is None else related[held_out], return_inverse=True)[1]
+    groups = np.random.default_rng(0).permutation(units.max() + 1)[units] % _JACKKNIFE_GROUPS
     gains = []
     for group in np.unique(groups):
         if len(kept := held_out[groups != group]):

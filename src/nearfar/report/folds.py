@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nearfar.arrays import Integers
 from nearfar.fitting import Learner
 from nearfar.scoring.folds import Fold, make_folds
 from nearfar.scoring.judge import Judge
@@ -17,32 +18,39 @@ from nearfar.supervision import (
 )
 from nearfar.supervision.conversion import require_both_kinds
 from nearfar.supervision.kind import convert
-from nearfar.tables.table import Table
+from nearfar.tables.training_file import TrainingFile
 
 # Past these sizes five fits are slow, and one hold-out has enough to judge by.
 _SMALL_ROWS, _SMALL_CELLS, _FEW_CONSTRAINTS = 1000, 100_000, 3000
 _MOST_HELD_OUT = 5000
 
 
-def choose_judge(table: Table, learner: Learner, constraints: Constraints | None) -> Judge:
+def choose_judge(
+    file: TrainingFile, learner: Learner, constraints: Constraints | None, scoring: str
+) -> Judge:
     """The score that suits the supervision, and what it is checked against."""
     if constraints is None:
-        scoring = "knn_r2" if table.continuous else "precision_at_1"
-        return Judge.of(scoring, table.labels, getattr(learner, "unlabeled", None))
+        target, unlabeled = (
+            "continuous" if file.continuous else "classes",
+            getattr(learner, "unlabeled", None),
+        )
+        return Judge.of(scoring, file.labels, unlabeled, target, if_uneven="balanced_accuracy")
     matches = isinstance(constraints, Pairs) and constraints.similar.all()  # which give no AUC
-    return Judge.of("auto", convert(constraints, (Chunks,), "") if matches else constraints)
+    return Judge.of(scoring, convert(constraints, (Chunks,), "") if matches else constraints)
 
 
-def choose_folds(truth: Supervision, n_columns: int, whole_classes: bool) -> list[Fold]:
+def choose_folds(
+    truth: Supervision, n_columns: int, whole_classes: bool, groups: Integers | None
+) -> list[Fold]:
     """Every fold of a small table, or one hold-out of a large one."""
     rng, n_rows = np.random.default_rng(0), int(truth.known.sum())
     small = n_rows <= _SMALL_ROWS and n_rows * n_columns <= _SMALL_CELLS
     if isinstance(truth, Constraints):
         # A constraint counts only if all its rows are on one side, which favours large folds.
-        folds = [fold for fold in make_folds(truth, None, 3, rng) if _teaches(truth[fold[0]])]
+        folds = [fold for fold in make_folds(truth, groups, 3, rng) if _teaches(truth[fold[0]])]
         return folds if small or len(truth.weights) <= _FEW_CONSTRAINTS else folds[:1]
 
-    groups, eligible = truth[:].strata + 1 if whole_classes else None, truth
+    groups, eligible = truth[:].strata + 1 if whole_classes and groups is None else groups, truth
     if isinstance(truth, Labels):  # no metric could place a class's only row
         eligible = Labels(
             np.where(np.append(truth.class_sizes, 0)[truth.codes] > 1, truth.codes, UNLABELED)

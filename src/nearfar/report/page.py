@@ -7,12 +7,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nearfar import __version__
+from nearfar.encoding.table import Table
 from nearfar.metric import Metric
 from nearfar.plot import drawing, measures
 from nearfar.report import sections
 from nearfar.report.assessment import Assessment
-from nearfar.tables.table import Table
-from nearfar.tables.wording import count
+from nearfar.wording import count
 
 _MOST_COLUMNS = 10
 
@@ -35,8 +35,7 @@ def render(
         lstrip_blocks=True,
     )
     environment.filters["shortened"] = partial(drawing.shortened, longest=64)
-    _, X = table.encode()
-    shares = measures.column_shares(metric, X) if metric.components.any() else []
+    shares = measures.column_shares(metric, table) if metric.components.any() else []
     return environment.get_template("page.html").render(
         count=count,
         version=__version__,
@@ -44,8 +43,8 @@ def render(
         source=source,
         method=method,
         notes=notes,
-        label=table.label,
-        n_rows=len(X),
+        label=table.draft.label,
+        n_rows=len(table),
         n_columns=len(table.columns),
         n_dimensions=len(metric.components),
         unit_length=metric.normalize,

@@ -3,15 +3,17 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
-from nearfar.parameters import Rule, check, one_of
+from nearfar.parameters import SHARED_RULES, Rule, check, one_of
 from nearfar.resources import Workers, start_workers
+from nearfar.scoring.callables import callable_items
 from nearfar.scoring.folds import Fold
-from nearfar.scoring.scores import SCORES, HeldOut
+from nearfar.scoring.scores import BY_CLASS, SCORES, HeldOut, Score
 from nearfar.supervision import Chunks, Labels, Supervision, Targets
 from nearfar.supervision.conversion import labels_from_chunks
 from nearfar.supervision.kind import Kinds, convert
@@ -19,36 +21,50 @@ from nearfar.supervision.reading import read_y
 from nearfar.warning import warn
 
 SCORING = Rule(
-    f"'auto' or one of {', '.join(SCORES)}", lambda value: one_of("auto", *SCORES).allows(value)
+    f"'auto', a function, or one of {', '.join(SCORES)}",
+    lambda value: callable(value) or one_of("auto", *SCORES).allows(value),
 )
 
 
-def kinds_of_y(scoring: str) -> Kinds:
+def kinds_of_y(scoring: Any, target: str = "auto") -> Kinds:
     """What y may be read as."""
     check("scoring", scoring, SCORING)
-    if scoring == "auto":
-        return Labels, Targets
-    return (Targets,) if SCORES[scoring].reads is Targets else (Labels,)
+    check("target", target, SHARED_RULES["target"])
+    told = {"auto": (Labels, Targets), "classes": (Labels,), "continuous": (Targets,)}[target]
+    if callable(scoring) or scoring == "auto":
+        return told
+    if (kind := Targets if SCORES[scoring].reads is Targets else Labels) not in told:
+        wanted = "a continuous target" if kind is Targets else "classes"
+        raise ValueError(f"The score {scoring} needs {wanted}, but target is {target!r}.")
+    return (kind,)
 
 
 @dataclass(frozen=True)
 class Judge:
-    """A score by name, and the truth in the form that it reads."""
+    """A score, by name or as a function, and the truth in the form that it reads."""
 
-    scoring: str
+    scoring: Any
     truth: Supervision
     k: int | None = None
 
     @classmethod
     def of(
-        cls, scoring: str, y: Any, unlabeled: Any = None, for_classes: str = "precision_at_1"
+        cls,
+        scoring: Any,
+        y: Any,
+        unlabeled: Any = None,
+        target: str = "auto",
+        for_classes: str = "precision_at_1",
+        if_uneven: str | None = None,
     ) -> "Judge":
         """From labels, a target or constraints. "auto" takes the score that suits them."""
-        truth = read_y(y, kinds_of_y(scoring), unlabeled)
-        scoring = (truth.default_score or for_classes) if scoring == "auto" else scoring
+        truth = read_y(y, kinds_of_y(scoring, target), unlabeled, target)
+        if scoring == "auto":
+            uneven = if_uneven and isinstance(truth, Labels) and truth.uneven
+            scoring = truth.default_score or (if_uneven if uneven else for_classes)
         if isinstance(truth, Chunks):
             truth = labels_from_chunks(truth)
-        if not truth.per_row:
+        if not (truth.per_row or callable(scoring)):
             if (kind := SCORES[scoring].reads).per_row:
                 raise ValueError(
                     f"{scoring} needs y. Constraints take pair_auc or triplet_accuracy."
@@ -56,10 +72,42 @@ class Judge:
             truth = convert(truth, (kind,), scoring)
         return cls(scoring, truth)
 
+    @property
+    def name(self) -> str:
+        return getattr(self.scoring, "__name__", None) or str(self.scoring)
+
+    @property
+    def score(self) -> Score:
+        if callable(self.scoring):
+            return Score(type(self.truth), partial(callable_items, self.scoring), k=3)
+        return SCORES[self.scoring]
+
+    def guess(self, folds: list[Fold]) -> float | None:
+        """The score of always answering the commonest class, or for Brier the classes' shares."""
+        if callable(self.scoring) or not (
+            self.score.reads is Labels and isinstance(self.truth, Labels)
+        ):
+            return None
+        scores = []
+        for training, held_out in folds:
+            sizes, asked = (
+                np.bincount(self.truth.codes[rows] + 1, minlength=self.truth.codes.max() + 2)[1:]
+                for rows in (training, held_out)
+            )
+            shares, truths = sizes / sizes.sum(), asked / asked.sum()
+            if self.scoring == "neg_brier_score":
+                scores.append(2 * shares @ truths - shares @ shares - 1)
+            elif self.scoring in BY_CLASS:
+                balanced = (asked[sizes.argmax()] > 0) / np.count_nonzero(asked)
+                scores.append(0.5 if self.scoring == "roc_auc" else balanced)
+            else:
+                scores.append(truths[sizes.argmax()])
+        return float(np.mean(scores))
+
     def reference(self, fold: Fold) -> Integers:
         """The training rows; or none if they have no held-out class, or the score no search."""
         training, held_out = fold
-        if (kind := SCORES[self.scoring].reads) is Labels:
+        if (kind := self.score.reads) is Labels:
             classes = self.truth.values
             return training if np.isin(classes[held_out], classes[training]).any() else training[:0]
         return training if kind.per_row else training[:0]
@@ -77,7 +125,7 @@ class Judge:
         queries: Integers,
         workers: Workers | None = None,
     ) -> Floats:
-        score = SCORES[self.scoring]
+        score = self.score
         with nullcontext(workers) if workers else start_workers(None) as pool:
             k = self.k or score.k or 1
             return score.items(HeldOut(place, self.truth, reference, queries, k, pool))

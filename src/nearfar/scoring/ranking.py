@@ -10,7 +10,7 @@ import numpy as np
 from nearfar.arrays import Floats, Integers
 from nearfar.compiled import kernel
 from nearfar.neighbors.search import Neighbors
-from nearfar.neighbors.vote import leading_classes, mean_vote
+from nearfar.neighbors.vote import class_votes, leading_classes, mean_vote
 
 # From some queries' neighbours, the values of those, and the queries' own, to a score for each.
 Measure = Callable[[Neighbors, Floats, Floats], Floats]
@@ -24,6 +24,17 @@ def vote_credit(near: Neighbors, found: Floats, own: Floats) -> Floats:
     """Classes that tie for the most votes share the credit."""
     leaders = leading_classes(near, found.astype(int), int(max(found.max(), own.max())) + 1)
     return leaders[np.arange(len(own)), own.astype(int)] / leaders.sum(axis=1)
+
+
+def brier_error(near: Neighbors, found: Floats, own: Floats) -> Floats:
+    shares = class_shares(int(max(found.max(), own.max())) + 1, near, found, own)
+    shares[np.arange(len(own)), own.astype(int)] -= 1
+    return np.sum(shares**2, axis=1)
+
+
+def class_shares(n_classes: int, near: Neighbors, found: Floats, own: Floats) -> Floats:
+    votes = class_votes(near, found.astype(int), n_classes)
+    return votes / votes.sum(axis=1, keepdims=True)
 
 
 def squared_error(near: Neighbors, found: Floats, own: Floats) -> Floats:

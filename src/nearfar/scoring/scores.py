@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from nearfar.arrays import Floats, Integers
 from nearfar.neighbors.kernels import TIE
 from nearfar.neighbors.search import Search
 from nearfar.pairwise.listed import squared_distances
-from nearfar.resources import Workers
+from nearfar.resources import Workers, require_memory
 from nearfar.scoring import ranking
 from nearfar.supervision import (
     Constraints,
@@ -37,10 +38,23 @@ class HeldOut:
     k: int
     workers: Workers
 
+    @property
+    def asked(self) -> Integers:
+        """The queries that have a truth."""
+        return self.queries[self.truth.known[self.queries]]
+
+    def shares(self) -> Floats:
+        """The share of each query's vote that goes to each class."""
+        n_classes = int(self.truth.strata.max()) + 1
+        require_memory(
+            16 * len(self.queries) * n_classes, "Every row's votes", "Use another score."
+        )
+        return self.measure(partial(ranking.class_shares, n_classes))
+
     def measure(self, measure: ranking.Measure, whole_class: bool = False) -> Floats:
         """Of each query's `k` nearest rows, or as many as it has classmates, if it has any."""
         values, known = self.truth.values, self.truth.known
-        queries, alone = self.queries[known[self.queries]], len(self.reference) == 0
+        queries, alone = self.asked, len(self.reference) == 0
         pool = queries if alone else self.reference[known[self.reference]]
         depths = np.full(len(queries), min(self.k, len(pool) - alone))
         if whole_class:
@@ -71,6 +85,31 @@ def _knn_r2(held: HeldOut) -> Floats:
     errors = held.measure(ranking.squared_error)
     variance = len(errors) and np.nanvar(held.truth.values[held.queries])
     return 1 - errors / variance if variance else np.empty(0)
+
+
+def _by_class(held: HeldOut, items: Floats) -> Floats:
+    """Items whose mean gives each class the same say, and whose spread is that within classes."""
+    if len(items) == 0:
+        return items
+    _, classes, sizes = np.unique(
+        held.truth.strata[held.asked], return_inverse=True, return_counts=True
+    )
+    means = np.bincount(classes, items) / sizes
+    weights = len(items) / len(sizes) / np.sqrt(sizes * (sizes - 1).clip(1))
+    return means.mean() + weights[classes] * (items - means[classes])
+
+
+def _roc_placements(held: HeldOut) -> Floats:
+    """For each query, the share of other classes' queries that give its class a lower vote."""
+    votes, classes = held.shares().round(9), held.truth.strata[held.asked]
+    if len(votes) == 0 or classes.min() == classes.max():
+        return np.empty(0)
+    placements = np.empty(len(classes))
+    for number in np.unique(classes):
+        own, others = votes[classes == number, number], np.sort(votes[classes != number, number])
+        below = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
+        placements[classes == number] = below / (2 * len(others))
+    return _by_class(held, placements)
 
 
 def _pair_placements(held: HeldOut) -> Floats:
@@ -126,7 +165,16 @@ SCORES = {
     "precision_at_k": Score(Labels, lambda held: held.measure(ranking.precision), k=5),
     "recall_at_k": Score(Labels, lambda held: held.measure(ranking.any_hit), k=5),
     "map_at_r": Score(Labels, lambda held: held.measure(ranking.average_precision, True)),
+    "balanced_accuracy": Score(
+        Labels, lambda held: _by_class(held, held.measure(ranking.vote_credit)), k=3
+    ),
+    "balanced_precision": Score(
+        Labels, lambda held: _by_class(held, held.measure(ranking.precision)), k=5
+    ),
+    "roc_auc": Score(Labels, _roc_placements, k=10),
+    "neg_brier_score": Score(Labels, lambda held: -held.measure(ranking.brier_error), k=10),
     "knn_r2": Score(Targets, _knn_r2, k=3),
     "pair_auc": Score(Pairs, _pair_placements),
     "triplet_accuracy": Score(Quadruplets, _right_order),
 }
+BY_CLASS = "balanced_accuracy", "balanced_precision", "roc_auc"  # each class has the same say

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from nearfar.arrays import Booleans, Integers
+from nearfar.arrays import Booleans, Integers, is_missing
 from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision
 
 
@@ -45,6 +45,13 @@ class Labels(Supervision):
     def strata(self) -> Integers:
         return self.codes
 
+    @property
+    def uneven(self) -> bool:
+        """Whether plain accuracy would hardly notice a class that has rows enough to matter."""
+        sizes = np.sort(self.class_sizes)
+        counted = sizes[sizes >= 10]
+        return len(counted) > 0 and bool(sizes[-1] >= min(4 * sizes[:-1].sum(), 8 * counted[0]))
+
     def require_enough(self) -> None:
         sizes = self.class_sizes
         require_class_sizes(sizes[sizes > 0])
@@ -59,16 +66,16 @@ class Labels(Supervision):
         return np.bincount(self.codes[self.known], minlength=len(self.names))
 
 
-def read_labels(y: Any, unlabeled: Any = None) -> Labels:
+def read_labels(y: Any, unlabeled: Any = None, fractions: bool = False) -> Labels:
     """Number the classes. None, NaN and the value `unlabeled` mark rows without a label."""
     # As objects, or NumPy would turn a NaN among strings into the class "nan".
     values = column_or_1d(np.asarray(y, dtype=object), warn=True)
     # Among strings, NumPy has already turned a marker such as -1 into text.
     markers = () if unlabeled is None else (unlabeled, str(unlabeled))
     numbers = dict.fromkeys(values, UNLABELED)
-    classes = [value for value in numbers if not (_is_missing(value) or value in markers)]
+    classes = [value for value in numbers if not (is_missing(value) or value in markers)]
     numbers.update({value: number for number, value in enumerate(classes)})
-    for value in classes:
+    for value in () if fractions else classes:
         if isinstance(value, float | np.floating) and not float(value).is_integer():
             raise ValueError(
                 f"y has continuous values, such as {value}, but this learner needs class labels. "
@@ -88,12 +95,5 @@ def require_class_sizes(sizes: Integers) -> None:
     if sizes.max() == 1:
         raise TooLittleSupervision(
             "Every row is its own class, so no rows are similar. If y is an ID, pass the class "
-            "instead; if it is a continuous target, use MLKR."
+            "instead; if it is a continuous target, pass it as floats, and use MLKR or AutoMetric."
         )
-
-
-def _is_missing(value: Any) -> bool:
-    try:
-        return value is None or bool(value != value)
-    except TypeError:  # pandas.NA has no truth value
-        return True

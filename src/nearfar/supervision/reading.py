@@ -9,20 +9,32 @@ from nearfar.supervision.constraints import Constraints, Pairs
 from nearfar.supervision.kind import Kinds, Supervision, Unsupervised, conversion_for
 from nearfar.supervision.labeled_pairs import LabeledPairs
 from nearfar.supervision.labels import Labels, read_labels
-from nearfar.supervision.targets import Targets, looks_continuous, read_targets, require_discrete
+from nearfar.supervision.targets import (
+    Targets,
+    looks_continuous,
+    read_targets,
+    require_discrete,
+    warn_if_quantity,
+)
 
 
-def read_y(y: Any, kinds: Kinds, unlabeled: Any = None) -> Supervision:
+def read_y(y: Any, kinds: Kinds, unlabeled: Any = None, target: str = "auto") -> Supervision:
     """As labels or as a target, whichever is among `kinds`. If both are, its values decide."""
     if isinstance(y, Supervision):
         return y
     if Targets in kinds and (Labels not in kinds or looks_continuous(y)):
         return read_targets(y)
-    return read_labels(y, unlabeled)
+    return read_labels(y, unlabeled, fractions=target == "classes")
 
 
 def read_supervision(
-    y: Any, constraints: Any, n_rows: int, kinds: Kinds, unlabeled: Any, learner: str
+    y: Any,
+    constraints: Any,
+    n_rows: int,
+    kinds: Kinds,
+    unlabeled: Any,
+    learner: str,
+    target: str = "auto",
 ) -> Supervision:
     """What a learner that takes these `kinds` is to learn from, checked but not yet converted."""
     if isinstance(y, Supervision) and constraints is None:
@@ -39,10 +51,11 @@ def read_supervision(
                 f"{learner} requires y to be passed, but the target y is None and there are no "
                 "constraints."
             )
-        given = read_y(y, kinds, unlabeled)
+        given = read_y(y, kinds, unlabeled, target)
         given.require_enough()
-        if isinstance(given, Labels):
+        if isinstance(given, Labels) and target == "auto":
             require_discrete(y)
+            warn_if_quantity(given)
         return one_for_each_row(given, n_rows)
     matches = isinstance(constraints, Pairs) and constraints.similar.all()
     if matches and y is not None and LabeledPairs in kinds:

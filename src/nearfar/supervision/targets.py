@@ -1,6 +1,7 @@
 """A continuous target."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,8 @@ from sklearn.utils import column_or_1d
 
 from nearfar.arrays import Booleans, Floats, Integers
 from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision
+from nearfar.supervision.labels import Labels
+from nearfar.warning import warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,4 +80,18 @@ def require_discrete(y: Any) -> None:
         raise ValueError(
             "y is floats, and many of its values occur once, so it looks like a continuous "
             "target: use MLKR. If they are classes, pass them as integers or text."
+        )
+
+
+def warn_if_quantity(labels: Labels) -> None:
+    """Whole numbers may be prices or counts, of which each would silently be a class."""
+    sizes, names = labels.class_sizes, labels.names
+    if len(sizes) <= 30 or not all(isinstance(name, Real) for name in names):
+        return
+    scattered = len(names) > 100 and len(names) < 0.9 * (max(names) - min(names))
+    if scattered or np.count_nonzero(sizes == 1) > 0.6 * sizes.sum():
+        warn(
+            f"y has {len(names):,} different whole numbers, and each is taken as a class. For a "
+            "quantity, pass target='continuous' or use MLKR; for classes, pass target='classes' "
+            "or make them text."
         )

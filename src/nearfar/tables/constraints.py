@@ -12,8 +12,8 @@ from nearfar.encoding.text import as_text, spelling, tidy
 from nearfar.supervision import Pairs, Triplets
 from nearfar.tables.formats import open_source
 from nearfar.tables.options import ReadOptions
-from nearfar.tables.table import Table
-from nearfar.tables.wording import count, quoted
+from nearfar.tables.training_file import TrainingFile
+from nearfar.wording import count, quoted
 
 _YES, _NO = "1|true|t|yes|y", "0|-1|false|f|no|n"
 _SIMILAR = r"similar|same|match|near|close|duplicate|positive|pos|must.?link|\+"
@@ -24,7 +24,7 @@ _DISSIMILAR = (
 _Line = tuple[str, list[str]]  # its place in words, and its cells
 
 
-def read_pairs(path: Path, table: Table) -> Pairs:
+def read_pairs(path: Path, table: TrainingFile) -> Pairs:
     """Two rows a line, and then whether they are similar. Without that, all of them are."""
     rows = _RowNames(table)
     titles, lines = _read(path, rows)
@@ -40,10 +40,10 @@ def read_pairs(path: Path, table: Table) -> Pairs:
     ends = [place for place in range(width) if place != flag]
     indices = [[rows.find(cells[end], place) for end in ends] for place, cells in lines]
     similar = [width == 2 or _is_similar(cells[flag], inverted, place) for place, cells in lines]
-    return Pairs(indices, similar, n_samples=table.n_rows)
+    return Pairs(indices, similar, n_samples=len(table.table))
 
 
-def read_triplets(path: Path, table: Table) -> Triplets:
+def read_triplets(path: Path, table: TrainingFile) -> Triplets:
     """Three rows a line: anchor, near and far, unless the header gives another order."""
     rows = _RowNames(table)
     titles, lines = _read(path, rows)
@@ -56,14 +56,14 @@ def read_triplets(path: Path, table: Table) -> Triplets:
     if len(near) == len(far) == 1 and near != far:
         order = [3 - near[0] - far[0], near[0], far[0]]
     indices = [[rows.find(cells[end], place) for end in order] for place, cells in lines]
-    return Triplets(indices, n_samples=table.n_rows)
+    return Triplets(indices, n_samples=len(table.table))
 
 
 class _RowNames:
     """The rows that a cell can name."""
 
-    def __init__(self, table: Table) -> None:
-        self._n_rows, self._by_id = table.n_rows, table.ids is not None
+    def __init__(self, table: TrainingFile) -> None:
+        self._n_rows, self._by_id = len(table.table), table.ids is not None
         self._exact, self._alike = defaultdict(list), defaultdict(list)
         for row, text in enumerate(table.ids if self._by_id else ()):
             self._exact[tidy(text)].append(row)

@@ -1,6 +1,7 @@
 """Opening a file by what is in it, whatever it is called."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -20,7 +21,7 @@ from nearfar.tables.parquet import read_parquet
 from nearfar.tables.sheets import read_arff, read_workbook
 from nearfar.tables.source import Source, reading
 from nearfar.tables.text import read_text
-from nearfar.tables.wording import listed, quoted, suggestion
+from nearfar.wording import listed, quoted, suggestion
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -45,7 +46,6 @@ _FORMATS = {
 }
 _REFUSED = {
     rb"ARROW1": "an Arrow file",
-    rb"\xff\xfe|\xfe\xff": "UTF-16 text",
     rb'\s*(\[\s*)?\{\s*"': "JSON",
     rb"(?s).{257}ustar[\0 ]": "a tar archive",
     rb"(?s)\x80[\x02-\x05]|\x89HDF|%PDF-|.{0,200}\0\0\0[\x01-\x08]": "a binary file",
@@ -119,6 +119,8 @@ def _unpacked(stream: Any, path: Path, name: str) -> Any:
 
 
 def _kind(head: bytes, path: Path) -> str:
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "text"
     head = head.removeprefix(b"\xef\xbb\xbf")
     for signature, kind in _FORMATS.items():
         if re.match(signature, head):
@@ -126,7 +128,7 @@ def _kind(head: bytes, path: Path) -> str:
     for signature, name in _REFUSED.items():
         if re.match(signature, head):
             raise ValueError(
-                f"{path} is {name}, which nearfar does not read; save the table as CSV in UTF-8, "
+                f"{path} is {name}, which nearfar does not read; save the table as CSV, "
                 "Parquet or xlsx."
             )
     return "text"

@@ -10,7 +10,7 @@ from nearfar.encoding.dates import looks_like_date
 from nearfar.encoding.numbers import looks_numeric
 from nearfar.encoding.text import spelling, tidy
 from nearfar.tables.options import ReadOptions
-from nearfar.tables.wording import quoted
+from nearfar.wording import quoted
 
 _SAMPLE = 200  # rows
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from nearfar.encoding.text import tidy
+from nearfar.encoding.text import distinct_names, tidy
 from nearfar.tables.header import Grid, Top
 from nearfar.tables.options import ReadOptions
-from nearfar.tables.source import Block, Source, distinct_names
-from nearfar.tables.wording import count, quoted
+from nearfar.tables.source import Block, Source
+from nearfar.wording import count, quoted
 
 Row = tuple[int, list[str]]  # where it starts in the file, from 1, and its cells
 SAMPLE = 200  # rows
@@ -28,6 +28,7 @@ def find_table(
     options: ReadOptions,
     expected: Sequence[str],
     unit: str = "Line",
+    notes: list[str] | None = None,
 ) -> Source:
     """Settle the layout from the first rows. Each line that is passed over gets a note."""
     rows = (row for row in rows if _is_filled(row[1]))
@@ -40,7 +41,8 @@ def find_table(
     grid = _grid(first, width, separator)
     top = Top(grid, width, options)
     header, start = top.find_header(expected)
-    notes = [
+    notes = [] if notes is None else notes
+    notes += [
         f"Skipped {unit.lower()} {grid.lines[row]}, which is not data: {top.show(row)}."
         for row in range(start)
         if row != header

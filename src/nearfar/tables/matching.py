@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from nearfar.encoding.columns import Encoding
+from nearfar.encoding.encoding import Encoding
 from nearfar.encoding.numbers import looks_numeric
 from nearfar.encoding.text import MISSING, matching_names, spelling
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.source import Block, Source
-from nearfar.tables.wording import count, listed, quoted, suggestion
+from nearfar.wording import count, listed, quoted, suggestion
 
 
 def match_columns(

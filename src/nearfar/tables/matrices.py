@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from nearfar.encoding.text import distinct_names
 from nearfar.resources import require_memory
 from nearfar.tables.options import ReadOptions
-from nearfar.tables.source import Block, Source, block_spans, distinct_names, reading
-from nearfar.tables.wording import count, listed, quoted, suggestion
+from nearfar.tables.source import Block, Source, block_spans, reading
+from nearfar.wording import count, listed, quoted, suggestion
 
 _MAX_WIDTH = 1_000_000
 

@@ -1,79 +1,83 @@
-"""Parquet, through DuckDB. A column of lists of one length, such as embeddings, is spread out."""
+"""Parquet, with its declared categories. A column of lists, such as embeddings, is spread out."""
 
-import glob
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nearfar.tables.database import connect
-from nearfar.tables.source import Block, Source, block_spans, distinct_names, reading
-
-_WHOLE = r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)"
-_NUMBER = rf"({_WHOLE}|FLOAT|DOUBLE|DECIMAL\(.*\))"
-_SCAN = "read_parquet($file, hive_partitioning = false)"
+from nearfar.encoding.cells import Cells
+from nearfar.encoding.frames import arrow_cells
+from nearfar.encoding.text import as_text, distinct_names, each_distinct
+from nearfar.tables.source import Block, Source, block_spans, reading
 
 
 @contextmanager
 def read_parquet(local: Path, path: Path) -> Iterator[Source]:
     """The table in `local`, which messages call `path`."""
-    file = {"file": glob.escape(str(local.absolute()))}  # DuckDB takes a name for a pattern
-    with connect() as database:
-        names: list[str] = []
-        fields, lengths = [], []
+    from pyarrow.parquet import ParquetFile
+
+    with local.open("rb") as stream:
         with reading(path, "Parquet"):
-            [(n_rows,)] = database.execute(f"SELECT count(*) FROM {_SCAN}", file).fetchall()
-            schema = database.execute(f"DESCRIBE FROM {_SCAN}", file).fetchall()
-            for place, (name, kind, *_) in enumerate(schema, start=1):
-                length = 0
-                if re.fullmatch(rf"{_NUMBER}\[\d*\]", kind):
-                    query = f"SELECT min(len(#{place})), max(len(#{place})) FROM {_SCAN}"
-                    [(length, longest)] = database.execute(query, file).fetchall()
-                    length = (length or 0) if length == longest else -1
-                if length < 0:
-                    raise ValueError(f"the lists in column {name!r} differ in length")
-                names += [f"{name}[{item + 1}]" for item in range(length)] or [name]
-                fields.append(f"{_cast(f'#{place}', kind, length)} AS c{place}")
-                lengths.append(length)
-        if n_rows == 0:
+            file = ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
+            titles = distinct_names(file.schema_arrow.names)
+            # A column's first rows may all be null, which does not say how long its lists are.
+            shapes = [_first_cells(file, place, title) for place, title in enumerate(titles)]
+        if (n_rows := file.metadata.num_rows) == 0:
             raise ValueError(f"{path} has no data rows.")
+        first = list(chain.from_iterable(shapes))
+        names = distinct_names([cells.name for cells in first])
+        size = next(block_spans(n_rows, len(names)))[0].stop
 
         def blocks() -> Iterator[Block]:
-            query = f"SELECT {', '.join(fields)} FROM {_SCAN}"
-            for rows, lines in block_spans(n_rows, len(names)):
-                span = f"WHERE file_row_number >= {rows.start} AND file_row_number < {rows.stop}"
+            done, batches = 0, file.iter_batches(size, use_threads=False)
+            while done < n_rows:
                 with reading(path, "Parquet"):
-                    fetched = database.execute(f"{query} {span}", file).fetchnumpy().values()
-                columns = []
-                for cells, length in zip(fetched, lengths, strict=True):
-                    columns += list(np.stack(list(cells), axis=1)) if length else [_filled(cells)]
-                yield Block(columns, lines)
+                    batch = next(batches)
+                    columns = list(chain.from_iterable(map(_values, batch.columns, shapes)))
+                yield Block(columns, np.arange(len(batch)) + done + 1)
+                done += len(batch)
 
-        yield Source(distinct_names(names), blocks())
-
-
-def _cast(column: str, kind: str, length: int) -> str:
-    """Only places and types go into a query, never the file's names."""
-    if length:
-        nans = f"list_resize([]::DOUBLE[], {length}, 'nan'::DOUBLE)"
-        items = f"list_transform({column}::DOUBLE[], lambda x: coalesce(x, 'nan'::DOUBLE))"
-        return f"coalesce({items}, {nans})"
-    if re.fullmatch(f"{_WHOLE}|FLOAT|DOUBLE", kind):
-        return column
-    if kind == "TIMESTAMP WITH TIME ZONE":
-        return f"coalesce(make_timestamp(epoch_us({column}))::VARCHAR || 'Z', '')"
-    return f"coalesce({column}::VARCHAR, '')"
+        named = dict(zip(names, first, strict=True))
+        yield Source(
+            names,
+            blocks(),
+            categorical=tuple(name for name, cells in named.items() if cells.categorical),
+            levels={name: cells.levels for name, cells in named.items()},
+            vectors={name: cells.vector for name, cells in named.items() if cells.vector},
+        )
 
 
-def _filled(cells: Any) -> Any:
-    """Nulls as NaN, or as "" beside whole numbers that a float would round."""
-    if not np.ma.is_masked(cells):
-        return np.asarray(cells)
-    if cells.dtype.kind == "f":
-        return cells.filled(np.nan)
-    if np.abs(cells.filled(0).astype(np.float64)).max() < 1e15:
-        return cells.astype(np.float64).filled(np.nan)
-    return cells.astype(str).filled("").astype(object)
+def _first_cells(file: Any, place: int, title: str) -> list[Cells]:
+    """Some of a column's cells, with what the file declares of it."""
+    import pyarrow as pa
+
+    schema = file.schema_arrow
+    name, kind = schema.names[place], schema.types[place]
+    entries = (schema.pandas_metadata or {}).get("columns", ())
+    declared: Any = next((each for each in entries if each.get("field_name") == name), {})
+    coded = declared.get("pandas_type") == "categorical" and not pa.types.is_dictionary(kind)
+    if coded and declared["metadata"]["ordered"]:  # of numbers, which keep their own order
+        coded = False
+    column = pa.array([], kind)
+    if hasattr(kind, "value_type"):
+        for batch in file.iter_batches(1024, columns=[name], use_threads=False):
+            if (column := batch[0]).null_count < len(column):
+                break
+    found = arrow_cells(title, column)
+    return [replace(found[0], categorical=True)] if coded else found
+
+
+def _values(column: Any, shape: list[Cells]) -> list[Any]:
+    name = shape[0].vector or shape[0].name
+    if shape[0].vector and column.null_count == len(column):
+        return [np.full(len(column), np.nan)] * len(shape)
+    found = arrow_cells(name, column)
+    if len(found) != len(shape):
+        raise ValueError(f"the lists in column {name!r} differ in length")
+    if getattr(column.type, "tz", None):  # as text, so that a carried cell says that it is UTC
+        return [each_distinct(lambda text: text and f"{text}Z", as_text(found[0].values))]
+    return [cells.by_row(cells.values) for cells in found]

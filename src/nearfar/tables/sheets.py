@@ -8,27 +8,29 @@ from typing import Any
 
 import arff
 import numpy as np
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
+from nearfar.encoding.text import distinct_names
 from nearfar.tables.layout import find_table
 from nearfar.tables.options import ReadOptions
-from nearfar.tables.source import Block, Source, distinct_names, reading
-from nearfar.tables.wording import listed, quoted, suggestion
+from nearfar.tables.source import Block, Source, reading
+from nearfar.wording import listed, quoted, suggestion
 
 _ATTRIBUTE = r"""(?im)^([ \t]*@attribute)[ \t]+('[^'\n]*'|"[^"\n]*"|[^\s{]+)[ \t]*"""
 
 
 def read_workbook(stream: Any, path: Path, options: ReadOptions, expected: Sequence[str]) -> Source:
-    """The sheet that --sheet names, or else the first that holds a table."""
+    """The sheet that --sheet names, or else the first visible one that holds a table."""
     with reading(path, "a spreadsheet"):
         if stream.seekable():
             stream.seek(0)
         book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
     names = book.sheet_names
-    for name in names if options.sheet is None else [_named(options.sheet, names, path)]:
+    shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+    for name in shown if options.sheet is None else [_named(options.sheet, names, path)]:
         with reading(path, "a spreadsheet"):
             sheet = book.get_sheet_by_name(name)
-        if options.sheet or len(names) == 1 or min(sheet.height, sheet.width) > 1:
+        if options.sheet or len(shown) == 1 or min(sheet.height, sheet.width) > 1:
             break
     else:
         raise ValueError(f"No sheet of {path} holds a table.")

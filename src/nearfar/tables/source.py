@@ -1,7 +1,7 @@
 """What every format is read into: named columns, a block of rows at a time."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,13 +10,16 @@ from typing import Any
 import numpy as np
 
 from nearfar.arrays import Integers
+from nearfar.encoding.cells import Cells
+from nearfar.encoding.decimal_mark import DecimalMark
+from nearfar.encoding.reading import Reading
 from nearfar.encoding.text import tidy
-from nearfar.tables.wording import quoted, suggestion
+from nearfar.wording import quoted, suggestion
 
 
 @dataclass(frozen=True)
 class Block:
-    """Some rows. Each column is an array of numbers, or an object array of text."""
+    """Some rows. Each column is an array of numbers or datetimes, or an object array of text."""
 
     columns: list[Any]
     lines: Integers  # where each row is in the file, from 1
@@ -34,8 +37,18 @@ class Source:
     separator: str = ""
     decimal: str | None = None  # if the format settles it
     categorical: tuple[str, ...] = ()  # if the format declares them
+    levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of those that have an order
+    vectors: dict[str, str] = field(default_factory=dict)  # the column that each element is from
     attached: tuple[str, ...] = ()  # the last columns, where they are not part of the matrix
     sparse: bool = False  # columns beyond the last are zeros, and the label comes first
+
+    def cells(self, name: str, values: Any, lines: Integers, reading: Reading) -> Cells:
+        categorical = name in self.categorical or name in reading.categorical
+        levels, vector = self.levels.get(name, ()), self.vectors.get(name)
+        return Cells(name, values, None, categorical, levels, vector, reading, lines, self.unit)
+
+    def mark(self, reading: Reading, usual: str | None = None) -> DecimalMark:
+        return DecimalMark(reading.decimal or self.decimal, usual, self.separator)
 
     def find(self, wanted: str) -> str:
         """The column with this name, or else at this number from 1, or else the `last` one."""
@@ -69,19 +82,6 @@ def find_column(wanted: str, names: tuple[str, ...]) -> str:
             "from 1 or 'last', or add --header, with --skip if lines stand above it."
         )
     raise ValueError(f"There is no column {quoted(wanted)}; {suggestion(wanted, names)}")
-
-
-def distinct_names(titles: Sequence[str]) -> tuple[str, ...]:
-    """Distinct names. Repeats become x.1, x.2, as in a pandas frame read from the same file."""
-    names: dict[str, None] = {}
-    for place, title in enumerate(titles, start=1):
-        name = stem = tidy(title) or f"column{place}"
-        repeat = 0
-        while name in names:
-            repeat += 1
-            name = f"{stem}.{repeat}"
-        names[name] = None
-    return tuple(names)
 
 
 def block_spans(n_rows: int, width: int) -> Iterator[tuple[slice, Integers]]:

@@ -1,7 +1,6 @@
 """A text file as rows of text cells. DuckDB finds the separator, and `csv` splits the lines."""
 
 import csv
-import io
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +11,7 @@ from typing import Any
 import duckdb
 
 from nearfar.tables.database import connect
+from nearfar.tables.decoding import read_lines
 from nearfar.tables.layout import SAMPLE, Row, find_table
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.source import Source
@@ -21,7 +21,8 @@ _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space"
 
 def read_text(stream: Any, path: Path, options: ReadOptions, expected: Sequence[str]) -> Source:
     """Read the first lines now, and the rest as blocks are asked for."""
-    lines = islice(_lines(stream, path), options.skip, None)
+    notes: list[str] = []
+    lines = islice(read_lines(stream, path, options.encoding, notes), options.skip, None)
     top, sample = [], []
     for line in lines:
         top.append(line)
@@ -32,21 +33,7 @@ def read_text(stream: Any, path: Path, options: ReadOptions, expected: Sequence[
         raise ValueError(f"{path} is empty{' after the skipped lines' if options.skip else ''}.")
     separator = _chosen(options.separator) or _sniff(sample)
     rows = _rows(chain(top, lines), separator, options.skip, path)
-    return find_table(rows, separator, path, options, expected)
-
-
-def _lines(stream: Any, path: Path) -> Iterator[str]:
-    done = 0
-    try:
-        with io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
-            for line in text:
-                done += 1
-                yield line
-    except UnicodeDecodeError as error:
-        number = done + len((error.object[: error.start] + b".").splitlines())
-        raise ValueError(
-            f"Line {number} of {path} is not UTF-8 text; save the file as CSV in UTF-8."
-        ) from error
+    return find_table(rows, separator, path, options, expected, notes=notes)
 
 
 def _rows(lines: Iterable[str], separator: str, skipped: int, path: Path) -> Iterator[Row]:

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, TypeAlias
 import numpy as np
 
 from nearfar.files import replacing
-from nearfar.tables.wording import quoted
+from nearfar.wording import quoted
 
 # Some rows, by column: arrays of numbers (NaN where empty), or object arrays of text.
 Piece: TypeAlias = dict[str, Any]

@@ -31,10 +31,11 @@ class AutoMetric(Learner):
 
     Parameters
     ----------
-    scoring : str, default="auto"
-        What to maximise: the name of a score in :mod:`nearfar.evaluation`. By default
-        ``"precision_at_k"`` for labels, ``"knn_r2"`` for a continuous target, ``"pair_auc"`` for
-        pairs and ``"triplet_accuracy"`` for triplets and quadruplets.
+    scoring : str or callable, default="auto"
+        What to maximise: the name of a score in :mod:`nearfar.evaluation`, or a function. By
+        default ``"precision_at_k"`` for labels, or ``"balanced_precision"`` if the classes are far
+        from even; ``"knn_r2"`` for a continuous target; ``"pair_auc"`` for pairs; and
+        ``"triplet_accuracy"`` for triplets and quadruplets.
     scale : {"auto", "columns", "global", None}, default="auto"
         The candidates' `scale`. By default it tries ``"columns"`` and ``"global"``.
     max_time : float or None, default=None
@@ -62,7 +63,8 @@ class AutoMetric(Learner):
     """
 
     sampling: str = "auto"
-    scoring: str = parameter("auto", SCORING)
+    scoring: Any = parameter("auto", SCORING)
+    target: str = "auto"
     scale: str | None = parameter("auto", one_of("auto", "columns", "global", None))
     unlabeled: Any = None
     max_time: float | None = None
@@ -77,7 +79,7 @@ class AutoMetric(Learner):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : frame or array-like of shape (n_samples, n_features)
         y : array-like of shape (n_samples,), optional
             Class labels, or a continuous target as floats. None and NaN mark rows without one.
         constraints : Pairs, Triplets, Quadruplets or Chunks, optional
@@ -93,7 +95,7 @@ class AutoMetric(Learner):
 
     @property
     def _needs(self) -> Needs:
-        of_y = kinds_of_y(self.scoring) if SCORING.allows(self.scoring) else ()
+        of_y = kinds_of_y(self.scoring, self.target)
         kinds: Kinds = (*of_y, Pairs, Triplets, Quadruplets, Chunks)
         # The candidates need the user's columns, and ask for their own memory.
         return Needs(kinds, in_span=False, square_arrays=0, sample=SampleSizes(most=50_000))
@@ -106,7 +108,9 @@ class AutoMetric(Learner):
             require_both_kinds(given)
         if task.groups is not None and not task.groups.any():
             raise ValueError("groups has only one value, so no rows can be held out.")
-        judge = Judge.of(self.scoring, given, for_classes="precision_at_k")
+        judge = Judge.of(
+            self.scoring, given, for_classes="precision_at_k", if_uneven="balanced_precision"
+        )
         limit = self.max_time or np.inf
         options = {
             "n_components": self.n_components,
@@ -118,7 +122,17 @@ class AutoMetric(Learner):
         share = min(1, limit / (_READINGS_PER_SEARCH * (time.monotonic() - started)))
         folds = _folds(given, task.groups, X.shape[1], share, task.rng)
         deadline = started + _SEARCH_SHARE * limit
-        contest = Contest(X, given, judge, folds, options, task.workers, deadline, self.verbose)
+        contest = Contest(
+            X,
+            task.space.sources,
+            given,
+            judge,
+            folds,
+            options,
+            task.workers,
+            deadline,
+            self.verbose,
+        )
         chosen, plain = select(contest, self.scale)
         metric = _refit(contest, chosen, started + _REFIT_SHARE * limit)
         results = [_describe(trial, chosen, plain) for trial in contest.trials]
@@ -126,7 +140,7 @@ class AutoMetric(Learner):
             metric.components * task.space.units,
             unit_length=metric.normalize,
             n_blocks=contest.n_blocks,
-            attributes={"choice_": chosen.name, "scoring_": judge.scoring, "results_": results},
+            attributes={"choice_": chosen.name, "scoring_": judge.name, "results_": results},
         )
 
 

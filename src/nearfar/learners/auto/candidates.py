@@ -16,7 +16,7 @@ from nearfar.learners.mlkr import MLKR
 from nearfar.learners.nca import NCA
 from nearfar.learners.rca import RCA
 from nearfar.learners.scml import SCML
-from nearfar.supervision import Chunks, Pairs, Supervision, Triplets, Unsupervised
+from nearfar.supervision import Chunks, Labels, Pairs, Supervision, Triplets, Unsupervised
 
 WIDE = 100  # columns, from which data is treated as embeddings
 _WHOLE_CLASS_SCORES = ("map_at_r", "pair_auc", "triplet_accuracy")
@@ -75,7 +75,10 @@ def candidates(
         return whitening + contrastive + found[:1] if wide and len(found) > 3 else found
     if wide:
         return whitening + contrastive
+    # One threshold for all pairs brings a rare class together, where a local method hardly sees it.
+    uneven = isinstance(supervision, Labels) and supervision.uneven
     return [
+        *each(LLML) * uneven,
         *each(NCA, regularization=[4, 1]),
         *each(LSML),
         *each(SCML),

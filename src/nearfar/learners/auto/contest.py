@@ -12,7 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from nearfar.arrays import Floats, Integers
 from nearfar.fitting import Learner
-from nearfar.learners.auto.candidates import Candidate, Plain
+from nearfar.fitting.inputs import Input
+from nearfar.learners.auto.candidates import WIDE, Candidate, Plain
 from nearfar.linalg import principal_outputs
 from nearfar.metric import Metric
 from nearfar.resources import Workers
@@ -42,6 +43,7 @@ class Contest:
     """Fits and scores candidates on fixed folds, until the deadline."""
 
     X: Floats
+    sources: Integers | None  # as in `Input`
     supervision: Supervision
     judge: Judge
     folds: list[Fold]
@@ -54,11 +56,16 @@ class Contest:
     _printed: float = field(default=-np.inf, init=False)
 
     @property
+    def embeddings(self) -> bool:
+        """A table may be as wide once it is encoded, but its columns have units of their own."""
+        return self.X.shape[1] >= WIDE and self.sources is None
+
+    @property
     def validation(self) -> Validation:
         return Validation(
             self.judge,
             self.folds,
-            lambda metric, rows: metric.transform(self.X[rows]),
+            lambda metric, rows: metric._map(self.X[rows]),
             self.workers,
             _EXCUSED,
             self.supervision.per_row,
@@ -82,7 +89,7 @@ class Contest:
             # A poor or unfinished fit shows in its score.
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", ".*(identical rows|zero metric)")
-            learner.fit(self.X[rows], given)
+            learner.fit(Input(self.X[rows], self.sources), given)
         self.n_blocks = max(self.n_blocks, getattr(learner, "_n_blocks", 1))
         return replace(learner.metric_, normalize=candidate.normalize)
 

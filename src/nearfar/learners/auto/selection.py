@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
-from nearfar.learners.auto.candidates import WIDE, Candidate, Plain, candidates
+from nearfar.learners.auto.candidates import Candidate, Plain, candidates
 from nearfar.learners.auto.contest import Contest, Entry
 from nearfar.metric import Metric
 from nearfar.scoring.validation import mean_and_error
@@ -18,10 +18,10 @@ _FEWEST_SCORES = 10
 
 def select(contest: Contest, scale: str | None) -> tuple[Entry, Entry]:
     """The chosen trial, and the plain distance that it had to beat."""
-    n_folds, n_columns = len(contest.folds), contest.X.shape[1]
+    n_folds = len(contest.folds)
     scales = [scale]
     if scale == "auto":
-        scales = ["global", "columns"] if n_columns >= WIDE else ["columns", "global"]
+        scales = ["global", "columns"] if contest.embeddings else ["columns", "global"]
     plains = contest.start([Candidate(Plain, scale=each) for each in scales])
     contest.validation.run(plains, 1)  # however short the time
     contest.advance(plains, n_folds)
@@ -79,7 +79,7 @@ def _beats_chance(contest: Contest, trial: Entry) -> bool:
     order = np.random.default_rng(0).permutation(len(contest.X))
 
     def shuffled(metric: Metric, rows: Integers) -> Floats:
-        return metric.transform(contest.X[order[rows]])
+        return metric._map(contest.X[order[rows]])
 
     gains = [
         scores - contest.validation.scores(partial(shuffled, metric), fold)

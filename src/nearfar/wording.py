@@ -1,6 +1,5 @@
 """Counts and users' text in messages."""
 
-import shlex
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -17,11 +16,6 @@ def listed(items: Iterable[str], limit: int = 12) -> str:
     items = list(items)
     rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
     return ", ".join(items[:limit]) + rest
-
-
-def option(flag: str, value: str) -> str:
-    """An option as it can be pasted into a shell."""
-    return f"--{flag} {shlex.quote(value)}"
 
 
 def suggestion(wanted: str, choices: Iterable[str]) -> str:

@@ -1,0 +1,143 @@
+"""One column's cells as numbers, dates or categories, from a frame, a file or a stream alike."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.encoding.dates import ORDERS, find_order, looks_like_date, parse_dates
+from nearfar.encoding.numbers import currency, looks_numeric, parse_numbers
+from nearfar.encoding.reading import Reading
+from nearfar.encoding.text import as_text, each_distinct, spelling, tidy
+from nearfar.wording import quoted
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Each row's place among sorted `names`, or -1 where it has none."""
+
+    names: tuple[str, ...]
+    codes: Integers
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> "Categories":
+        return Categories(self.names, self.codes[rows])
+
+    @property
+    def sizes(self) -> Integers:
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column, or a block of one, as a file or a frame holds it."""
+
+    name: str
+    values: Any  # numbers, datetimes, or an object array of text
+    codes: Integers | None = None  # if given, row i holds values[codes[i]]
+    categorical: bool = False  # declared so, by the user or by the table
+    levels: tuple[str, ...] = ()  # if it is declared to have an order
+    vector: str | None = None  # the column of vectors that it is a part of
+    reading: Reading = field(default_factory=Reading)
+    lines: Integers | None = None  # where each row is, if not at its position
+    unit: str = "Row"
+    training: bool = True  # whether it is still open what the column is used as
+
+    def numbers(self, decimal: str) -> Floats:
+        """Floats with NaN where missing. Any other cell is an error."""
+        values = as_text(self.values) if self.values.dtype.kind == "M" else self.values
+        numbers, wrong = parse_numbers(values, decimal, self.reading.markers)
+        if wrong.any():
+            row = self._first(wrong)
+            remedy = self._remedy(row)
+            if looks_numeric(self.text(row)):
+                remedy = f"the decimal mark here is {decimal!r}, so correct it, or add "
+                remedy += self.reading.hint("decimal", "," if decimal == "." else ".")
+            elif self.training and len(set(values[wrong])) > 5:
+                remedy = f"write plain numbers, or add {self.hint('ignore')}"
+            raise self._error(row, f"is not a plain number, in a column of numbers; {remedy}")
+        if np.isinf(numbers).any():
+            row = self._first(np.isinf(numbers))
+            raise ValueError(f"{self.place(row)} is infinite; {self._remedy(row)}.")
+        if values.dtype == object and (first := currency("\n".join(values[:1000]))):
+            other = each_distinct(lambda cell: currency(cell) not in (None, first), values, bool)
+            if other.any():
+                problem = f"is in another currency than {first.upper()}; convert it"
+                raise ValueError(f"{self.place(self._first(other))} {problem}.")
+        return self.by_row(numbers)
+
+    def dates(self, order: str | None, usual: str | None = None) -> tuple[Floats, str | None]:
+        """Days with NaN where missing, and the order of day and month if the cells needed one.
+
+        Without an `order`, the cells decide, and if they cannot, the `usual` one is taken.
+        """
+        if self.values.dtype.kind == "M":
+            moments = self.values.astype("M8[us]") - np.datetime64(0, "us")
+            return self.by_row(moments / np.timedelta64(1, "D")), order
+        texts, markers = as_text(self.values), self.reading.markers
+        days, wrong = parse_dates(texts, order, markers)
+        if order is None and wrong.any() and (order := find_order(texts[wrong]) or usual):
+            days, wrong = parse_dates(texts, order, markers)
+        if not wrong.any():
+            return self.by_row(days), order
+        row, choices = self._first(wrong), [self.reading.hint("dates", each) for each in ORDERS]
+        if not looks_like_date(self.text(row)):
+            raise self._error(row, f"is not a date, in a column of dates; {self._remedy(row)}")
+        problem = "could have the day or the month first;"
+        if order is not None:
+            problem = f"is not in the order {order} of this column; correct it, or"
+        raise self._error(row, f"{problem} add {' or '.join(choices)}")
+
+    def categories(self, markers: tuple[str, ...], as_written: bool = False) -> Categories:
+        """Cells that mean the same share a name, and `markers` have none."""
+        texts, codes = self.distinct
+        spelled = [spelling(text, self.reading.match_case) for text in texts]
+        keys = [
+            None if key.casefold() in markers else tidy(text) if as_written else key
+            for text, key in zip(texts, spelled, strict=True)
+        ]
+        names = sorted({key for key in keys if key is not None})
+        places: dict[Any, int] = {name: place for place, name in enumerate(names)}
+        return Categories(
+            tuple(names), np.array([places.get(k, -1) for k in keys], np.int32)[codes]
+        )
+
+    @cached_property
+    def distinct(self) -> tuple[list[str], Integers]:
+        """The different cells as text, and each row's place among them."""
+        if self.values.dtype != object:
+            values, codes = np.unique(self.values, return_inverse=True)
+            return as_text(values).tolist(), self.by_row(codes)
+        places: dict[Any, int] = {
+            text: place for place, text in enumerate(dict.fromkeys(self.values.tolist()))
+        }
+        return list(places), self.by_row(each_distinct(places.__getitem__, self.values, np.intp))
+
+    def by_row(self, for_each_value: Any) -> Any:
+        return for_each_value if self.codes is None else for_each_value[self.codes]
+
+    def text(self, row: int) -> str:
+        place = row if self.codes is None else self.codes[row]
+        return str(as_text(self.values[place : place + 1])[0])
+
+    def place(self, row: int) -> str:
+        line = row if self.lines is None else self.lines[row]
+        return f"{self.unit} {line}, column {quoted(self.name)}: {quoted(self.text(row))}"
+
+    def hint(self, choice: str) -> str:
+        return self.reading.hint(choice, self.name)
+
+    def _first(self, marks: Booleans) -> int:
+        return int(self.by_row(marks).argmax())
+
+    def _remedy(self, row: int) -> str:
+        hint = self.reading.hint("missing", tidy(self.text(row)))
+        return f"correct it, or add {hint} if it means no value"
+
+    def _error(self, row: int, problem: str) -> ValueError:
+        other = f" (or {self.hint('categorical')} if these are categories)" if self.training else ""
+        return ValueError(f"{self.place(row)} {problem}{other}.")

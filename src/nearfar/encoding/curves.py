@@ -1,0 +1,52 @@
+"""A number as several, so that a linear map of them can bend it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearfar.arrays import Floats
+
+_RAMPS, _RAMP_HEIGHT, _CLIP = 16, 0.5, 3.0
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The scaled value, softly clipped; a ramp between each two knots; and a flag for gaps."""
+
+    scale: float
+    knots: tuple[float, ...]
+    flag: bool
+
+    def __post_init__(self) -> None:
+        vars(self)["knots"] = tuple(map(float, self.knots))
+        if not (0 < self.scale < np.inf and (np.diff([-np.inf, *self.knots, np.inf]) > 0).all()):
+            raise ValueError("A curve needs a scale above 0, and finite knots that rise.")
+
+    @classmethod
+    def of(cls, values: Floats, has_gaps: bool) -> "Curve":
+        """From a column's ordinary values."""
+        if len(values) == 0:
+            return cls(1.0, (), has_gaps)
+        quantiles = np.quantile(values, np.linspace(0, 1, _RAMPS + 1), method="nearest")
+        # The middle half of a normal distribution is 1.35 deviations wide.
+        scale = (quantiles[3 * _RAMPS // 4] - quantiles[_RAMPS // 4]) / 1.35
+        if scale == 0:  # most values are one number, so the others set the scale
+            others = np.abs(values - quantiles[_RAMPS // 2])
+            scale = np.median(others[others > 0]) / 2 if others.any() else 1.0
+        knots = np.unique(quantiles)
+        return cls(float(scale), tuple(knots) if len(knots) > 2 else (), has_gaps)
+
+    def outputs(self, name: str) -> tuple[str, ...]:
+        ramps = (f"{name}:ramp{number}" for number in range(1, len(self.knots)))
+        return (name, *ramps, *[f"{name}:missing"] * self.flag)
+
+    def write(self, values: Floats, fill: float, out: Floats) -> None:
+        gaps, knots = np.isnan(values), np.array(self.knots)
+        values = np.where(gaps, fill, values)
+        scaled = (values - fill) / self.scale
+        out[:, 0] = scaled / np.hypot(1, scaled / _CLIP)
+        if self.knots:
+            ramps = (values[:, None] - knots[:-1]) * (_RAMP_HEIGHT / np.diff(knots))
+            np.clip(ramps, 0, _RAMP_HEIGHT, out=out[:, 1 : len(knots)])
+        if self.flag:
+            out[:, -1] = gaps

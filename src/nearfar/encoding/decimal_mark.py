@@ -1,0 +1,65 @@
+"""Whether a table writes 1.5 or 1,5."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from nearfar.encoding.cells import Cells
+from nearfar.encoding.numbers import parse_number
+
+
+class DecimalMark:
+    """A table's decimal mark. The first block with evidence decides, and for good."""
+
+    def __init__(self, mark: str | None, usual: str | None = None, separator: str = "") -> None:
+        self._mark, self._usual = mark, usual
+        self._points_may_group = separator == ";" or (usual == "," and separator != ",")
+        self._doubt: tuple[Cells, int] | None = None  # the first cell like 1,234
+        self._pointed = False
+
+    def watch(self, columns: Iterable[Cells]) -> None:
+        """Count the evidence in one block."""
+        if self._mark:
+            return
+        votes: Counter[str] = Counter()
+        for column in columns:
+            if column.values.dtype == object:
+                votes.update(self._votes(column))
+        if votes:
+            self._mark = "," if votes[","] > votes["."] else "."
+
+    def settle(self, strict: bool = True) -> str:
+        """The mark for the blocks so far. If `strict`, 1,234 alone is refused."""
+        if self._mark is None and self._doubt:
+            cells, row = self._doubt
+            if self._usual is None or (strict and self._usual not in cells.text(row)):
+                choices = " or ".join(cells.reading.hint("decimal", mark) for mark in ",.")
+                raise ValueError(
+                    f"{cells.place(row)} could be a decimal or have grouped thousands; add "
+                    f"{choices} to name the decimal mark."
+                )
+            self._mark = self._usual
+        elif self._mark is None and self._pointed:
+            self._mark = "."
+        return self._mark or "."
+
+    def _votes(self, column: Cells) -> list[str]:
+        texts = column.values.tolist()
+        joined = "".join(texts)
+        if "," not in joined and "." not in joined:
+            return []
+        marked = list(dict.fromkeys(cell for cell in texts if "," in cell or "." in cell))
+        votes = []
+        for cell in marked[: 1000 if "," in joined or self._points_may_group else 20]:
+            readings = [mark for mark in ".," if parse_number(cell, mark) is not None]
+            if len(readings) == 1:
+                votes += readings
+            elif readings and ("," in cell or self._points_may_group):
+                self._doubt = self._doubt or (
+                    column,
+                    int(column.by_row(column.values == cell).argmax()),
+                )
+            elif readings:
+                self._pointed = True
+            if len(votes) == 20:
+                break
+        return votes

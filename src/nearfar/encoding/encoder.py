@@ -1,0 +1,219 @@
+"""The encoder as a scikit-learn transformer."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from nearfar.arrays import Floats, Rows, column_names
+from nearfar.encoding.column_kinds import CategoryColumn
+from nearfar.encoding.dates import ORDERS
+from nearfar.encoding.decimal_mark import DecimalMark
+from nearfar.encoding.encoding import Encoded, Encoding
+from nearfar.encoding.frames import Frame
+from nearfar.encoding.reading import Reading
+from nearfar.encoding.surprises import Surprises
+from nearfar.encoding.table import Table, count_missing
+from nearfar.encoding.text import matching_names, tidy
+from nearfar.parameters import FLAG, NONE, Rule, checked_parameters, one_of, parameter
+from nearfar.wording import count, suggestion
+
+_SOME = Rule(
+    "a name, a number, or a list of them",
+    lambda value: all(isinstance(each, str | Real) for each in _listed(value)),
+)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Encoder(TransformerMixin, BaseEstimator):
+    """Turns a table with text, dates, gaps and vectors into numbers, as the command does.
+
+    Give it to a learner as `encoder`, so that the Metric keeps it and each of the table's columns
+    starts with the same weight. A learner makes one for itself when a frame needs it.
+
+    Numbers and dates get their median where a cell is missing. Text gets a column of 0 and 1 for
+    each category; past 100, the rarest share one. IDs, row counters, free text and constant
+    columns are left out.
+
+    Parameters
+    ----------
+    curves : bool, default=False
+        Give each number up to 16 ramps between its quantiles, so that a linear map can bend it,
+        and clip it softly, so that a wild cell cannot move a row far.
+    categorical : list, default=()
+        Columns to take as categories, such as numeric codes. Name a column, or count from 0.
+    ignore : list, default=()
+        Columns to leave out.
+    keep : list, default=()
+        Columns to use although they look like IDs.
+    missing : list, default=()
+        Further ways that a missing cell is written, such as -999.
+    match_case : bool, default=False
+        Keep "a" and "A" apart; and in `categorical` columns, "01" and "001".
+    decimal : {".", ",", None}, default=None
+        The decimal mark of numbers that are held as text, where the cells leave doubt.
+    dates : {"dmy", "mdy", None}, default=None
+        How to read 01/02/2024, where the cells leave doubt.
+
+    Attributes
+    ----------
+    columns_ : dict of str to str
+        What was done with each column.
+
+    Examples
+    --------
+    >>> import nearfar as nf
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"id": [7, 8, 9], "size": [1, None, 4], "kind": ["a", "b", "A"]})
+    >>> encoder = nf.Encoder().fit(frame)
+    >>> encoder.transform(frame)
+    array([[1. , 1. , 0. ],
+           [2.5, 0. , 1. ],
+           [4. , 1. , 0. ]])
+    >>> encoder.columns_["size"]
+    'numbers; 1 missing cell filled with 2.5'
+    """
+
+    curves: bool = parameter(False, FLAG)
+    categorical: Any = parameter((), _SOME)
+    ignore: Any = parameter((), _SOME)
+    keep: Any = parameter((), _SOME)
+    missing: Any = parameter((), _SOME)
+    match_case: bool = parameter(False, FLAG)
+    decimal: str | None = parameter(None, one_of(".", ",", None))
+    dates: str | None = parameter(None, one_of(*ORDERS, None))
+
+    def fit(self, X: Rows, y: Any = None) -> Self:
+        """Decide what each column is, and learn its fill value, categories and range.
+
+        Parameters
+        ----------
+        X : pandas or polars frame, or array-like of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        table = read_frame(X, self)
+        return self._adopt(X, table, table.learn())
+
+    def transform(self, X: Rows) -> Floats:
+        """The numbers, in the table's own units unless there are curves.
+
+        Parameters
+        ----------
+        X : pandas or polars frame, or array-like of shape (n_samples, n_features)
+            A frame's columns are found by name, and others are ignored.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_outputs)
+        """
+        check_is_fitted(self)
+        frame, surprises = Frame(X), Surprises()
+        if not frame.named and len(frame.names) != self.n_features_in_:
+            raise ValueError(
+                f"X has {len(frame.names)} features, but Encoder is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        values = self._encoding.read_frame(frame, surprises)
+        surprises.warn()
+        return Encoded(self._encoding, values)[:]
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the outputs, such as ``colour=red``.
+
+        Parameters
+        ----------
+        input_features : ignored
+
+        Returns
+        -------
+        ndarray of str
+        """
+        check_is_fitted(self)
+        return np.array(self._encoding.outputs, dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+    def _adopt(self, X: Rows, table: Table, encoding: Encoding) -> Self:
+        self._encoding, self.columns_ = encoding, _describe(table, encoding)
+        self.n_features_in_ = len(encoding.file_columns)
+        self.__dict__.pop("feature_names_in_", None)
+        if names := column_names(X):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        return self
+
+
+ENCODER = Rule("an Encoder", lambda value: isinstance(value, Encoder)) | NONE
+
+
+def read_frame(X: Rows, encoder: Encoder | None) -> Table:
+    """A frame or array as a table, with the encoder's choices."""
+    given, frame = checked_parameters(encoder or Encoder()), Frame(X)
+    if frame.n_rows < 2 or not frame.names:
+        raise ValueError(
+            f"X has {frame.n_rows} sample(s) and {len(frame.names)} feature(s) "
+            f"(shape=({frame.n_rows}, {len(frame.names)})) while a minimum of "
+            f"{'2 rows' if frame.names else 1} is required."
+        )
+    for choice in "categorical", "ignore", "keep":
+        given[choice] = tuple(_find(each, frame.names, choice) for each in _listed(given[choice]))
+    given["missing"] = tuple(map(str, _listed(given["missing"])))
+    reading = Reading(**given)
+    columns = [
+        replace(
+            cells, reading=reading, categorical=cells.categorical or name in reading.categorical
+        )
+        for place, name in enumerate(frame.names)
+        if name not in reading.ignore
+        for cells in frame.cells(place)
+    ]
+    mark, unused = DecimalMark(reading.decimal), dict.fromkeys(reading.ignore, "ignored")
+    mark.watch(cells for cells in columns if not cells.categorical)
+    return Table.read(
+        columns, mark.settle(), reading, unused, file_columns=frame.names, raw_arrays=True
+    )
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _find(wanted: Any, names: tuple[str, ...], choice: str) -> str:
+    if isinstance(wanted, Integral) and -len(names) <= int(wanted) < len(names):
+        return names[wanted]
+    if len(matches := matching_names(tidy(str(wanted)), names)) != 1:
+        hint = suggestion(str(wanted), names)
+        raise ValueError(f"{choice} has {wanted!r}, but X has no such column; {hint}")
+    return matches[0]
+
+
+def _describe(table: Table, encoding: Encoding) -> dict[str, str]:
+    found = {name: f"left out: {reason}" for name, reason in table.left_out.items()}
+    names, sources = encoding.sources
+    for name in encoding.vectors:
+        found[name] = f"vectors of {count(np.sum(sources == names.index(name)), 'number')}"
+    for column, values in zip(encoding.columns, table.values, strict=True):
+        parts, gaps = [column.describe()], count_missing(values)
+        if isinstance(column, CategoryColumn):
+            parts = [count(len(values.names), "category", "categories")]
+            if n_rare := len(values.names) - len(column.categories):
+                parts.append(f"the rarest {n_rare:,} {'pooled' if column.pooled else 'left out'}")
+            parts += [f"{count(gaps, 'missing cell')} in none"] * (gaps > 0)
+        else:
+            parts[0] += ", as a curve" * bool(column.curve)
+            parts += [f"{count(gaps, 'missing cell')} filled with {column.show(column.fill)}"] * (
+                gaps > 0
+            )
+        found[column.name] = "; ".join(parts)
+    return {name: found[name] for name in encoding.file_columns if name in found}

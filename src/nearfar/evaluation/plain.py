@@ -1,0 +1,44 @@
+"""Plain distance, which a learner must beat."""
+
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from nearfar.arrays import Floats, Rows
+from nearfar.encoding.encoding import Encoded, Encoding
+from nearfar.encoding.frames import Frame
+from nearfar.encoding.surprises import Surprises
+from nearfar.encoding.table import Table
+from nearfar.fitting.inputs import read_whole, weighed_together
+from nearfar.fitting.space import Columns, column_units
+
+BASELINES = {"plain": False, "plain, standardised": True}  # whether each is standardised
+
+
+class PlainMetric(NamedTuple):
+    """It acts as a Metric does, without a square matrix."""
+
+    encoding: Encoding | None
+    units: Floats
+
+    def transform(self, X: Rows) -> Floats:
+        if self.encoding is None:
+            return cast(Floats, read_whole(X)) / self.units
+        if isinstance(X, Table):
+            return X.under(self.encoding)[:] / self.units
+        values = self.encoding.read_frame(Frame(X), surprises := Surprises())
+        surprises.warn()
+        return Encoded(self.encoding, values)[:] / self.units
+
+
+def plain_metric(X: Floats | Table, standardised: bool) -> PlainMetric:
+    """On a table's numbers as they are, or with the same variance for each of its own columns."""
+    encoding = X.without_curves().learn() if isinstance(X, Table) else None
+    plain = PlainMetric(encoding, np.ones(1))
+    if not standardised:
+        return plain
+    columns = Columns.of(plain.transform(X))
+    units = column_units(
+        columns.deviation * columns.varying, weighed_together(encoding) if encoding else None
+    )
+    return PlainMetric(encoding, np.where(units > 0, units, 1))

@@ -1,0 +1,142 @@
+"""The user's X as numbers, through an encoding where it needs one."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+from sklearn.base import clone
+from sklearn.utils import check_array
+
+from nearfar.arrays import Floats, Integers, Matrix, Rows, column_names, require_finite
+from nearfar.encoding.encoder import Encoder, read_frame
+from nearfar.encoding.encoding import Encoded, Encoding
+from nearfar.encoding.frames import Frame, as_numbers, is_frame, needs_encoding
+from nearfar.encoding.inference import numbering
+from nearfar.encoding.ranges import FEWEST_ROWS, describe_wild, find_ranges, outside
+from nearfar.encoding.reading import Reading
+from nearfar.encoding.surprises import Surprises
+from nearfar.encoding.table import Table
+from nearfar.fitting.plan import Plan
+from nearfar.lazy import is_lazy
+from nearfar.metric import WIDEST_RANGES
+from nearfar.warning import DataWarning, warn
+from nearfar.wording import listed, quoted
+
+_KEPT_TYPES = [np.float64, np.float32, np.float16, np.int64, np.int32, np.int16, np.int8, np.uint8]
+
+
+class Input(NamedTuple):
+    """Checked rows. If passed to `fit`, they are taken as they are, with no warnings."""
+
+    rows: Matrix  # an array, a sparse one in CSR format, or `Encoded`
+    sources: Integers | None = None  # for each column, the table's own that it comes from
+    names: tuple[str, ...] | None = None
+    encoding: Encoding | None = None
+    encoder: Encoder | None = None  # fitted
+    screen: bool = False  # whether its ranges and wild cells are still to be found
+
+    @property
+    def n_columns(self) -> int:
+        """Of the user's X."""
+        return len(self.encoding.file_columns) if self.encoding else self.rows.shape[1]
+
+
+def read_input(X: Rows, plan: Plan, encoding: Encoding | None = None, fewest: int = 2) -> Input:
+    """Without a copy where X is numbers already. A stream passes its `encoding` so far."""
+    if isinstance(X, Input):
+        plan.require_room(X.rows.shape, False)
+        return X
+    if is_lazy(X):
+        raise TypeError(
+            f"{plan.name} cannot use a Dask array or frame here. LLML, SHLML and Contrastive can "
+            "fit on one that holds only numbers; otherwise pass X.compute(), or a sample of it."
+        )
+    if not (encoding or isinstance(X, Table) or plan.encoder or needs_encoding(X)):
+        return _read_numbers(X, plan, fewest)
+    encoder = None
+    if encoding:
+        rows = Encoded(encoding, encoding.read_frame(Frame(X), surprises := Surprises()))
+        surprises.warn()
+    else:
+        table = X if isinstance(X, Table) else read_frame(X, plan.encoder)
+        rows = table.under(encoding := table.learn())
+        encoder = clone(plan.encoder or Encoder())._adopt(X, table, encoding)
+    plan.require_room(rows.shape, False)
+    return Input(rows, weighed_together(encoding), encoding.outputs, encoding, encoder)
+
+
+def weighed_together(encoding: Encoding) -> Integers | None:
+    """Each output's source. None if they are one to one, or all one embedding."""
+    names, sources = encoding.sources
+    return (
+        None if len(names) == len(sources) or (names[:1] == names == encoding.vectors) else sources
+    )
+
+
+def _read_numbers(X: Rows, plan: Plan, fewest: int) -> Input:
+    names = column_names(X)
+    if len(getattr(X, "shape", ())) == 2:
+        plan.require_room(X.shape, issparse(X))
+    rows = X if issparse(X) or is_frame(X) else as_numbers(X)
+    rows = check_array(
+        rows,
+        accept_sparse="csr",
+        dtype=_KEPT_TYPES if isinstance(rows, np.ndarray) else _KEPT_TYPES[:2],
+        ensure_all_finite=False,
+        ensure_min_samples=fewest,
+        estimator=plan.name,
+    )
+    plan.require_room(rows.shape, issparse(rows))
+    if issparse(rows):
+        rows = csr_array(rows, copy=not rows.has_canonical_format)
+        rows.sum_duplicates()
+    require_finite(rows, names)
+    if names and fewest > 1 and not issparse(rows):
+        _warn_of_ids(rows, names)
+    return Input(rows, names=names, screen=not issparse(rows))
+
+
+def _warn_of_ids(X: Floats, names: tuple[str, ...]) -> None:
+    if found := [name for name, values in zip(names, X.T, strict=True) if numbering(name, values)]:
+        warn(
+            f"{listed(map(quoted, found), 5)} may only number or name the rows, which says nothing "
+            "of new ones, but every column of a frame of numbers is learned from. Drop it, or pass "
+            "encoder=nf.Encoder(), whose `keep` uses it all the same.",
+            DataWarning,
+        )
+
+
+def screened_ranges(
+    X: Floats, numbers: Integers, names: tuple[str, ...] | None, alike: bool
+) -> Floats | None:
+    """The columns' ranges, with a warning of wild cells. `numbers` are the user's for the rows.
+
+    If the columns are `alike`, as pixels are, the narrow ones may vary as much as the others do.
+    """
+    if len(X) < FEWEST_ROWS or X.shape[1] > WIDEST_RANGES:
+        return None
+    ranges = find_ranges(X)
+    if alike and np.isfinite(ranges).any():
+        usual = np.nanmedian(ranges[:, 1] - ranges[:, 0])
+        ranges += (usual - (ranges[:, [1]] - ranges[:, [0]])).clip(0) * [-1, 1, -4, 4]
+    wild, places = outside(X, ranges), []
+    for column in np.flatnonzero(wild.any(axis=0)):
+        rows = np.flatnonzero(wild[:, column])
+        first = rows[numbers[rows].argmin()]
+        place = f"Row {numbers[first]}, column {quoted(names[column]) if names else column}"
+        places.append(
+            (f"{place}: {X[first, column]:g}", X[first, column], ranges[column], len(rows))
+        )
+    if places:
+        warn(describe_wild(places, Reading()), DataWarning)
+    return ranges
+
+
+def read_whole(X: Rows, encoder: Encoder | None = None) -> Floats | Table:
+    """Rows that folds will share: checked whole, so that an error names the user's own row."""
+    if isinstance(X, Table) or encoder or needs_encoding(X):
+        return X if isinstance(X, Table) else read_frame(X, encoder)
+    rows = X if issparse(X) or is_frame(X) else as_numbers(X)
+    rows = check_array(rows, dtype=np.float64, ensure_all_finite=False)
+    require_finite(rows, column_names(X))
+    return rows

@@ -1,0 +1,54 @@
+"""A file's column of classes, or of a continuous target."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearfar.encoding.cells import Cells
+from nearfar.encoding.inference import read_categories, usual_kind
+from nearfar.encoding.numbers import parse_number
+from nearfar.encoding.text import spelling, tidy
+from nearfar.wording import listed, quoted
+
+# "-" and "none" are common names for a class.
+_NO_LABEL = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null")
+
+
+class LabelColumn(NamedTuple):
+    values: Any  # each row's class as it was first written, or None; or floats with NaN
+    kind: str | None = None  # as `Encoding.label_kind`
+    notes: tuple[str, ...] = ()
+
+
+def read_label_column(cells: Cells, decimal: str, kind: str | None = None) -> LabelColumn:
+    """Numbers with fractions are a target. If the cells are categorical, all but "" are classes."""
+    if kind == "continuous" or (not cells.categorical and _has_fractions(cells)):
+        return LabelColumn(replace(cells, training=kind is None).numbers(decimal), kind)
+    markers = (*([""] if cells.categorical else _NO_LABEL), *map(spelling, cells.reading.missing))
+    classes, as_written, notes = read_categories(cells, markers)
+    if kind == "as written":
+        classes = cells.categories(markers, as_written=True)
+    numbers, firsts = np.unique(classes.codes, return_index=True)
+    names = np.full(len(classes.names) + 1, None)
+    names[numbers[numbers >= 0]] = [tidy(cells.text(row)) for row in firsts[numbers >= 0]]
+    texts, codes = cells.distinct
+    absent = {tidy(texts[code]) for code in np.unique(codes[classes.codes < 0])}
+    if words := sorted(absent - {"", *cells.reading.missing}):
+        notes += (
+            f"Took {listed(map(quoted, words))} in column {quoted(cells.name)} to mean no label; "
+            "--categorical with that column makes it a class.",
+        )
+    kind = "as written" if as_written else "classes" if cells.categorical else None
+    return LabelColumn(names[classes.codes], kind, notes)
+
+
+def _has_fractions(cells: Cells) -> bool:
+    if cells.values.dtype.kind == "f":
+        finite = cells.values[np.isfinite(cells.values)]
+        return bool((finite != np.round(finite)).any())
+    for cell in cells.distinct[0] if cells.values.dtype == object else ():
+        number = parse_number(cell, ".") or parse_number(cell, ",")
+        if number is not None and not number.is_integer():
+            return usual_kind(cells) == "numbers"
+    return False

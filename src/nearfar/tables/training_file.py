@@ -1,0 +1,128 @@
+"""A file to learn from, read whole."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearfar.arrays import Integers
+from nearfar.encoding.cells import Cells
+from nearfar.encoding.inference import read_categories
+from nearfar.encoding.table import Table, repeating
+from nearfar.encoding.text import as_text
+from nearfar.resources import require_memory
+from nearfar.tables.formats import open_source
+from nearfar.tables.labels import LabelColumn, read_label_column
+from nearfar.tables.options import ReadOptions
+from nearfar.tables.source import Source
+from nearfar.wording import quoted
+
+
+@dataclass(frozen=True)
+class TrainingFile:
+    """A table, and the columns that say something of its rows."""
+
+    table: Table
+    labels: Any = None  # text with None where a row has no label; or floats with NaN
+    notes: tuple[str, ...] = ()
+    ids: Any = None  # the --id column's text, as written
+    groups: Integers | None = None
+
+    @property
+    def label(self) -> str | None:
+        return self.table.draft.label
+
+    @property
+    def continuous(self) -> bool:
+        return self.labels is not None and self.labels.dtype.kind == "f"
+
+
+def read_table(path: Path, options: ReadOptions, continuous: bool = False) -> TrainingFile:
+    """Read a file of any format. What is in doubt is an error that names the place and the fix."""
+    with open_source(path, options) as source:
+        if len(source.names) < 2 and options.label is not None:
+            raise ValueError(
+                "Only one column was found, but a label and at least one more are needed; if the "
+                "file has more, add --separator."
+            )
+        label, id_column, group = (
+            name and source.find(name) for name in (options.label, options.id, options.group)
+        )
+        chosen = "ignore", "keep", "categorical"
+        found: Any = {name: tuple(map(source.find, getattr(options, name))) for name in chosen}
+        options = replace(options, **found)
+        if label and (label in options.ignore or label == group):
+            raise ValueError(
+                f"Column {quoted(label)} is the label, so it cannot be ignored or be the group."
+            )
+        unused = dict.fromkeys(source.attached, "not part of the matrix")
+        unused |= dict.fromkeys(options.ignore, "--ignore")
+        unused |= {name: flag for name, flag in ((id_column, "--id"), (group, "--group")) if name}
+        unused.pop(label or "", None)
+        take, decimal = _gather(
+            source, options, {*unused, *options.categorical, *source.categorical}
+        )
+
+    labels = LabelColumn(None)
+    if label:
+        labels = read_label_column(take(label), decimal, "continuous" if continuous else None)
+    table = Table.read(
+        (take(name) for name in source.names if name not in unused and name != label),
+        decimal,
+        options,
+        unused,
+        file_columns=source.names[: len(source.names) - len(source.attached)],
+        label=label or None,
+        label_kind=labels.kind,
+    )
+    ids = as_text(take(id_column).values) if id_column else None
+    if id_column and (n_ids := repeating(take(id_column))):
+        table = replace(table, repeating_ids=table.repeating_ids | {id_column: n_ids})
+    groups = None
+    if group:  # a row without a group is in one of its own
+        codes = read_categories(take(group), options.markers)[0].codes
+        groups = np.where(codes < 0, -1 - np.arange(len(codes)), codes)
+    notes = source.notes + ["Read commas in numbers as decimal marks."] * (decimal == ",")
+    return TrainingFile(table, labels.values, (*notes, *labels.notes, *table.notes), ids, groups)
+
+
+def _gather(
+    source: Source, options: ReadOptions, not_numbers: set[Any]
+) -> tuple[Callable[[str], Cells], str]:
+    """Read every block. Returns a way to take one whole column, and the decimal mark."""
+    pieces: dict[str, list[Any]] = {name: [] for name in source.names}
+    spans, mark = [], source.mark(options)
+    for block in source.blocks:
+        spans.append(block.lines)
+        columns = [
+            source.cells(name, values, block.lines, options)
+            for name, values in zip(source.names, block.columns, strict=True)
+        ]
+        mark.watch(cells for cells in columns if cells.name not in not_numbers)
+        for cells in columns:
+            pieces[cells.name].append(_packed(cells.values))
+        if len(spans) % 16 == 0:
+            size = 8 * len(source.names) * sum(map(len, spans))
+            require_memory(size, "Reading this table", "Use fewer rows or columns.")
+    lines = np.concatenate(spans)
+
+    def take(name: str) -> Cells:
+        parts = [
+            np.fromiter(part.split("\0"), object) if isinstance(part, str) else part
+            for part in pieces[name]
+        ]
+        if len({part.dtype == object for part in parts}) > 1:
+            parts = list(map(as_text, parts))
+        return source.cells(name, np.concatenate(parts), lines, options)
+
+    return take, mark.settle()
+
+
+def _packed(values: Any) -> Any:
+    """Text cells as one string, which takes a sixth of the memory of a string for each."""
+    if values.dtype != object:
+        return values
+    joined = "\0".join(values.tolist())
+    return joined if joined.count("\0") == len(values) - 1 else values.copy()
