@@ -108,6 +108,8 @@ def usual_kind(cells: Cells) -> str:
         return "dates"
     if 2 * sum(counts[cell] for cell in texts if _TIME.fullmatch(cell)) > len(sample):
         return "times"
+    if len(texts) == len(counts) <= 10:  # answers such as "1. Yes", or sizes such as 4GB
+        return "categories"
     words = [cell for cell in texts if not _QUANTITY.fullmatch(cell)]
     # Many different numbers are a measurement, even if one word fills most of the rows.
     varied = len(counts) - len(words) > max(10, 5 * len(words))
