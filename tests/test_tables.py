@@ -66,6 +66,9 @@ SAME = {
     "title, no header": "Animals\n" + BODY,
     "group names": "Size,,Other,\n" + CLEAN,
     "units": f"{HEADER}\ncm,mm,,\n{BODY}",
+    "no units": f"{HEADER}\n-,-,,\n{BODY}",
+    "column numbers": f"{HEADER}\n(1),(2),(3),(4)\n{BODY}",
+    "Markdown code block": f"```csv\n{CLEAN}```\n",
     "empty rows": CLEAN.replace("dog\n", "dog\n\n  \n,,,\n"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator in data": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
@@ -85,6 +88,14 @@ def test_every_way_of_saving_gives_the_same_table(read, variant):
     table = read(SAME[variant])
     assert_array_equal(encoded(table), EXPECTED)
     assert [label.lower() for label in table.labels] == KINDS
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [("(2.5)", -2.5), ("2.5-", -2.5), ('"(1,234.5)"', -1234.5), ("(15%)", -0.15), ("(3)", -3)],
+)
+def test_a_loss_may_have_brackets_or_its_sign_last(read, cell, value):
+    assert encoded(read(with_line(2, f"{cell},10,red,cat")))[0, 0] == value
 
 
 def test_lines_that_are_passed_over_are_reported(read):
@@ -117,6 +128,7 @@ def test_fill_values_and_categories_come_from_the_training_rows(read):
 REFUSED = [
     (with_line(5, "about 2,10,red,cat"), "Line 5, column 'width'.*--missing 'about 2'"),
     ("\n\n" + with_line(2, "big,huge,red,cat"), "Line 4, column 'width': 'big'"),
+    (with_line(5, "12.-,10,red,cat"), "Line 5, column 'width': '12.-'"),
     (with_line(5, "inf,10,red,cat"), "Line 5, column 'width'.*infinite"),
     (with_line(5, "2,5,10,red,cat"), "Line 5 has 5 cells where the table has 4"),
     (with_line(13, "2.5,10"), "Line 13 has 2 cells"),

@@ -20,7 +20,8 @@ _CODES = "usd|eur|gbp|jpy|chf|cad|aud|nzd|cny|hkd|sgd|inr|brl|mxn|sek|nok|dkk|pl
 _CURRENCY = re.compile(
     rf"(?i)(?:us|[acr]|nz|hk)?\$|[€£¥₹₩₽₺₪]|zł|kč|\bkr\.?|(?<![a-z])(?:{_CODES})"
 )
-# Accountants put a loss in brackets, and write a dash for nothing.
+# Accountants put a loss in brackets or its sign last, and write a dash for nothing.
+_LOSS = re.compile(r"\(([\d.,][\d.,' ]*%?)\)|([\d.,][\d.,' ]*(?<=\d))-")  # 12.- is no loss
 _MONEY = re.compile(r"([-+]?) ?¤ ?(.+)|()(.+?) ?¤")
 
 
@@ -32,6 +33,8 @@ def currency(text: str) -> str | None:
 def parse_number(text: str, decimal: str) -> float | None:
     """The number in a cell, or None."""
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").strip()
+    if loss := _LOSS.fullmatch(text):
+        text = "-" + (loss[1] or loss[2])
     if text.endswith("%"):
         number = _bare_number(text[:-1].rstrip(), decimal)
         return number and float(Decimal(repr(number)) / 100)  # so that 15.3% equals 0.153

@@ -87,6 +87,8 @@ class Top:
         )
 
     def _is_data(self, row: int) -> bool:
+        if _numbers_columns(self._rows[row]):
+            return False
         values = list(filter(self._is_value, self._under_numbers(row)))
         if len(set(values)) > 1 and not self._may_be_data(row):
             return False  # names, even if a column called spam has the value spam
@@ -97,10 +99,13 @@ class Top:
         return any(map(_is_measure, self._under_numbers(row)))
 
     def _is_units(self, row: int) -> bool:
+        if row < len(self._rows) and _numbers_columns(self._rows[row]):
+            return True
         if row >= len(self._rows) or self._may_be_data(row) or self._recurs(row):
             return False
-        # A row of missing cells is data, although - alone can stand for no unit.
-        return any(map(self._is_value, self._under_numbers(row)))
+        # A row of missing cells is data, unless it has only dashes for "no unit" among blanks.
+        dashes = set(self._rows[row]) == {"", "-"}
+        return dashes or any(map(self._is_value, self._under_numbers(row)))
 
     def _names_are_numbers(self, row: int) -> bool:
         """Tell a header such as 400,410,420,label from a data row, or ask."""
@@ -126,6 +131,12 @@ class Top:
                 "add --header or --no-header."
             )
         return False
+
+
+def _numbers_columns(cells: list[str]) -> bool:
+    """Printed tables have (1), (2), (3) below their names, and those are no losses."""
+    filled = list(filter(None, cells))
+    return len(filled) > 1 and filled == [f"({n})" for n in range(1, len(filled) + 1)]
 
 
 def _is_measure(cell: str) -> bool:

@@ -93,6 +93,9 @@ def _blocks(
             shown = quoted(separator.join(cells))
             notes.append(f"Skipped {unit.lower()} {line}, which is a total: {shown}.")
             break
+        if not following[1] and lines and "".join(cells).strip() == "```":
+            notes.append(f"Skipped {unit.lower()} {line}, which closes a Markdown code block.")
+            break
         if len(lines) == size:
             yield _block(flat, lines)
             flat, lines = [], []
