@@ -309,3 +309,23 @@ def test_python_and_the_command_agree_on_real_tables(name, data_folder):
         pl.read_csv(path, infer_schema_length=None)[:, :-1],
     ):
         assert_same_distances(nf.Covariance().fit(frame).transform(frame[:300]), expected, 1e-6)
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
+def test_new_rows_may_all_lack_their_vector(make):
+    encoder = nf.Encoder().fit(make({"v": [[1.0, 5.0], [2.0, 7.0], [4.0, 6.0]]}))
+    np.testing.assert_array_equal(encoder.transform(make({"v": [None]})), [[2, 6]])
+    with pytest.raises(ValueError, match="1 value a row"):
+        encoder.transform(make({"v": [3.0]}))
+
+
+def test_bins_are_levels_that_a_csv_can_name():
+    frame = pd.DataFrame({"age": pd.cut([70, 5, 30, 8], [0, 9, 65, 100])})
+    encoder = nf.Encoder().fit(frame)
+    for rows in frame, frame.astype(str):
+        np.testing.assert_array_equal(encoder.transform(rows)[:, 0], [2, 0, 1, 0])
+
+
+def test_polars_objects_are_read_by_value():
+    frame = pl.DataFrame({"n": pl.Series([1.5, "4", None, 2], dtype=pl.Object)})
+    np.testing.assert_array_equal(nf.Encoder().fit_transform(frame)[:, 0], [1.5, 4, 2, 2])

@@ -104,6 +104,9 @@ class Encoding:
             element = name not in names and _ELEMENT.fullmatch(name)
             source, place = (element[1], int(element[2]) - 1) if element else (name, 0)
             found = parts(source)
+            if element and len(found) == 1 and not any(found[0].distinct[0]):
+                # Gaps alone do not say how long the vectors are.
+                return Cells(name, np.full(frame.n_rows, np.nan))
             if len(found) != (lengths[source] or len(found) if element else 1) or place >= len(
                 found
             ):

@@ -59,6 +59,11 @@ class Frame:
             return [Cells(name, np.asarray(column))]
         import pyarrow as pa
 
+        kind = column.dtype
+        if str(kind) == "Object":  # polars would give Arrow only their addresses
+            column = column.to_list()
+        elif str(kind) == "category" and hasattr(column.cat.categories, "closed"):
+            column = column.cat.rename_categories(str)  # the bins of pd.cut, as a CSV has them
         try:
             arrow = (
                 column.to_arrow()
@@ -68,8 +73,8 @@ class Frame:
         except (pa.ArrowException, OverflowError):  # cells of several types
             arrow = pa.array(list(map(_written, column)), pa.string())
         levels = None
-        if str(column.dtype).startswith("Enum"):  # polars does not mark these as ordered
-            levels = column.dtype.categories.to_list()
+        if str(kind).startswith("Enum"):  # polars does not mark these as ordered
+            levels = kind.categories.to_list()
         return arrow_cells(name, arrow, levels)
 
 
