@@ -23,8 +23,14 @@ if TYPE_CHECKING:
     from nearfar.learners.scml import SCML
     from nearfar.learners.sdml import SDML
     from nearfar.learners.sml import SML
-    from nearfar.metric import Metric, load
+    from nearfar.learners.tablemetric import TableMetric
+    from nearfar.loading import load
+    from nearfar.metric import Metric
     from nearfar.pairwise.losses import Loss
+    from nearfar.predictors.classifier import NeighborClassifier
+    from nearfar.predictors.explanation import Explanation
+    from nearfar.predictors.index import Index
+    from nearfar.predictors.regressor import NeighborRegressor
     from nearfar.supervision.constraints import Chunks, Pairs, Quadruplets, Triplets
 
 keep_old_paths()
@@ -50,10 +56,15 @@ __all__ = [
     "Contrastive",
     "Covariance",
     "Encoder",
+    "Explanation",
+    "Index",
     "Loss",
     "Metric",
+    "NeighborClassifier",
+    "NeighborRegressor",
     "Pairs",
     "Quadruplets",
+    "TableMetric",
     "Triplets",
     "load",
 ]
@@ -64,8 +75,13 @@ _HOMES = {
     "encoding.encoder": ["Encoder"],
     "learners.auto": ["AutoMetric"],
     "learners.llml": ["SHLML"],
-    "metric": ["Metric", "load"],
+    "loading": ["load"],
+    "metric": ["Metric"],
     "pairwise.losses": ["Loss"],
+    "predictors.classifier": ["NeighborClassifier"],
+    "predictors.explanation": ["Explanation"],
+    "predictors.index": ["Index"],
+    "predictors.regressor": ["NeighborRegressor"],
     "supervision.constraints": ["Chunks", "Pairs", "Quadruplets", "Triplets"],
 }
 

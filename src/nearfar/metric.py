@@ -2,19 +2,19 @@
 
 import os
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.sparse import issparse
 from scipy.spatial.distance import cdist
 
 from nearfar.arrays import Booleans, Floats, Matrix, Rows, column_names, require_finite, row_batches
-from nearfar.encoding.encoding import Encoded, Encoding, NewerEncodingError
+from nearfar.encoding.encoding import Encoded, Encoding
 from nearfar.encoding.frames import Frame, as_numbers
 from nearfar.encoding.surprises import Surprises
 from nearfar.encoding.table import Table
 from nearfar.lazy import is_lazy, map_rows
-from nearfar.model_file import METRIC, reading_archive, write_archive
+from nearfar.model_file import METRIC, write_archive
 from nearfar.resources import require_memory
 
 WIDEST_RANGES = 1500  # columns; a model file has room for no more ranges
@@ -244,36 +244,13 @@ class Metric:
         return numbers
 
 
-def load(path: str | os.PathLike[str]) -> Metric:
-    """Read a metric that :meth:`Metric.save` wrote. Nothing in the file is executed.
-
-    Parameters
-    ----------
-    path : str or path
-
-    Returns
-    -------
-    Metric
-
-    Raises
-    ------
-    ValueError
-        If the file is damaged, is not a nearfar model, or is from a newer release.
-
-    Examples
-    --------
-    >>> import pathlib, tempfile
-    >>> import nearfar as nf
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = pathlib.Path(folder, "model.npz")
-    ...     nf.Metric([[1.0, 2.0]]).save(path)
-    ...     nf.load(path).transform([[1, 1]])
-    array([[3.]])
-    """
-    with reading_archive(path) as (kind, entries):
-        if kind != METRIC:
-            raise NewerEncodingError(f"a model of kind {kind!r}")
-        return Metric._from_entries(entries)
+def metric_of(model: Any) -> Metric:
+    """From a Metric, or anything fitted that has one."""
+    if isinstance(model, Metric):
+        return model
+    if not hasattr(type(model), "_fitted_metric"):
+        raise TypeError(f"Expected a fitted learner or a Metric; got {type(model).__name__}.")
+    return cast(Metric, model._fitted_metric)
 
 
 def _frozen(values: Any, name: str) -> Floats:

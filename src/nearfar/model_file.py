@@ -43,7 +43,7 @@ def reading_archive(path: str | os.PathLike[str]) -> Iterator[tuple[str, dict[st
         yield str(entries.pop("format")), entries
     except NewerEncodingError as error:
         raise ValueError(f"{path} has {error}, from a newer nearfar. Upgrade nearfar.") from None
-    except (KeyError, TypeError, ValueError) as error:
+    except (IndexError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is a damaged nearfar model file ({error!r}).") from error
 
 

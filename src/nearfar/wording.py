@@ -24,3 +24,8 @@ def suggestion(wanted: str, choices: Iterable[str]) -> str:
     if close := get_close_matches(wanted.casefold(), folded, n=1):
         return f"did you mean {quoted(folded[close[0]])}?"
     return f"the choices are {listed(map(quoted, folded.values()))}."
+
+
+def visible(text: str) -> str:
+    """With control characters written out, so that a terminal does not obey them."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -13,7 +13,8 @@ from nearfar.export.faiss_index import faiss_index
 from nearfar.export.inputs import input_columns
 from nearfar.export.onnx_graph import onnx_model
 from nearfar.files import replacing
-from nearfar.metric import Metric, load
+from nearfar.loading import load_metric
+from nearfar.metric import Metric
 from nearfar.tables.writing import WRITERS, Piece, dimensions, write_table
 from nearfar.wording import count, listed
 
@@ -29,7 +30,7 @@ def run(model: Path, output: Path, kind: str | None, float64: bool) -> dict[str,
     kind = _choose_format(output, kind)
     if kind == "faiss" and float64:
         raise ValueError("FAISS works only in float32; --float64 is for ONNX.")
-    metric = load(model)
+    metric = load_metric(model)
     precision = "float64" if float64 or kind == "matrix" else "float32"
     if kind == "matrix":
         with table_target(output, [model]) as target:

@@ -15,7 +15,7 @@ from nearfar.cli.reference import Found, Reference, read_reference
 from nearfar.cli.terminal import fits_the_screen, progress, say, say_table
 from nearfar.cli.training import label_file
 from nearfar.cli.transforming import MappedFile
-from nearfar.metric import load
+from nearfar.loading import load_metric
 from nearfar.pairwise.tiles import blocks
 from nearfar.tables.batches import Batch
 from nearfar.tables.options import ReadOptions
@@ -37,7 +37,7 @@ def run(
     output: Path | None,
 ) -> dict[str, Any]:
     with table_target(output, [model, data, query, label_file(reading)]) as target:
-        metric, among_themselves = load(model), query is None and query_sheet is None
+        metric, among_themselves = load_metric(model), query is None and query_sheet is None
         source = MappedFile(data, metric, reading)
         own: list[tuple[Piece, Floats]] = []
 

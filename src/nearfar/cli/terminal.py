@@ -17,6 +17,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
+from nearfar.wording import visible
+
 QUIET_SECONDS = 1.0  # work that ends sooner shows no progress
 _WIDEST_CELL = 28
 
@@ -41,7 +43,7 @@ def complain(text: str) -> None:
 
 def say_table(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> None:
     """Print a header and rows in line, with the `numeric` columns set to the right."""
-    cells = [[_visible(cell) for cell in row] for row in rows]
+    cells = [[visible(cell) for cell in row] for row in rows]
     widths = _widths(rows)
 
     def fitted(cell: str, width: int, right: bool) -> str:
@@ -60,7 +62,7 @@ def fits_the_screen(rows: Sequence[Sequence[str]]) -> bool:
 
 def _widths(rows: Sequence[Sequence[str]]) -> list[int]:
     columns = zip(*rows, strict=True)
-    return [min(max(cell_len(_visible(c)) for c in column), _WIDEST_CELL) for column in columns]
+    return [min(max(cell_len(visible(c)) for c in column), _WIDEST_CELL) for column in columns]
 
 
 def print_json(result: dict[str, Any]) -> None:
@@ -91,7 +93,7 @@ class StandardOutput(io.BytesIO):
 
     def write(self, content: Any) -> int:
         if self._stream.isatty():
-            content = "\n".join(map(_visible, content.decode().split("\n"))).encode()
+            content = "\n".join(map(visible, content.decode().split("\n"))).encode()
         with _piping():
             self._stream.buffer.write(content)
             self._stream.flush()
@@ -124,12 +126,12 @@ def progress(title: str, shown: bool = True) -> Iterator[Callable[[str], None]]:
         # Warnings wait until the spinner has left their line.
         held = stack.enter_context(warnings.catch_warnings(record=True))
         animated = shown and console.is_terminal and console.is_interactive
-        status = stack.enter_context(console.status(Text(_visible(title)))) if animated else None
+        status = stack.enter_context(console.status(Text(visible(title)))) if animated else None
 
         def show(line: str) -> None:
             nonlocal quiet_until
             if status:
-                status.update(Text(_visible(f"{title}: {line}")))
+                status.update(Text(visible(f"{title}: {line}")))
             elif shown and time.monotonic() >= quiet_until:
                 quiet_until = time.monotonic() + QUIET_SECONDS
                 _print(f"{title}: {line}", "", stream)
@@ -169,16 +171,12 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _visible(text: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def _print(text: str, style: str, stream: TextIO, wrap: bool = True) -> None:
     encoding = stream.encoding or "utf-8"
-    visible = _visible(text).encode(encoding, "backslashreplace").decode(encoding)
+    shown = visible(text).encode(encoding, "backslashreplace").decode(encoding)
     console = _Console(file=stream)
     if wrap and stream.isatty():
         indent = "    " if text.startswith(" ") else ""
         whole_words: Any = {"break_long_words": False, "break_on_hyphens": False}
-        visible = textwrap.fill(visible, console.width, subsequent_indent=indent, **whole_words)
-    console.print(Text(visible, style), soft_wrap=True)
+        shown = textwrap.fill(shown, console.width, subsequent_indent=indent, **whole_words)
+    console.print(Text(shown, style), soft_wrap=True)

@@ -10,7 +10,8 @@ from nearfar.arrays import Floats
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.terminal import progress, say
 from nearfar.encoding.surprises import Surprises
-from nearfar.metric import Metric, load
+from nearfar.loading import load_metric
+from nearfar.metric import Metric
 from nearfar.tables.batches import Batch, read_batches
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.writing import beside, dimensions, write_table
@@ -65,7 +66,7 @@ class MappedFile:
 def run(model: Path, data: Path, reading: ReadOptions, output: Path) -> dict[str, Any]:
     with table_target(output, [model, data]) as target:
         assert target is not None
-        source = MappedFile(data, load(model), reading)
+        source = MappedFile(data, load_metric(model), reading)
         with progress(f"Writing {output}", shown=output != PRINTED) as show:
             pieces = (beside(batch.others, dimensions(Z)) for batch, Z in source.pieces(show))
             written = write_table(target, pieces)

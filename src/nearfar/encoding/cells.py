@@ -20,12 +20,29 @@ class Categories:
 
     names: tuple[str, ...]
     codes: Integers
+    written: tuple[str, ...] = ()  # each name as the table first wrote it
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Any) -> "Categories":
-        return Categories(self.names, self.codes[rows])
+        return Categories(self.names, self.codes[rows], self.written)
+
+    def joined(self, later: "Categories") -> "Categories":
+        written = {
+            n: w for part in (later, self) for n, w in zip(part.names, part.written, strict=True)
+        }
+        places = {name: place for place, name in enumerate(sorted(written))}
+        codes = [
+            np.array([*map(places.get, part.names), -1], np.int32)[part.codes]
+            for part in (self, later)
+        ]
+        return Categories(
+            tuple(places), np.concatenate(codes), tuple(written[name] for name in places)
+        )
+
+    def shown(self, row: int) -> str | None:
+        return None if self.codes[row] < 0 else self.written[self.codes[row]]
 
     @property
     def sizes(self) -> Integers:
@@ -102,9 +119,9 @@ class Cells:
         ]
         names = sorted({key for key in keys if key is not None})
         places: dict[Any, int] = {name: place for place, name in enumerate(names)}
-        return Categories(
-            tuple(names), np.array([places.get(k, -1) for k in keys], np.int32)[codes]
-        )
+        first = dict(zip(keys[::-1], texts[::-1], strict=True))
+        codes = np.array([places.get(key, -1) for key in keys], np.int32)[codes]
+        return Categories(tuple(names), codes, tuple(tidy(first[name]) for name in names))
 
     @cached_property
     def distinct(self) -> tuple[list[str], Integers]:

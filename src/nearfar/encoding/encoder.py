@@ -168,6 +168,8 @@ def read_frame(X: Rows, encoder: Encoder | None) -> Table:
         )
     for choice in "categorical", "ignore", "keep":
         given[choice] = tuple(_find(each, frame.names, choice) for each in _listed(given[choice]))
+    if not frame.named:  # an array has no IDs
+        given["keep"] = frame.names
     given["missing"] = tuple(map(str, _listed(given["missing"])))
     reading = Reading(**given)
     columns = [

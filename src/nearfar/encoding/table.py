@@ -80,8 +80,8 @@ class Table:
     def columns(self) -> dict[str, Any]:
         return {c.name: each for c, each in zip(self.draft.columns, self.values, strict=True)}
 
-    def without_curves(self) -> "Table":
-        return replace(self, reading=replace(self.reading, curves=False))
+    def with_curves(self, curves: bool) -> "Table":
+        return replace(self, reading=replace(self.reading, curves=curves))
 
     def learn(self) -> Encoding:
         columns, ranges = [], []

@@ -1,6 +1,5 @@
 """Several learners against plain distance, on the same splits."""
 
-import operator
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -173,7 +172,7 @@ def compare(
     trials = {name: Trial(name, partial(fit, name)) for name in (*BASELINES, *named)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
-        Validation(judge, folds, operator.call, report=require_scores).run(list(trials.values()))
+        Validation(folds, judge.scores, report=require_scores).run(list(trials.values()))
     baseline = max(BASELINES, key=lambda name: trials[name].fold_scores.mean())
     results = {}
     for name, trial in trials.items():

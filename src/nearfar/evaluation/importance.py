@@ -11,7 +11,7 @@ from nearfar.encoding.surprises import Surprises
 from nearfar.encoding.table import Table
 from nearfar.encoding.text import distinct_names, matching_names
 from nearfar.fitting.space import Columns
-from nearfar.metric import Metric
+from nearfar.metric import Metric, metric_of
 
 _MOST_ROWS = 50_000  # of a table, whose encoded rows may be wide
 
@@ -41,13 +41,7 @@ def column_importance(model: Any, X: Rows) -> Floats:
     >>> nf.evaluation.column_importance(nf.Metric([[1, 0], [0, 0.002]]), [[0, 0], [1, 1000]])
     array([0.2, 0.8])
     """
-    return np.array(
-        list(
-            named_importance(
-                model if isinstance(model, Metric) else model._fitted_metric, X
-            ).values()
-        )
-    )
+    return np.array(list(named_importance(metric_of(model), X).values()))
 
 
 def named_importance(metric: Metric, X: Rows) -> dict[str, float]:

@@ -15,6 +15,7 @@ from nearfar.fitting.inputs import read_whole
 from nearfar.learners.lrmlmr import LRMLMR
 from nearfar.metric import Metric
 from nearfar.parameters import COUNT, check
+from nearfar.scoring.folds import Fold
 from nearfar.scoring.judge import Judge
 from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Constraints
@@ -127,7 +128,11 @@ def rank_path(
 
     trials = [Trial(str(penalty), partial(step, penalty)) for penalty in penalties]
     judge = Judge("knn_accuracy", labels, n_neighbors)
-    Validation(judge, folds, lambda metric, numbers: metric._quietly(rows[numbers])).run(trials)
+
+    def score(metric: Metric, fold: Fold) -> Floats:
+        return judge.scores(lambda numbers: metric._quietly(rows[numbers]), fold)
+
+    Validation(folds, score).run(trials)
     table = np.column_stack([trial.fold_scores for trial in trials])
     return RankPath(penalties, ranks, table.mean(axis=0), table.std(axis=0, ddof=1) / n_folds**0.5)
 

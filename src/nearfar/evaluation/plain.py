@@ -33,7 +33,7 @@ class PlainMetric(NamedTuple):
 
 def plain_metric(X: Floats | Table, standardised: bool) -> PlainMetric:
     """On a table's numbers as they are, or with the same variance for each of its own columns."""
-    encoding = X.without_curves().learn() if isinstance(X, Table) else None
+    encoding = X.with_curves(False).learn() if isinstance(X, Table) else None
     plain = PlainMetric(encoding, np.ones(1))
     if not standardised:
         return plain

@@ -51,16 +51,24 @@ def read_input(X: Rows, plan: Plan, encoding: Encoding | None = None, fewest: in
             f"{plan.name} cannot use a Dask array or frame here. LLML, SHLML and Contrastive can "
             "fit on one that holds only numbers; otherwise pass X.compute(), or a sample of it."
         )
-    if not (encoding or isinstance(X, Table) or plan.encoder or needs_encoding(X)):
+    if not (
+        encoding or isinstance(X, Table) or plan.encoder or plan.needs.curves or needs_encoding(X)
+    ):
         return _read_numbers(X, plan, fewest)
     encoder = None
     if encoding:
         rows = Encoded(encoding, encoding.read_frame(Frame(X), surprises := Surprises()))
         surprises.warn()
     else:
-        table = X if isinstance(X, Table) else read_frame(X, plan.encoder)
+        encoder = clone(plan.encoder or Encoder())
+        if plan.needs.curves:
+            encoder.set_params(curves=True)
+        if len(getattr(X, "shape", ())) == 2:
+            plan.require_room(X.shape, False)
+        table = X if isinstance(X, Table) else read_frame(X, encoder)
+        table = table.with_curves(True) if plan.needs.curves else table
         rows = table.under(encoding := table.learn())
-        encoder = clone(plan.encoder or Encoder())._adopt(X, table, encoding)
+        encoder._adopt(X, table, encoding)
     plan.require_room(rows.shape, False)
     return Input(rows, weighed_together(encoding), encoding.outputs, encoding, encoder)
 

@@ -183,7 +183,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = Unsupervised not in self._needs.kinds
         tags.input_tags.sparse = self._needs.in_span and self.encoder is None
-        tags.input_tags.allow_nan = self.encoder is not None
+        tags.input_tags.allow_nan = self.encoder is not None or self._needs.curves
         return tags
 
     @property

@@ -36,6 +36,7 @@ class Needs(NamedTuple):
     factored_beyond: float = np.inf  # the width past which it works on a narrow factor
     square_arrays: int = 100  # how many d-by-d arrays it holds at once
     sample: SampleSizes | None = None  # for a method with the parameter `sampling`
+    curves: bool = False  # every X is encoded, with curves
     scalable: bool = False  # it reaches rows through `Task.share`, and learns from a stream
     zero_metric_advice: str = "The columns may say nothing about the supervision."
 

@@ -82,17 +82,17 @@ class WorkingSpace:
         sources: Integers | None = None,
     ) -> None:
         self.columns = low, high, mean, deviations = columns
-        self._varying = columns.varying
-        if not self._varying.any():
+        self.varying = columns.varying
+        if not self.varying.any():
             raise TooLittleSupervision("Every column of X is constant, so all rows are identical.")
-        self._mean = np.where(self._varying, mean, low)
+        self._mean = np.where(self.varying, mean, low)
         # A sparse column is centred only if it is full, and so far from 0 as to cost it digits.
         distant = (np.sign(low) * np.sign(high) > 0) & (np.abs(mean) > 100 * deviations)
-        self._shift = self._mean * (distant & self._varying) if sparse else self._mean
+        self._shift = self._mean * (distant & self.varying) if sparse else self._mean
         self.center = self._shift if scale else np.zeros_like(mean)
-        deviations = deviations[self._varying]
+        deviations = deviations[self.varying]
         self.units = deviations if scale else np.ones_like(deviations)
-        self.sources = None if sources is None else sources[self._varying]
+        self.sources = None if sources is None else sources[self.varying]
         if scale == "columns":
             self.units = column_units(deviations, self.sources)
         elif scale == "global":
@@ -103,19 +103,19 @@ class WorkingSpace:
     def scaled(self, X: Matrix) -> Matrix:
         """The rows before any rotation. Sparse rows stay sparse."""
         if issparse(X):
-            rows = X[:, np.flatnonzero(self._varying)]
-            rows.data = (rows.data - self._shift[self._varying][rows.indices]) / self.units[
+            rows = X[:, np.flatnonzero(self.varying)]
+            rows.data = (rows.data - self._shift[self.varying][rows.indices]) / self.units[
                 rows.indices
             ]
             return rows
-        rows = np.compress(self._varying, X, axis=1)
-        rows -= self._mean[self._varying]
+        rows = np.compress(self.varying, X, axis=1)
+        rows -= self._mean[self.varying]
         rows /= self.units
         return rows
 
     def per_unit(self, rows: Floats) -> Floats:
         """Differences between the user's rows, as differences between scaled rows."""
-        return rows[:, self._varying] / self.units
+        return rows[:, self.varying] / self.units
 
     def rotated(self, scaled: Floats) -> Floats:
         return scaled if self.basis is None else np.ascontiguousarray(scaled @ self.basis)
@@ -128,16 +128,16 @@ class WorkingSpace:
     def components(self, factor: Floats) -> Floats:
         """A factor in the user's units, with each row's largest scaled entry positive."""
         scaled = factor if self.basis is None or not len(factor) else (self.basis @ factor.T).T
-        components = np.zeros((len(factor), len(self._varying)))
+        components = np.zeros((len(factor), len(self.varying)))
         for row, entries in zip(components, scaled, strict=True):
             # Rounded, so that noise does not choose between entries of equal size.
             leading = np.argmax(np.abs(entries) >= 0.999 * np.abs(entries).max())
-            row[self._varying] = np.sign(entries[leading]) * entries / self.units
+            row[self.varying] = np.sign(entries[leading]) * entries / self.units
         return components
 
     def factor(self, components: Floats) -> Floats:
         """A map of the user's columns, in these coordinates."""
-        return self.rotated(components[:, self._varying] * self.units)
+        return self.rotated(components[:, self.varying] * self.units)
 
 
 def column_units(deviations: Floats, sources: Integers | None) -> Floats:

@@ -10,7 +10,7 @@ from nearfar.arrays import Floats, Rows
 from nearfar.encoding.table import Table
 from nearfar.evaluation.plain import PlainMetric, plain_metric
 from nearfar.fitting.inputs import read_whole
-from nearfar.metric import Metric
+from nearfar.metric import metric_of
 from nearfar.plot import drawing, measures
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.judge import Judge, judge_with_reference
@@ -100,7 +100,7 @@ def column_importance(model: Any, X: Rows, *, ax: Axes | None = None) -> Axes:
     {axes}
     >>> ax = nf.plot.column_importance(model, X)
     """
-    shares = measures.column_shares(_metric(model), X)
+    shares = measures.column_shares(metric_of(model), X)
     top, ax = shares[:_MOST_BARS], drawing.new_axes(ax)
     names = [drawing.shortened(name) for name, _ in top]
     drawing.draw_bars(ax, names, [share for _, share in top], "{:.1%}")
@@ -136,7 +136,7 @@ def score_by_dimension(
     if model is None:
         Z = measures.all_principal_components(Z, fold[0] if len(fold[0]) else fold[1])
     dimensions = measures.dimensions_to_try(Z.shape[1])
-    unit_length = model is not None and _metric(model).normalize
+    unit_length = model is not None and metric_of(model).normalize
     scores = measures.scores_by_dimension(judge, Z, fold, dimensions, unit_length)
     if np.isnan(scores).any():
         raise ValueError(f"{scoring} is undefined here: it needs both similar and dissimilar rows.")
@@ -200,18 +200,12 @@ def confused_classes(
     return ax
 
 
-def _metric(model: Any) -> Metric:
-    if not (isinstance(model, Metric) or hasattr(type(model), "_fitted_metric")):
-        raise TypeError(f"model must be a fitted learner or a Metric; got {type(model).__name__}.")
-    return model if isinstance(model, Metric) else model._fitted_metric
-
-
 def _plain(X: Rows) -> PlainMetric:
     return plain_metric(rows := read_whole(X), isinstance(rows, Table))
 
 
 def _mapped(model: Any, X: Rows, y: Any, basis: Rows = None) -> Floats:
-    Z = (_plain(X if basis is None else basis) if model is None else _metric(model)).transform(X)
+    Z = (_plain(X if basis is None else basis) if model is None else metric_of(model)).transform(X)
     if y is None or len(y) != len(Z):
         raise ValueError(f"y must have one entry for each of the {len(Z):,} rows.")
     return Z

@@ -221,7 +221,7 @@ def assess(
 
     given, scaled = (Trial(name, partial(fit_plain, scale)) for name, scale in BASELINES.items())
     after = Trial("learned", fit)
-    validation = Validation(judge, folds, lambda placed, rows: placed.Z[rows])
+    validation = Validation(folds, lambda placed, fold: judge.scores(placed.Z.__getitem__, fold))
     validation.run([given, scaled])
     if (n_held_out := sum(map(len, given.scores))) < _FEWEST_SCORES:
         return None

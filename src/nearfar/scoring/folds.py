@@ -10,6 +10,7 @@ from nearfar.arrays import Integers
 from nearfar.supervision import UNLABELED, Supervision
 
 Fold = tuple[Integers, Integers]  # training rows, then held-out rows
+_ENOUGH_ERRORS = 2000
 
 
 def make_folds(
@@ -52,3 +53,14 @@ def linked_rows(given: Supervision, n_folds: int) -> Integers:
     _, groups = connected_components(graph, directed=False)
     too_large = np.bincount(groups)[groups] > max(n / n_folds / 4, 4)
     return np.unique(np.where(too_large, n + np.arange(n), groups), return_inverse=True)[1]
+
+
+def predictor_folds(
+    truth: Supervision, groups: Integers | None, rng: np.random.Generator
+) -> list[Fold]:
+    """As few quarters as hold out enough rows to judge errors by; of many rows, just that many."""
+    n_known = int(truth.known.sum())
+    folds = make_folds(truth, groups, max(4, min(n_known // _ENOUGH_ERRORS, 500)), rng)
+    folds = [fold for fold in folds if len(fold[1]) and truth.known[fold[0]].sum() > 1]
+    held_out = np.cumsum([len(rows) for _, rows in folds])
+    return folds[: np.searchsorted(held_out, 0.6 * _ENOUGH_ERRORS) + 1]

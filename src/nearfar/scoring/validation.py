@@ -3,16 +3,13 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
 from nearfar.arrays import Floats, Integers
-from nearfar.resources import Workers
 from nearfar.scoring.folds import Fold
-from nearfar.scoring.judge import Judge
 
 
 @dataclass(eq=False)
@@ -34,6 +31,11 @@ class Trial:
     def fold_scores(self) -> Floats:
         return np.array([scores.mean() for scores in self.scores])
 
+    def beats(self, other: "Trial", errors: float) -> bool:
+        """By more than so many standard errors."""
+        gain, error = self.gain_over(other)
+        return gain > errors * error + 1e-9
+
     def gain_over(self, other: "Trial") -> tuple[float, float]:
         """The paired gain on the folds that both have, and its standard error."""
         gains = [ours - theirs for ours, theirs in zip(self.scores, other.scores, strict=False)]
@@ -44,12 +46,9 @@ class Trial:
 class Validation:
     """Fits trials on each fold's training rows, and scores the rows that it holds out."""
 
-    judge: Judge
     folds: list[Fold]
-    place: Callable[[Any, Integers], Floats]  # from a model and row numbers to mapped rows
-    workers: Workers | None = None
+    score: Callable[[Any, Fold], Floats]  # a model's number for each held-out row or constraint
     excused: tuple[type[Exception], ...] = ()  # these end a trial, and any other error the run
-    searches_training_rows: bool = True
     report: Callable[[Trial], None] = lambda trial: None
 
     def run(
@@ -69,12 +68,8 @@ class Validation:
                     continue
                 trial.seconds += time.monotonic() - started
                 trial.models.append(model)
-                trial.scores.append(self.scores(partial(self.place, model), fold))
+                trial.scores.append(self.score(model, fold))
                 self.report(trial)
-
-    def scores(self, place: Callable[[Integers], Floats], fold: Fold) -> Floats:
-        fold = fold if self.searches_training_rows else (fold[0][:0], fold[1])
-        return self.judge.scores(place, fold, self.workers)
 
 
 def mean_and_error(values: Floats) -> tuple[float, float]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.arrays import Booleans, Floats, Integers, as_array
 from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision
 from nearfar.supervision.labels import Labels
 from nearfar.warning import warn
@@ -54,10 +54,11 @@ class Targets(Supervision):
 
 def read_targets(y: Any) -> Targets:
     try:
-        targets = np.asarray(y, dtype=np.float64)
+        targets = as_array(y).astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(
-            f"A continuous target must be numbers ({error}). Use NCA for class labels."
+            f"A continuous target must be numbers ({error}). For classes, use NCA or "
+            "NeighborClassifier."
         ) from None
     targets = column_or_1d(targets, warn=True)
     if np.isinf(targets).any():

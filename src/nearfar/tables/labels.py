@@ -29,9 +29,7 @@ def read_label_column(cells: Cells, decimal: str, kind: str | None = None) -> La
     classes, as_written, notes = read_categories(cells, markers)
     if kind == "as written":
         classes = cells.categories(markers, as_written=True)
-    numbers, firsts = np.unique(classes.codes, return_index=True)
-    names = np.full(len(classes.names) + 1, None)
-    names[numbers[numbers >= 0]] = [tidy(cells.text(row)) for row in firsts[numbers >= 0]]
+    names = np.array([*classes.written, None], dtype=object)
     texts, codes = cells.distinct
     absent = {tidy(texts[code]) for code in np.unique(codes[classes.codes < 0])}
     if words := sorted(absent - {"", *cells.reading.missing}):

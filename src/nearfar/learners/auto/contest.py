@@ -33,10 +33,6 @@ class Entry(Trial):
 
     members: tuple[Candidate, ...] = ()
 
-    def beats(self, other: Trial, errors: float) -> bool:
-        gain, error = self.gain_over(other)
-        return gain > errors * error + 1e-9
-
 
 @dataclass
 class Contest:
@@ -62,15 +58,16 @@ class Contest:
 
     @property
     def validation(self) -> Validation:
-        return Validation(
-            self.judge,
-            self.folds,
-            lambda metric, rows: metric._map(self.X[rows]),
-            self.workers,
-            _EXCUSED,
-            self.supervision.per_row,
-            self._report,
-        )
+        return Validation(self.folds, self.score, _EXCUSED, self._report)
+
+    def score(self, metric: Metric, fold: Fold, order: Integers | None = None) -> Floats:
+        """Of the held-out rows. With `order`, row ``order[i]`` stands in the place of row i."""
+
+        def place(rows: Integers) -> Floats:
+            return metric._map(self.X[rows if order is None else order[rows]])
+
+        searched = fold[0] if self.supervision.per_row else fold[0][:0]
+        return self.judge.scores(place, (searched, fold[1]), self.workers)
 
     def fit(
         self, candidate: Candidate, rows: Integers, deadline: float, warm: Learner | None = None

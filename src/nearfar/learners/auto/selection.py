@@ -1,14 +1,11 @@
 """AutoMetric's rules: which scales to try, which candidates go on, and what is finally chosen."""
 
 import time
-from functools import partial
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
 from nearfar.learners.auto.candidates import Candidate, Plain, candidates
 from nearfar.learners.auto.contest import Contest, Entry
-from nearfar.metric import Metric
 from nearfar.scoring.validation import mean_and_error
 
 # In standard errors.
@@ -77,12 +74,8 @@ def _ranked(trials: list[Entry], plain: Entry) -> list[Entry]:
 def _beats_chance(contest: Contest, trial: Entry) -> bool:
     """On noise a winner may beat plain distance, but not its own score on shuffled rows."""
     order = np.random.default_rng(0).permutation(len(contest.X))
-
-    def shuffled(metric: Metric, rows: Integers) -> Floats:
-        return metric._map(contest.X[order[rows]])
-
     gains = [
-        scores - contest.validation.scores(partial(shuffled, metric), fold)
+        scores - contest.score(metric, fold, order)
         for metric, scores, fold in zip(trial.models, trial.scores, contest.folds, strict=False)
     ]
     gain, error = mean_and_error(np.concatenate(gains))

@@ -1,0 +1,172 @@
+"""TableMetric: a curve for each column, and a metric on top that predicts well."""
+
+import sys
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from nearfar.arrays import Floats, Integers, Rows
+from nearfar.fitting import Learner, Needs, Result, SampleSizes, Task
+from nearfar.learners.tablemetric.model import Layout, column_roles
+from nearfar.learners.tablemetric.training import Model, Recipe, Trainer
+from nearfar.neighbors.kriging import N_CASES, weigh
+from nearfar.neighbors.search import Neighbors, Search
+from nearfar.pairwise.tiles import project
+from nearfar.parameters import AUTO, POSITIVE, parameter
+from nearfar.scoring.folds import Fold, predictor_folds
+from nearfar.scoring.judge import kinds_of_y
+from nearfar.scoring.validation import Trial, Validation
+from nearfar.supervision import Labels, Targets
+
+_OTHERS = Recipe(regularization=0.2), Recipe(regularization=8, vote=0.5)
+_FEWEST_ROWS, _MOST_JUDGED = 30, 1000  # to validate on, and to score in a fold
+_CLEARLY = 1  # standard errors
+
+
+class TableMetric(Learner):
+    """A distance for tables, for classes or a continuous target.
+
+    Each number becomes a curve, so a row moves quickly where its target changes quickly, and a
+    wild cell cannot move it far. Every encoded column gets a weight, and a few directions mix
+    them. These are trained so that the nearest rows predict the target, which is how
+    :class:`NeighborClassifier` and :class:`NeighborRegressor` use it. The problem is not convex.
+
+    Parameters
+    ----------
+    regularization : float or "auto", default="auto"
+        Larger keeps the weights nearer to equal, and mixes the columns less. By default it is 1,
+        unless held-out rows clearly favour another value.
+    encoder : Encoder or None, default=None
+        How a table's columns become numbers. Curves are always used.
+
+    Attributes
+    ----------
+    regularization_ : float
+        The value that was used.
+    results_ : list of dict
+        Each recipe that was tried: its ``name``, the root mean squared ``error`` of its held-out
+        predictions, and whether it was ``chosen``.
+
+    Examples
+    --------
+    >>> import nearfar as nf
+    >>> from sklearn.datasets import make_circles
+    >>> X, y = make_circles(300, noise=0.08, factor=0.5, random_state=0)
+    >>> Z = nf.TableMetric().fit(X[:200], y[:200]).transform(X)
+    >>> nf.evaluation.knn_accuracy(Z[200:], y[200:], Z[:200], y[:200]) > 0.95
+    True
+    """
+
+    regularization: float | str = parameter("auto", POSITIVE | AUTO)
+    scale: str | None = "global"
+    target: str = "auto"
+    unlabeled: Any = None
+    sampling: str = "auto"
+    random_state: Any = 0
+    n_jobs: int | None = None
+    verbose: int = 0
+
+    def fit(self, X: Rows, y: Any = None, *, constraints: Any = None, groups: Any = None) -> Self:
+        """Learn the curves and the metric.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            Class labels, or a continuous target as floats. None and NaN mark rows without one.
+        constraints : None
+            It takes none.
+        groups : array-like of shape (n_samples,), optional
+            Rows of one group, such as one patient's, are held out together.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, constraints, groups)
+
+    @property
+    def _needs(self) -> Needs:
+        kinds, sample = kinds_of_y("auto", self.target), SampleSizes(most=40_000)
+        return Needs(kinds, in_span=False, square_arrays=0, sample=sample, curves=True)
+
+    def _learn(self, task: Task[Labels | Targets], previous: Result | None) -> Result:
+        truth, encoding, used = task.supervision, task.described["encoding"], task.space.varying
+        rank = int(np.clip(len(getattr(truth, "class_sizes", ())), 8, 32))
+        layout = Layout(encoding.sources[1][used], column_roles(encoding)[used], rank)
+        trainer = Trainer(task.X.astype(np.float32), truth, layout, task.groups)
+        rows, seed = np.flatnonzero(truth.known), int(task.rng.integers(2**31))
+        folds = predictor_folds(truth, task.groups, task.rng) if len(rows) >= _FEWEST_ROWS else []
+        folds = [(training[truth.known[training]], held_out) for training, held_out in folds]
+        usual = Recipe(1.0 if self.regularization == "auto" else float(self.regularization))
+        recipes = [usual, *_OTHERS] if self.regularization == "auto" else [usual]
+        n_steps = trainer.usual_steps(len(rows))
+
+        def fit(recipe: Recipe, fold: int, training: Integers) -> Model:
+            if recipe is usual:
+                return trainer.train(training, recipe, n_steps, (seed, fold))
+            return trainer.train(
+                training, recipe, n_steps // 3, (seed, fold), trials[0].models[fold]
+            )
+
+        def report(_: Trial) -> None:
+            if self.verbose:
+                done = sum(len(trial.scores) for trial in trials) / (len(trials) * len(folds) + 1)
+                print(f"TableMetric: {done:.0%}", file=sys.stderr, flush=True)
+
+        trials = [Trial(_name(recipe), partial(fit, recipe)) for recipe in recipes]
+        Validation(folds, partial(_errors, task), report=report).run(trials)
+        better = [trial for trial in trials if folds and trial.beats(trials[0], _CLEARLY)]
+        chosen = max(better, key=lambda trial: trial.score, default=trials[0])
+        recipe = recipes[trials.index(chosen)]
+        if not folds:
+            model = trainer.train(rows, recipe, n_steps, seed)
+        elif len(folds[0][0]) < 0.85 * len(rows):
+            model = trainer.train(rows, recipe, n_steps, seed, chosen.models[0])
+        else:  # the few rows that were held out would add nothing
+            model = chosen.models[0]
+
+        results = [
+            {"name": trial.name, "error": float(np.sqrt(-trial.score)), "chosen": trial is chosen}
+            for trial in trials
+        ]
+        # For the predictors, which set their weights and intervals on rows that a fit has not seen.
+        held_out = [
+            (
+                task.order[fold[1]],
+                None if each is model else task.space.components(task.cut(each.factor)),
+                tuple(each.kernel),
+            )
+            for fold, each in zip(folds, chosen.models, strict=True)
+        ]
+        attributes = {"regularization_": recipe.regularization, "results_": results}
+        return Result(
+            model.factor,
+            attributes=attributes | {"_held_out": held_out, "_kernel": tuple(model.kernel)},
+        )
+
+
+def _name(recipe: Recipe) -> str:
+    return f"regularization={recipe.regularization:g}, {recipe.vote:.0%} vote"
+
+
+def _errors(task: Task[Labels | Targets], model: Model, fold: Fold) -> Floats:
+    """Minus the squared error of each held-out row's prediction from the training rows."""
+    truth, training, held_out = (
+        task.supervision,
+        fold[0],
+        fold[1][:: -(-len(fold[1]) // _MOST_JUDGED)],
+    )
+    Z = project(task.X, model.factor, task.workers)
+    search, k = Search(Z[training]), min(N_CASES // 2, len(training))
+
+    def errors(near: Neighbors) -> Floats:
+        weighed, asked = weigh(search.rows, near.first(k), [model.kernel]), held_out[near.queries]
+        if isinstance(truth, Targets):
+            return (weighed.means(truth.values[training])[0] - truth.values[asked]) ** 2
+        shares = weighed.shares(truth.codes[training], len(truth.class_sizes))[0]
+        shares[np.arange(len(asked)), truth.codes[asked]] -= 1
+        return np.sum(shares**2, axis=1)
+
+    return -np.concatenate(search.summarise(Z[held_out], k, errors, task.workers))

@@ -1,0 +1,112 @@
+"""Adam on small batches: of random rows, and of rows that are near one another."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearfar.arrays import Floats, Integers
+from nearfar.learners.tablemetric.loss import Goal
+from nearfar.learners.tablemetric.model import Layout
+from nearfar.neighbors.kriging import Kernel
+from nearfar.supervision import Labels, Targets
+
+_BATCH, _FEWEST_GROUPS, _STEP = 160, 16, 0.1
+_POOL, _STEPS_PER_POOL = 12_000, 60  # the rows that near batches are found among
+
+
+class Recipe(NamedTuple):
+    regularization: float = 1.0
+    vote: float = 0.3  # its share of the loss
+    near: float = 0.3  # the share of batches that are of near rows
+
+
+class Model(NamedTuple):
+    parameters: Floats
+    factor: Floats
+    kernel: Kernel
+
+
+@dataclass(frozen=True)
+class Trainer:
+    X: Floats  # in float32
+    truth: Labels | Targets
+    layout: Layout
+    groups: Integers | None
+
+    def usual_steps(self, n_rows: int) -> int:
+        """A few passes' worth for a small table, and then ever more slowly."""
+        return int(np.clip(5 * np.sqrt(n_rows), 50, 700))
+
+    def train(
+        self, rows: Integers, recipe: Recipe, n_steps: int, seed: Any, start: Model | None = None
+    ) -> Model:
+        rng, layout = np.random.default_rng(seed), self.layout
+        goal = Goal(isinstance(self.truth, Labels), recipe.vote)
+        sample = self.X[rows[:: -(-len(rows) // 3000)]]
+        if start is None:
+            parameters = layout.start(float(sample.var(axis=0).sum()) or 1.0, rng)
+        else:
+            parameters = start.parameters.copy()
+        mean, energy = np.zeros((2, len(parameters)))
+        batches = self._batches(rows, recipe.near, 0 if start else n_steps // 4, parameters, rng)
+        for step, batch in zip(range(1, n_steps + 1), batches, strict=False):
+            batch = self._unrelated(batch, rng)
+            penalty = recipe.regularization / len(rows)
+            try:
+                gradient = layout.loss(
+                    parameters, self.X[batch], self._targets(batch), goal, penalty
+                )[1]
+            except np.linalg.LinAlgError:  # in float32, copies of a row need more noise
+                parameters[-2] += 0.5
+                continue
+            squares = gradient**2
+            squares[layout.mixing] = squares[
+                layout.mixing
+            ].mean()  # so that weak entries stay small
+            mean += 0.1 * (gradient - mean)
+            energy += 0.01 * (squares - energy)
+            size = _STEP * min(1, 2 * (1 - step / (n_steps + 1))) / (1 - 0.9**step)
+            parameters -= size * layout.steps * mean / (np.sqrt(energy / (1 - 0.99**step)) + 1e-6)
+        return Model(parameters, layout.factor(parameters, sample), goal.kernel(parameters[-3:]))
+
+    def _batches(
+        self, rows: Integers, near: float, delay: int, parameters: Floats, rng: np.random.Generator
+    ) -> Iterator[Integers]:
+        """`parameters` change as training goes on, and with them which rows are near."""
+        if len(rows) <= _BATCH:
+            yield from repeat(rows)
+        for _ in range(delay if len(rows) > 2 * _BATCH else 2**62):
+            yield rng.choice(rows, _BATCH, replace=False)
+        while True:
+            pool = rng.permutation(rows)[:_POOL]
+            Z = self.layout.mapped(parameters, self.X[pool])
+            norms = np.einsum("ij,ij->i", Z, Z)
+            for _ in range(_STEPS_PER_POOL):
+                if rng.random() < near:
+                    distances = norms - 2 * (Z @ Z[rng.integers(len(Z))])
+                    yield pool[np.argpartition(distances, _BATCH)[:_BATCH]]
+                else:
+                    yield rng.choice(rows, _BATCH, replace=False)
+
+    def _unrelated(self, batch: Integers, rng: np.random.Generator) -> Integers:
+        """One row of a group, if that leaves enough, or the metric would learn the groups."""
+        if self.groups is None:
+            return batch
+        batch = rng.permutation(batch)
+        firsts = np.unique(self.groups[batch], return_index=True)[1]
+        return batch[firsts] if len(firsts) >= _FEWEST_GROUPS else batch
+
+    def _targets(self, batch: Integers) -> Floats:
+        if isinstance(self.truth, Targets):
+            return self._standardised[batch, None]
+        codes = self.truth.codes[batch]
+        return (codes[:, None] == np.unique(codes)).astype(np.float32)
+
+    @cached_property
+    def _standardised(self) -> Floats:
+        values = self.truth.values
+        return ((values - np.nanmean(values)) / np.nanstd(values)).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Jobs done with a metric: finding the nearest cases, predicting from them, and saying why."""

@@ -1,0 +1,166 @@
+"""A predictor's metric, and how to rehearse with it on rows that it has not seen."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from nearfar.arrays import Floats, Integers, Matrix, Rows, as_array
+from nearfar.encoding.encoder import Encoder
+from nearfar.encoding.frames import needs_encoding
+from nearfar.encoding.surprises import Surprises
+from nearfar.encoding.table import Table
+from nearfar.fitting import Learner
+from nearfar.fitting.inputs import read_whole
+from nearfar.fitting.space import comparable
+from nearfar.learners.auto.candidates import Plain
+from nearfar.learners.rca import RCA
+from nearfar.learners.tablemetric import TableMetric
+from nearfar.metric import Metric
+from nearfar.neighbors.kriging import Kernel
+from nearfar.predictors.rows import KeptRows
+from nearfar.predictors.tuning import Rehearsal, Tuner
+from nearfar.scoring.folds import Fold
+from nearfar.scoring.validation import Trial, Validation
+from nearfar.supervision import Labels, Targets, TooLittleSupervision, Unsupervised
+from nearfar.warning import DataWarning
+
+_EMBEDDING_COLUMNS = 100
+Fitter = Callable[[Integers], Metric]  # from row numbers
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The rows that a predictor learns from, read once."""
+
+    data: Table | Matrix | KeptRows  # the last under a given Metric
+    truth: Labels | Targets
+    groups: Integers | None
+    names: tuple[str, ...] | None
+
+    @property
+    def columns(self) -> Iterable[Any]:
+        data: Any = self.data
+        if isinstance(data, Table | KeptRows) and data.values:
+            return data.values
+        return comparable(getattr(data, "matrix", data)).T
+
+    def under(self, metric: Metric) -> KeptRows:
+        if isinstance(self.data, KeptRows):
+            return self.data
+        if isinstance(self.data, Table):
+            return KeptRows(metric, self.data.values)
+        return KeptRows(metric, None, self.data)
+
+    def fit(self, learner: Any, rows: Integers) -> Any:
+        learner, options = clone(learner), {}
+        if self.groups is not None and has_fit_parameter(learner, "groups"):
+            options["groups"] = self.groups[rows]
+        supervised = Unsupervised not in learner._needs.kinds
+        if supervised and type(self.truth) not in learner._needs.kinds:
+            wanted = "classes" if isinstance(self.truth, Labels) else "a continuous target"
+            raise ValueError(
+                f"{type(learner).__name__} cannot learn from {wanted}. Use metric='auto'."
+            )
+        learner.fit(self.data[rows], self.truth[rows] if supervised else None, **options)
+        if not learner.metric_.encoding:
+            learner.metric_ = replace(learner.metric_, feature_names=self.names)
+        return learner
+
+
+def read_data(X: Rows, metric: Any, encoder: Encoder | None) -> Any:
+    """As the learner, or under "auto" as the rows themselves, ask for."""
+    if isinstance(metric, Metric):
+        if encoder:
+            raise ValueError("A Metric has its own encoding, so encoder must be None.")
+        rows = KeptRows.read(metric, X, surprises := Surprises())
+        surprises.warn()
+        return rows
+    if isinstance(X, Table):
+        return X
+    encoder = encoder or getattr(metric, "encoder", None)
+    if isinstance(metric, Learner):
+        if issparse(X):
+            return csr_array(X)
+        table = metric._needs.curves
+    else:
+        table = needs_encoding(X) or not _is_embedding(X)
+    encoder = encoder or (Encoder() if table else None)
+    if encoder and (table or isinstance(metric, str)):
+        encoder = clone(encoder).set_params(curves=True)  # which spares a warning of wild cells
+    return read_whole(X, encoder)
+
+
+def _is_embedding(X: Rows) -> bool:
+    """Many columns of numbers without gaps, which vary about as much as one another."""
+    if issparse(X) or (rows := as_array(X)).ndim != 2 or rows.shape[1] < _EMBEDDING_COLUMNS:
+        return False
+    if rows.dtype.kind not in "biuf" or not np.isfinite(rows).all():
+        return False
+    deviations = rows[:: -(-len(rows) // 1000)].astype(float).std(axis=0)
+    middle, high = np.quantile(deviations, [0.5, 0.98])
+    return bool(high < 10 * middle)
+
+
+def candidates_for(lesson: Lesson, metric: Any, options: dict[str, Any]) -> list[tuple[Any, bool]]:
+    """Learners to choose among, and whether each gives unit length."""
+    if isinstance(metric, Learner):
+        return [(metric, False)]
+    data = lesson.data
+    if isinstance(data, Table) and data.draft.sources[0] != data.draft.vectors[:1]:
+        return [(TableMetric(**options), False)]
+    # Kriging does the fine work on embeddings, so the metric need only damp what varies in a class.
+    strengths = (3, 0.3) if isinstance(lesson.truth, Labels) else ()
+    learners = (
+        Plain(scale="global"),
+        *(RCA(regularization=each, scale="global") for each in strengths),
+    )
+    return [(learner, True) for learner in learners]
+
+
+def rehearsals_of(learner: TableMetric, rows: Integers) -> list[Rehearsal]:
+    """Those that it held itself, on the given rows."""
+    metric = learner.metric_
+    return [
+        Rehearsal(
+            metric if components is None else replace(metric, components=components),
+            Kernel(*kernel),
+            rows[held_out],
+        )
+        for held_out, components, kernel in vars(learner)["_held_out"]
+    ]
+
+
+def rehearse(
+    lesson: Lesson,
+    candidates: list[tuple[Any, bool]],
+    rows: Integers,
+    folds: list[Fold],
+    tuner: Tuner,
+) -> tuple[int, list[Rehearsal]]:
+    """The place of the best candidate, and its fit on each of these folds of `rows`."""
+
+    def fit(learner: Any, unit_length: bool, fold: int, training: Integers) -> Rehearsal:
+        metric = lesson.fit(learner, rows[training]).metric_
+        return Rehearsal(with_unit_length(metric, unit_length), None, rows[folds[fold][1]])
+
+    def score(rehearsal: Rehearsal, _: Fold) -> Floats:
+        return -tuner.best_move([tuner.ask(rehearsal)], 300)[1] if len(trials) > 1 else np.empty(0)
+
+    trials = [Trial(repr(each[0]), partial(fit, *each)) for each in candidates]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)
+        Validation(folds, score, (TooLittleSupervision,)).run(trials)
+    better = [each for each in trials[1:] if not each.failure and each.beats(trials[0], 0)]
+    best = max(better, key=lambda trial: trial.score, default=trials[0])
+    return trials.index(best), best.models
+
+
+def with_unit_length(metric: Metric, wanted: bool) -> Metric:
+    return replace(metric, normalize=True) if wanted else metric

@@ -1,0 +1,97 @@
+"""NeighborClassifier."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from nearfar.arrays import Floats, Rows
+from nearfar.predictors.predictor import SHARED_DOC, Answers, Predictor
+from nearfar.supervision import UNLABELED, Labels
+from nearfar.supervision.labels import read_labels
+from nearfar.supervision.reading import one_for_each_row
+from nearfar.supervision.targets import looks_continuous
+
+
+class NeighborClassifier(ClassifierMixin, Predictor):
+    """Predicts a class from the nearest cases, and shows them as its reason.
+
+    The 128 nearest cases get weights that sum to 1, and a class's share is the weight of its
+    cases. Probabilities are those shares after a calibration that keeps their order. The fitted
+    model, and its file, hold the training rows.
+
+    {shared}
+    classes_ : ndarray of shape (n_classes,)
+
+    Examples
+    --------
+    >>> import nearfar as nf
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = nf.NeighborClassifier().fit(X[1:], y[1:])
+    >>> model.predict(X[:1])
+    array([0])
+    >>> [case.target for case in model.explain(X[:1])[0].cases(3)]
+    [0, 0, 0]
+    """
+
+    __doc__, _kind = (__doc__ or "").replace("{shared}", SHARED_DOC), "NeighborClassifier"
+
+    @property
+    def classes_(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self._classes
+
+    def predict(self, X: Rows) -> np.ndarray:
+        """The class whose cases weigh most.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_queries, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+        """
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def predict_proba(self, X: Rows) -> Floats:
+        """The probability of each of `classes_`.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_queries, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+        """
+        shares = self._answer(self._read(X)).means
+        return self._tuning.calibration(shares)
+
+    def _read_y(self, y: Any, n_rows: int, earlier: Any = None) -> tuple[Labels, Any]:
+        if y is None:
+            raise ValueError(
+                "NeighborClassifier requires y to be passed, but the target y is None."
+            )
+        if looks_continuous(y):
+            raise ValueError(
+                "Unknown label type: y looks like a continuous target. Use NeighborRegressor, or "
+                "pass the classes as integers or text."
+            )
+        labels = one_for_each_row(read_labels(y), n_rows)
+        names = {*labels.names, *(() if earlier is None else earlier.tolist())}
+        if len({isinstance(name, str) for name in names}) > 1:
+            raise ValueError("The classes must be all text or all numbers.")
+        if earlier is None and len(names) < 2:
+            labels.require_enough()
+        classes = np.array(sorted(names))
+        codes = np.append(np.searchsorted(classes, labels.names), UNLABELED)[labels.codes]
+        return Labels(codes, tuple(classes.tolist())), classes
+
+    def _in_words(self, answers: Answers) -> list[str]:
+        chances = self._tuning.calibration(answers.means)
+        pairs = zip(self.classes_[chances.argmax(axis=1)], chances.max(axis=1), strict=True)
+        return [f"{name}, with probability {chance:.0%}" for name, chance in pairs]

@@ -1,0 +1,83 @@
+"""NeighborRegressor."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from nearfar.arrays import Floats, Rows
+from nearfar.parameters import POSITIVE_SHARE, Rule, check
+from nearfar.predictors.explanation import show_value
+from nearfar.predictors.predictor import SHARED_DOC, Answers, Predictor
+from nearfar.supervision import Targets
+from nearfar.supervision.reading import one_for_each_row
+from nearfar.supervision.targets import read_targets
+
+_COVERAGE = Rule("above 0 and below 1", lambda value: POSITIVE_SHARE.allows(value) and value < 1)
+
+
+class NeighborRegressor(RegressorMixin, Predictor):
+    """Predicts a number as a weighted mean of the nearest cases, and shows them as its reason.
+
+    The 128 nearest cases get weights that sum to 1, and the prediction is exactly that mean. The
+    fitted model, and its file, hold the training rows.
+
+    {shared}
+
+    Examples
+    --------
+    >>> import nearfar as nf
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = nf.NeighborRegressor().fit(X[5:], y[5:])
+    >>> why = model.explain(X[:5])
+    >>> np.allclose(model.predict(X[:5]), (why.weights * y[5:][why.rows]).sum(axis=1))
+    True
+    """
+
+    __doc__, _kind = (__doc__ or "").replace("{shared}", SHARED_DOC), "NeighborRegressor"
+
+    def predict(self, X: Rows) -> Floats:
+        """The weighted mean of the nearest cases' targets.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_queries, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+        """
+        return self._answer(self._read(X)).means
+
+    def predict_interval(self, X: Rows, coverage: float = 0.9) -> Floats:
+        """Limits that hold the target for this share of rows like the training rows.
+
+        They come from the errors on held-out rows, and are wider where the cases are far away or
+        disagree. The share holds over all such rows, and not for each.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_queries, n_features)
+        coverage : float, default=0.9
+
+        Returns
+        -------
+        ndarray of shape (n_queries, 2)
+            The lower and the upper limit.
+        """
+        check("coverage", coverage, _COVERAGE)
+        return self._interval(self._answer(self._read(X)), coverage)
+
+    def _interval(self, answers: Answers, coverage: float) -> Floats:
+        reach = self._tuning.half_widths(answers.spreads, coverage)
+        return np.column_stack([answers.means - reach, answers.means + reach])
+
+    def _read_y(self, y: Any, n_rows: int, earlier: Any = None) -> tuple[Targets, None]:
+        if y is None:
+            raise ValueError("NeighborRegressor requires y to be passed, but the target y is None.")
+        return one_for_each_row(read_targets(y), n_rows), None
+
+    def _in_words(self, answers: Answers) -> list[str]:
+        return list(map(show_value, answers.means.tolist()))
