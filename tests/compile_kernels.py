@@ -7,5 +7,6 @@ import nearfar as nf
 if __name__ == "__main__":
     for method in LEARNERS.values():
         method().fit(*base_data())
+    nf.NeighborRegressor().fit(*base_data())
     for method in nf.LLML, nf.NCA:  # more rows take the float32 kernels
         method().fit(*base_data(1100))

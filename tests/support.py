@@ -1,5 +1,7 @@
 """Data and comparisons that several test files share."""
 
+from datetime import date, timedelta
+
 import documented
 import numpy as np
 import pandas as pd
@@ -95,3 +97,25 @@ def encoded(file):
 
 def streamed(path, metric, options=None, surprises=None):
     return read_batches(path, metric, options or ReadOptions(None), surprises or Surprises())
+
+
+SIZES = ["small", "medium", "large"]
+
+
+def mixed(n=120, seed=0):
+    """A column of every kind. The classes differ in `signal` and `size`."""
+    (rows, labels), rng = base_data(n, seed), np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "id": rng.permutation(n),
+            "signal": rows[:, 0],
+            "gappy": pd.array(np.where(np.arange(n) % 9, (9 * rows[:, 1]).round(), None), "Int64"),
+            "colour": rng.choice(np.array(["red", "Blue", "blue", None]), n),
+            "flag": rows[:, 2] > 0,
+            "code": pd.Categorical(rng.choice([10, 20, 99], n)),
+            "size": pd.Categorical.from_codes((labels + (rows[:, 3] > 1)) % 3, SIZES, ordered=True),
+            "day": [date(2024, 1, 1) + timedelta(int(days)) for days in rng.integers(30, size=n)],
+            "vector": list(rng.normal(size=(n, 3))),
+        }
+    )
+    return frame, labels

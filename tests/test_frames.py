@@ -15,7 +15,14 @@ from sklearn.decomposition import PCA
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import assert_same_distances, base_data, constraints_for, require_parameter
+from support import (
+    SIZES,
+    assert_same_distances,
+    base_data,
+    constraints_for,
+    mixed,
+    require_parameter,
+)
 
 import nearfar as nf
 from nearfar import evaluation
@@ -25,26 +32,6 @@ from nearfar.tables.training_file import read_table
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 X, y = base_data()
-SIZES = ["small", "medium", "large"]
-
-
-def mixed(n=120, seed=0):
-    """A column of every kind. The classes differ in `signal` and `size`."""
-    (rows, labels), rng = base_data(n, seed), np.random.default_rng(seed)
-    frame = pd.DataFrame(
-        {
-            "id": rng.permutation(n),
-            "signal": rows[:, 0],
-            "gappy": pd.array(np.where(np.arange(n) % 9, (9 * rows[:, 1]).round(), None), "Int64"),
-            "colour": rng.choice(np.array(["red", "Blue", "blue", None]), n),
-            "flag": rows[:, 2] > 0,
-            "code": pd.Categorical(rng.choice([10, 20, 99], n)),
-            "size": pd.Categorical.from_codes((labels + (rows[:, 3] > 1)) % 3, SIZES, ordered=True),
-            "day": [date(2024, 1, 1) + timedelta(int(days)) for days in rng.integers(30, size=n)],
-            "vector": list(rng.normal(size=(n, 3))),
-        }
-    )
-    return frame, labels
 
 
 def in_polars(frame):

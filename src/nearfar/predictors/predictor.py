@@ -23,7 +23,6 @@ from nearfar.metric import Metric
 from nearfar.model_file import VERSION, write_archive
 from nearfar.neighbors.kriging import N_CASES, Kernel, Weighed
 from nearfar.parameters import Rule, checked_parameters, one_of, parameter
-from nearfar.predictors.calibration import Calibration
 from nearfar.predictors.cases import Cases, isolation, targets_of
 from nearfar.predictors.choosing import Lesson, read_data
 from nearfar.predictors.explanation import Explanation, Shown
@@ -31,6 +30,7 @@ from nearfar.predictors.index import Index
 from nearfar.predictors.learning import learn_cases
 from nearfar.predictors.rows import KeptRows
 from nearfar.predictors.tuning import Tuning
+from nearfar.scoring.calibration import Calibration
 from nearfar.supervision import Labels, Targets
 from nearfar.supervision.checks import checked_weights
 from nearfar.supervision.reading import read_groups

@@ -11,12 +11,13 @@ from nearfar.metric import Metric
 from nearfar.neighbors.kriging import N_CASES, Kernel, weigh
 from nearfar.neighbors.search import NO_NEIGHBOR, Search
 from nearfar.pairwise.tiles import blocks
-from nearfar.predictors.calibration import Calibration, squared_errors
 from nearfar.predictors.cases import Cases, isolation
 from nearfar.resources import Workers
+from nearfar.scoring.calibration import Calibration, calibrated_errors
+from nearfar.scoring.validation import mean_and_error
 
-_MOST_TUNED, _MOST_ROUNDS, _MOST_TYPICAL = 800, 5, 3000
-_MOVES = (0, 0), (0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1)
+_MOST_TUNED, _MOST_ROUNDS, _MOST_TYPICAL = 600, 4, 3000
+_MOVES = (0, 0), (0, 1), (0, -1), (1, 0), (-1, 0)
 _SCALE_STEP, _NOISE_STEP = 2.0, 4.0
 _LEAST_GAIN = 0.002  # of the squared error, for a move
 
@@ -62,6 +63,7 @@ class Asked:
     found: tuple[Floats, Integers]
     kept: Floats  # the share of each found case that remains
     kernel: Kernel
+    learned: bool  # whether the kernel came with the metric
 
     @property
     def isolations(self) -> Floats:
@@ -109,7 +111,9 @@ class Tuner:
         distances, rows = map(np.concatenate, zip(*parts, strict=True))
         kept = np.where(rows == own[:, None], 1 - 1 / cases.copies[rows], rows != NO_NEIGHBOR)
         kernel = rehearsal.kernel or usual_kernel(search.rows)
-        return Asked(cases, search.rows, own, (distances, rows), kept, kernel)
+        return Asked(
+            cases, search.rows, own, (distances, rows), kept, kernel, rehearsal.kernel is not None
+        )
 
     def best_move(
         self, asked: list[Asked], most: int = _MOST_TUNED
@@ -120,12 +124,14 @@ class Tuner:
             (0, 0),
             dict[Any, Floats](),
         )
+        margin = 2 if asked[0].learned else 0.5  # in standard errors
         for _ in range(_MOST_ROUNDS):
             moves = [move for a, b in _MOVES if (move := (here[0] + a, here[1] + b)) not in errors]
             found = np.hstack([self._errors(each, moves, step) for each in asked])
             errors |= dict(zip(moves, found, strict=True))
             best = min(errors, key=lambda move: errors[move].mean())
-            if errors[best].mean() >= (1 - _LEAST_GAIN) * errors[here].mean():
+            gain, doubt = mean_and_error(errors[here] - errors[best])
+            if not gain > max(margin * doubt, _LEAST_GAIN * errors[here].mean()):
                 break
             here = best
         return here, errors[here]
@@ -181,7 +187,7 @@ class Tuner:
         own = asked.own[::step]
         truth, weights = self.cases.targets[own], self._row_weights(own)
         if self.cases.quantities is None:
-            return weights * squared_errors(answers, truth)
+            return weights * np.array([calibrated_errors(shares, truth) for shares in answers])
         return weights * (answers - truth) ** 2
 
     def _row_weights(self, own: Integers) -> Floats:

@@ -14,14 +14,15 @@ from nearfar.neighbors.kriging import N_CASES, weigh
 from nearfar.neighbors.search import Neighbors, Search
 from nearfar.pairwise.tiles import project
 from nearfar.parameters import AUTO, POSITIVE, parameter
+from nearfar.scoring.calibration import calibrated_errors
 from nearfar.scoring.folds import Fold, predictor_folds
 from nearfar.scoring.judge import kinds_of_y
 from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Labels, Targets
 
 _OTHERS = Recipe(regularization=0.2), Recipe(regularization=8, vote=0.5)
-_FEWEST_ROWS, _MOST_JUDGED = 30, 1000  # to validate on, and to score in a fold
-_CLEARLY = 1  # standard errors
+_FEWEST_ROWS, _ENOUGH, _MOST_JUDGED = 30, 300, 1000  # to validate, to choose by, and in a fold
+_CLEARLY = 2  # standard errors
 
 
 class TableMetric(Learner):
@@ -116,9 +117,14 @@ class TableMetric(Learner):
                 print(f"TableMetric: {done:.0%}", file=sys.stderr, flush=True)
 
         trials = [Trial(_name(recipe), partial(fit, recipe)) for recipe in recipes]
-        Validation(folds, partial(_errors, task), report=report).run(trials)
+        validation = Validation(folds, partial(_errors, task), report=report)
+        validation.run(
+            trials, 1 + int(np.searchsorted(np.cumsum([len(f[1]) for f in folds]), _ENOUGH))
+        )
+        errors = {trial.name: float(np.sqrt(-trial.score)) for trial in trials}
         better = [trial for trial in trials if folds and trial.beats(trials[0], _CLEARLY)]
         chosen = max(better, key=lambda trial: trial.score, default=trials[0])
+        validation.run([trials[0], chosen])
         recipe = recipes[trials.index(chosen)]
         if not folds:
             model = trainer.train(rows, recipe, n_steps, seed)
@@ -128,7 +134,7 @@ class TableMetric(Learner):
             model = chosen.models[0]
 
         results = [
-            {"name": trial.name, "error": float(np.sqrt(-trial.score)), "chosen": trial is chosen}
+            {"name": trial.name, "error": errors[trial.name], "chosen": trial is chosen}
             for trial in trials
         ]
         # For the predictors, which set their weights and intervals on rows that a fit has not seen.
@@ -161,12 +167,13 @@ def _errors(task: Task[Labels | Targets], model: Model, fold: Fold) -> Floats:
     Z = project(task.X, model.factor, task.workers)
     search, k = Search(Z[training]), min(N_CASES // 2, len(training))
 
-    def errors(near: Neighbors) -> Floats:
-        weighed, asked = weigh(search.rows, near.first(k), [model.kernel]), held_out[near.queries]
+    def predict(near: Neighbors) -> Floats:
+        weighed = weigh(search.rows, near.first(k), [model.kernel])
         if isinstance(truth, Targets):
-            return (weighed.means(truth.values[training])[0] - truth.values[asked]) ** 2
-        shares = weighed.shares(truth.codes[training], len(truth.class_sizes))[0]
-        shares[np.arange(len(asked)), truth.codes[asked]] -= 1
-        return np.sum(shares**2, axis=1)
+            return weighed.means(truth.values[training])[0]
+        return weighed.shares(truth.codes[training], len(truth.class_sizes))[0]
 
-    return -np.concatenate(search.summarise(Z[held_out], k, errors, task.workers))
+    answers = np.concatenate(search.summarise(Z[held_out], k, predict, task.workers))
+    if isinstance(truth, Targets):
+        return -((answers - truth.values[held_out]) ** 2)
+    return -calibrated_errors(answers, truth.codes[held_out])

@@ -5,6 +5,7 @@ holds relative to the weights: otherwise, shrinking everything would escape it.
 """
 
 import numpy as np
+from scipy.linalg import eigh
 
 from nearfar.arrays import Floats, Integers
 from nearfar.encoding.encoding import Encoding
@@ -12,7 +13,7 @@ from nearfar.learners.tablemetric.loss import Goal, batch_loss
 
 VALUE, RAMP, FLAG_OF_GAP, CATEGORY = range(4)
 _N_ROLES = 4
-_WIDEST, _MOST_OUTPUTS, _LOST_VARIANCE = 1000, 192, 0.002
+_WIDEST, _MOST_OUTPUTS, _LOST_VARIANCE = 512, 128, 0.002
 
 
 def column_roles(encoding: Encoding) -> Integers:
@@ -83,12 +84,20 @@ class Layout:
         """The map along its principal axes, without those that hardly move a row."""
         weights, mixing = self.parts(parameters)
         Z = self.mapped(parameters, X[:: -(-len(X) // 3000)])
-        kept = np.sort(np.argsort(-Z[:, : self.width].var(axis=0), kind="stable")[:_WIDEST])
-        covariance = np.cov(Z[:, np.r_[kept, self.width : Z.shape[1]]].T)
-        # New rows vary in directions that a few training rows do not.
-        covariance[np.diag_indices(len(kept))] *= 1 + len(kept) / len(Z) / 4
-        variances, axes = np.linalg.eigh(covariance)
-        axes = axes[:, np.cumsum(variances) > _LOST_VARIANCE * variances.sum()][:, -_MOST_OUTPUTS:]
+        Z -= Z.mean(axis=0)
+        spreads = np.einsum("ij,ij->j", Z, Z)
+        order = np.argsort(spreads[: self.width], kind="stable")
+        faint = np.cumsum(spreads[order]) < _LOST_VARIANCE / 4 * spreads.sum()
+        kept = np.sort(order[~faint][-_WIDEST:])
+        axes = _main_axes(Z[:, np.r_[kept, self.width : Z.shape[1]]], len(kept))
         factor = axes[len(kept) :].T @ mixing.T
         factor[:, kept] += axes[: len(kept)].T
         return factor * weights
+
+
+def _main_axes(Z: Floats, n_free: int) -> Floats:
+    """As columns, for centred rows. New rows may vary more freely in the first `n_free`."""
+    covariance = Z.T @ Z
+    covariance[np.diag_indices(n_free)] *= 1 + n_free / len(Z) / 4
+    variances, axes = eigh(covariance, driver="evd", check_finite=False)
+    return axes[:, np.cumsum(variances) >= _LOST_VARIANCE * variances.sum()][:, -_MOST_OUTPUTS:]

@@ -71,7 +71,10 @@ class Trainer:
             energy += 0.01 * (squares - energy)
             size = _STEP * min(1, 2 * (1 - step / (n_steps + 1))) / (1 - 0.9**step)
             parameters -= size * layout.steps * mean / (np.sqrt(energy / (1 - 0.99**step)) + 1e-6)
-        return Model(parameters, layout.factor(parameters, sample), goal.kernel(parameters[-3:]))
+        # The rows that trained the map agree with their neighbours better than new rows will.
+        kernel = goal.kernel(parameters[-3:])
+        kernel = kernel._replace(noise=2 * kernel.noise)
+        return Model(parameters, layout.factor(parameters, sample), kernel)
 
     def _batches(
         self, rows: Integers, near: float, delay: int, parameters: Floats, rng: np.random.Generator

@@ -30,9 +30,16 @@ class Calibration(NamedTuple):
             return float(errors @ weights / weights.mean() + 0.1 * np.sum((logs - usual) ** 2))
 
         return cls(
-            *np.exp(minimize(score, usual, bounds=[(-4, 2.5), (-7, 0)], tol=1e-5).x).tolist()
+            *np.exp(minimize(score, usual, bounds=[(-4, 2.5), (-7, 0)], tol=1e-4).x).tolist()
         )
 
 
 def squared_errors(shares: Floats, classes: Integers) -> Floats:
     return np.sum(shares**2, axis=-1) - 2 * shares[..., np.arange(len(classes)), classes] + 1
+
+
+def calibrated_errors(shares: Floats, classes: Integers) -> Floats:
+    """Shares are judged as they will be used, so that timid ones lose nothing."""
+    return squared_errors(
+        Calibration.fitted(shares, classes, np.ones(len(classes)))(shares), classes
+    )

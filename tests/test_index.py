@@ -1,0 +1,79 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.sparse import csr_array
+from support import base_data, mixed
+
+import nearfar as nf
+
+(FRAME, y), NEW = mixed(), mixed(30, seed=1)[0]
+METRIC = nf.RCA().fit(FRAME, y).metric_
+
+
+def test_the_search_is_exact_before_and_after_adding_saving_and_pickling(tmp_path):
+    names = np.array([f"case {row}" for row in range(120)])
+    index = nf.Index(METRIC, FRAME[:50], names[:50])
+    index.search(NEW)
+    index.add(FRAME[50:], pd.Series(names[50:])).save(tmp_path / "index.npz")
+    exact = METRIC.pairwise(NEW, FRAME)
+    for each in index, nf.load(tmp_path / "index.npz"), pickle.loads(pickle.dumps(index)):
+        distances, rows = each.search(NEW, k=7)
+        np.testing.assert_array_equal(rows, np.argsort(exact, axis=1)[:, :7])
+        np.testing.assert_allclose(distances, np.sort(exact, axis=1)[:, :7])
+        assert list(each.ids) == list(names)
+        assert str(each.explain(NEW)) == str(index.explain(NEW))
+    assert index.search(NEW, k=999)[1].shape == (30, 120)
+
+
+@pytest.mark.parametrize("kind", [np.array, csr_array])
+def test_arrays_sparse_rows_and_single_vectors(kind, tmp_path):
+    X, labels = base_data()
+    learner, rows = nf.RCA().fit(X, labels), kind(X)
+    nf.Index(learner, rows[:60]).add(rows[60:]).save(tmp_path / "index.npz")
+    index = nf.load(tmp_path / "index.npz")
+    assert index.search(X[77], k=1)[1].tolist() == [[77]]
+    assert index.explain(rows[:2])[1].cases()[0].differences == []
+
+
+def test_it_keeps_its_own_copy():
+    X = np.eye(3)
+    index = nf.Index(nf.Metric(np.eye(3)), X)
+    X[:] = 0
+    assert index.search([0, 0, 1], k=1)[0] == 0
+
+
+def test_shares_are_each_columns_own_move_in_the_users_values():
+    why = nf.Index(METRIC, FRAME).explain(NEW, k=3)
+    assert why.shares.shape == (30, 3, 8)
+    case, query = FRAME.iloc[[why.rows[4, 1]]], NEW.iloc[[4]]
+    swapped = [query.assign(**{name: case[name].array}) for name in why.columns]
+    moves = np.concatenate([METRIC.distance(each, query, squared=True) for each in swapped])
+    np.testing.assert_allclose(why[4].shares[1], moves / moves.sum(), atol=1e-9)
+    for difference in why[4].cases()[1].differences:
+        if difference.column in ("signal", "size", "day"):
+            assert str(difference.case) == str(case[difference.column].iloc[0])
+
+
+def test_cells_stay_text_in_a_notebook_and_a_terminal():
+    frame = pd.DataFrame({"<i>": ["<script>x</script>", "\x1b[2J"] * 10})
+    why = nf.Index(nf.Covariance().fit(frame), frame[:2]).explain(frame[:1])
+    assert "&lt;script&gt;" in why._repr_html_()
+    assert "<i>" not in why._repr_html_()
+    assert "\\x1b[2J" in str(why)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: nf.Index(nf.RCA(), FRAME), "not fitted"),
+        (lambda: nf.Index(METRIC, FRAME[:0]), "at least one row"),
+        (lambda: nf.Index(METRIC, FRAME, ids=[1, 2]), "one for each row"),
+        (lambda: nf.Index(METRIC, FRAME).add(NEW, range(30)), "must have none"),
+        (lambda: nf.Index(METRIC, FRAME).search(NEW, k=0), "k must be"),
+    ],
+)
+def test_bad_input(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call()
