@@ -9,6 +9,7 @@ from sklearn.metrics import confusion_matrix
 from sklearn.neighbors import KNeighborsClassifier
 
 import nearfar as nf
+from nearfar.plot.checks import reliability
 
 X, y = load_wine(return_X_y=True)
 OF_ROWS = ["projection", "score_by_dimension", "pair_distances", "confused_classes"]
@@ -114,3 +115,45 @@ def test_an_outlier_does_not_squeeze_the_projection(ax, rng):
     rows = rng.normal(size=(100, 3))
     rows[0] = 1e6
     assert np.ptp(points(nf.plot.projection(None, rows, np.arange(100) % 2, ax=ax))) < 12
+
+
+def test_a_linear_metric_stretches_a_column_evenly(ax):
+    metric = nf.Metric([[3, 0], [4, 0.001]])
+    values, travelled = points(nf.plot.column_stretch(metric, X[:, :2], ax=ax)).T
+    usual = np.sqrt(np.mean(pdist(metric.transform(X[:, :2])) ** 2))
+    np.testing.assert_allclose(travelled, 5 * (values - values[0]) / usual, rtol=0.01)
+    with pytest.raises(ValueError, match="no column 'x7'"):
+        nf.plot.column_stretch(metric, X[:, :2], "x7")
+
+
+def test_categories_are_as_far_from_the_commonest_as_the_metric_says(ax):
+    frame = pd.DataFrame({"size": X[:, 0], "$kind$": np.array(["a", "B", "c"])[y]})
+    metric = nf.Covariance().fit(frame).metric_
+    nf.plot.column_stretch(metric, frame, "$kind$", ax=ax)
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    Z = metric.transform(pd.DataFrame({"size": 13.0, "$kind$": names}))
+    usual = np.sqrt(np.mean(pdist(metric.transform(frame)) ** 2))
+    assert names[0] == "B"
+    widths = [bar.get_width() for bar in ax.patches]
+    np.testing.assert_allclose(widths, np.linalg.norm(Z - Z[0], axis=1) / usual, rtol=0.01)
+
+
+def test_a_rare_class_fills_several_bins(rng):
+    chances = rng.beta(0.1, 5, 20_000)
+    bins = reliability(chances, rng.random(20_000) < chances)
+    assert np.sum(bins.predicted > chances.mean()) >= 5
+    assert np.mean((bins.low <= bins.predicted) & (bins.predicted <= bins.high)) > 0.7
+
+
+def test_a_regressors_pictures_show_its_own_numbers():
+    rows, target = X[:, 1:], X[:, 0]
+    model = nf.NeighborRegressor(metric=nf.Covariance()).fit(rows[::2], target[::2])
+    rows, target, axes = rows[1::2], target[1::2], Figure().subplots(3)
+    error = np.sqrt(np.mean((model.predict(rows) - target) ** 2))
+    nf.plot.prediction_errors({"ours": model}, rows, target, ax=axes[0])
+    assert axes[0].patches[0].get_width() == pytest.approx(error)
+    low, high = model.predict_interval(rows, 0.5).T
+    inside = nf.plot.calibration(model, rows, target, coverage=0.5, ax=axes[1]).lines[0]
+    assert sorted(inside.get_ydata()) == sorted(target[(low <= target) & (target <= high)])
+    weights = [bar.get_width() for bar in nf.plot.nearest_cases(model, rows, 4, ax=axes[2]).patches]
+    np.testing.assert_allclose(weights, model.explain(rows).weights[4, :5], atol=1e-6)

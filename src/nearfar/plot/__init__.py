@@ -8,11 +8,16 @@ from nearfar.plot.pictures import (
     projection,
     score_by_dimension,
 )
+from nearfar.plot.predictions import calibration, column_stretch, nearest_cases, prediction_errors
 
 __all__ = [
+    "calibration",
     "column_importance",
+    "column_stretch",
     "confused_classes",
+    "nearest_cases",
     "pair_distances",
+    "prediction_errors",
     "projection",
     "rank_path",
     "score_by_dimension",

@@ -8,11 +8,13 @@ from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.font_manager import get_font_names
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from nearfar.arrays import Floats, Integers
+from nearfar.arrays import Booleans, Floats, Integers
 from nearfar.encoding.text import tidy
+from nearfar.plot.checks import Reliability
 
 LEARNED, PLAIN, FAR, GRID = "#1f63c6", "#8a94a3", "#e08a1e", "#e6e9ee"
 # Each class has a shape too, for readers who cannot tell the colours apart.
@@ -112,21 +114,65 @@ def distance_limit(*distances: Floats) -> float:
 def draw_bars(ax: Axes, names: Sequence[str], lengths: Sequence[float], pattern: str) -> None:
     bars = ax.barh(range(len(names)), lengths, color=LEARNED, height=0.65)
     ax.bar_label(bars, fmt=pattern, padding=3)
-    ax.set_yticks(range(len(names)), names, **_as_text())
+    ax.set_yticks(range(len(names)), names, **as_text())
     ax.set(xticks=[], xlim=(0, 1.15 * max(lengths, default=0) or 1))
     ax.yaxis.set_inverted(True)
     ax.tick_params(length=0)
     ax.spines[["top", "right", "bottom"]].set_visible(False)
 
 
+def draw_stretch(ax: Axes, values: Floats, distances: Floats, dates: bool) -> None:
+    steps: Any = np.round(values * 86400).astype("datetime64[s]") if dates else values
+    ax.plot(steps, distances, color=LEARNED, marker="o" if len(values) <= 31 else "", ms=3.5)
+    ax.fill_between(steps, distances, color=LEARNED, alpha=0.08, linewidth=0)
+    if dates:
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    else:
+        whole = bool((values == np.round(values)).all())
+        ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
+    ax.set_ylim(bottom=0)
+    _frame_chart(ax)
+
+
+def draw_reliability(
+    ax: Axes, bins: Reliability, color: str = LEARNED, marker: str = "o"
+) -> Artist:
+    ax.axline((0, 0), slope=1, color=PLAIN, linestyle="--", linewidth=1, zorder=1)
+    ax.vlines(bins.predicted, bins.low, bins.high, color=color, alpha=0.35, linewidth=2.5)
+    [line] = ax.plot(bins.predicted, bins.observed, color=color, marker=marker, ms=5, clip_on=False)
+    # A rare class may never be likely, and would sit in a corner of the whole square.
+    top = min(1.0, 1.08 * max(ax.dataLim.x1, ax.dataLim.y1))
+    ax.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted probability", ylabel="Real share")
+    _frame_chart(ax)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
+    return line
+
+
+def draw_predictions(ax: Axes, predicted: Floats, truth: Floats, inside: Booleans) -> list[Artist]:
+    """Return the rows `inside` their intervals, and the others."""
+    style: dict[str, Any] = {"ls": "", "ms": _marker_size(truth), "mew": 0, "alpha": 0.65}
+    dots: list[Artist] = [
+        ax.plot(predicted[rows], truth[rows], color=color, marker=marker, **style)[0]
+        for rows, (color, marker) in zip((inside, ~inside), CLASS_STYLES, strict=False)
+    ]
+    ax.axline((truth[0], truth[0]), slope=1, color=PLAIN, linestyle="--", linewidth=1)
+    ax.set(xlabel="Predicted", ylabel="True")
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    _frame_chart(ax)
+    return dots
+
+
 def draw_legend(ax: Axes, artists: list[Artist], names: list[str], **options: Any) -> None:
     # Named afterwards, because matplotlib leaves out a name that starts with an underscore.
     legend = ax.legend(artists, ["name"] * len(names), frameon=False, **options)
     for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=shortened(name), **_as_text())
+        text.set(text=shortened(name), **as_text())
 
 
-def _as_text() -> dict[str, Any]:
+def as_text() -> dict[str, Any]:
     """Settings for users' words: never mathematics, and in a font that has their characters."""
     fallbacks = sorted(set(_CJK_FONTS) & set(get_font_names()))
     return {"parse_math": False, "usetex": False, "family": [*rcParams["font.family"], *fallbacks]}
@@ -134,6 +180,12 @@ def _as_text() -> dict[str, Any]:
 
 def _marker_size(points: Floats) -> float:
     return 5 if len(points) < 300 else 3.5
+
+
+def _frame_chart(ax: Axes) -> None:
+    ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.grid(axis="y", color=GRID)
+    ax.spines[["top", "right"]].set_visible(False)
 
 
 def _frame_map(ax: Axes) -> None:
