@@ -27,19 +27,9 @@ def render(
     notes: Sequence[str],
 ) -> str:
     """The whole page, for the `metric` fitted on all of `table`."""
-    environment = Environment(
-        loader=PackageLoader("nearfar.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["shortened"] = partial(drawing.shortened, longest=64)
     shares = measures.column_shares(metric, table) if metric.components.any() else []
-    return environment.get_template("page.html").render(
-        count=count,
-        version=__version__,
-        colors={"learned": drawing.LEARNED, "plain": drawing.PLAIN, "far": drawing.FAR},
+    return fill(
+        "page.html",
         source=source,
         method=method,
         notes=notes,
@@ -53,6 +43,21 @@ def render(
         assessment=assessment,
         **(_held_out_sections(assessment) if assessment else {}),
     )
+
+
+def fill(template: str, **values: Any) -> str:
+    """One of the pages that extend layout.html. Every value is escaped."""
+    environment = Environment(
+        loader=PackageLoader("nearfar.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["shortened"] = partial(drawing.shortened, longest=64)
+    colors = {"learned": drawing.LEARNED, "plain": drawing.PLAIN, "far": drawing.FAR}
+    environment.globals.update(count=count, version=__version__, colors=colors)
+    return environment.get_template(template).render(values)
 
 
 def _held_out_sections(assessment: Assessment) -> dict[str, Any]:

@@ -74,7 +74,7 @@ def maps(assessment: Assessment, names: list[str] | None) -> Section:
     before, after = (_pooled_view(splits, side, basis) for side in _SIDES)
     # Mirrored to match, so that the eye can follow a class from one picture to the other.
     before = before * np.where(np.sum(before[rows] * after[rows], axis=0) < 0, -1, 1)
-    pictures = [_picture(3.3, draw, view[rows]) for view in (before, after)]
+    pictures = [picture(3.3, draw, view[rows]) for view in (before, after)]
     return section | {"pictures": pictures, "n_rows": len(rows)}
 
 
@@ -116,7 +116,7 @@ def curve(assessment: Assessment) -> Section | None:
 
     enough = int(np.argmax(scores >= scores[-1] - 0.01))
     return {
-        "picture": _picture(3.1, draw),
+        "picture": picture(3.1, draw),
         "enough": (dimensions[enough], scores[enough]),
         "all": (dimensions[-1], scores[-1]),
         "n_sampled": n_queries if sampled else None,
@@ -145,7 +145,7 @@ def distances(assessment: Assessment) -> Section | None:
         ax.set_xlabel("Relative distance")
 
     return {
-        "pictures": [_picture(2.1, draw, *side) for side in sides],
+        "pictures": [picture(2.1, draw, *side) for side in sides],
         "chances": [mannwhitneyu(far, near)[0] / len(near) / len(far) for near, far in sides],
     }
 
@@ -166,11 +166,11 @@ def confusions(assessment: Assessment, names: list[str]) -> Section:
     }
 
 
-def _picture(height: float, draw: Callable[..., Any], *data: Floats) -> str:
+def picture(height: float, draw: Callable[..., Any], *data: Any, width: float = 4.4) -> str:
     """A data URL. It is drawn at a phone's width, so that its text is legible on one."""
     stream = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]):
-        figure = Figure(figsize=(4.4, height), layout="constrained")
+        figure = Figure(figsize=(width, height), layout="constrained")
         draw(figure.add_subplot(), *data)
         figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()

@@ -1,0 +1,84 @@
+"""A few held-out rows beside the cases behind their predictions, chosen by rule and not by eye."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearfar.arrays import Integers
+from nearfar.encoding.table import Table
+from nearfar.plot.checks import squared_errors
+from nearfar.plot.measures import column_shares
+from nearfar.predictors.explanation import Case, show_value
+from nearfar.report.predictor_assessment import PredictorAssessment
+
+_CASES, _COLUMNS = 3, 6
+
+
+class Example(NamedTuple):
+    title: str
+    row: int  # data rows count from 1, here and in `cases`
+    truth: str
+    prediction: str
+    cases: list[Case]
+    cells: dict[str, list[str]]  # by column: the row's value, and then each case's
+
+    @property
+    def apart(self) -> list[set[str]]:
+        """Beside each of `cells`' values: the columns that do most to set that case apart."""
+        found = (case.differences for case in self.cases)
+        return [
+            set(),
+            *({d.column for d in each if d.share >= each[0].share / 2} for each in found),
+        ]
+
+
+def examples(assessment: PredictorAssessment, table: Table) -> list[Example]:
+    """One with the median error, one such from a hard part of the rows, and the worst miss."""
+    truth = assessment.truth
+    order = np.argsort(squared_errors(assessment.predicted, truth), kind="stable")
+    if assessment.names:
+        present, sizes = np.unique(truth, return_counts=True)
+        title, hard = "A typical row of the rarest class", truth == present[sizes.argmin()]
+    else:
+        title, hard = "A typical row of the highest tenth", truth >= np.quantile(truth, 0.9)
+
+    def middle(places: Integers) -> int:
+        return int(places[len(places) // 2])
+
+    chosen = {middle(order): "A typical row"}
+    chosen.setdefault(middle(order[hard[order]]), title)
+    chosen.setdefault(int(order[-1]), "The worst miss")
+    return [_example(assessment, table, place, title) for place, title in chosen.items()]
+
+
+def _example(assessment: PredictorAssessment, table: Table, place: int, title: str) -> Example:
+    folds, names = assessment.folds, assessment.names
+    row = int(np.concatenate([rows for _, rows in folds])[place])
+    fold = next(number for number, (_, rows) in enumerate(folds) if row in rows)
+    model, training = assessment.models[fold], folds[fold][0]
+    query = model._read(table[np.array([row])])
+    answers = model._answer(query, _CASES)
+    cases = model._explanation(query, answers)[0].cases(_CASES)
+    rows = training[[case.row for case in cases]]
+
+    # The columns that matter most show why the cases are near; the others, how each is not.
+    ranked = [name for name, _ in column_shares(model.metric_, table[training[:2000]])]
+    apart = {each.column for case in cases for each in case.differences[:1]}
+    kept, sources = model._read(table[np.append(row, rows)]), query.sources[0]
+    cells: dict[str, list[Any]] = {
+        name: [kept.cell(number, sources.index(name)) for number in range(len(kept))]
+        for rank, name in enumerate(ranked)
+        if rank < _COLUMNS or name in apart
+    }
+    prediction, truth = model._in_words(answers)[0], assessment.truth[place].item()
+    if 0.9 in assessment.intervals:
+        low, high = map(show_value, assessment.intervals[0.9][place].tolist())
+        prediction += f" (90% interval {low} to {high})"
+    return Example(
+        title,
+        row + 1,
+        names[truth] if names else show_value(truth),
+        prediction,
+        [case._replace(row=int(n) + 1) for case, n in zip(cases, rows, strict=True)],
+        {name: list(map(show_value, each)) for name, each in cells.items() if ... not in each},
+    )

@@ -1,0 +1,81 @@
+"""A predictor's report. As in the metric's, users' words never enter a picture."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from nearfar.encoding.table import Table
+from nearfar.metric import Metric
+from nearfar.plot import checks, drawing, measures
+from nearfar.plot.stretch import Stretch, stretches
+from nearfar.predictors.explanation import show_value
+from nearfar.report.examples import examples
+from nearfar.report.page import fill
+from nearfar.report.predictor_assessment import PredictorAssessment
+from nearfar.report.sections import Section, picture
+
+_MOST_CURVES, _MOST_CLASSES = 6, 4
+
+
+def render_predictor(
+    assessment: PredictorAssessment | None,
+    table: Table,
+    metric: Metric,
+    *,
+    source: str,
+    method: str,
+    notes: Sequence[str],
+) -> str:
+    """The whole page, for a predictor whose `metric` was fitted on all of `table`."""
+    found = stretches(metric, table, _MOST_CURVES)
+    return fill(
+        "predictor.html",
+        show=show_value,
+        source=source,
+        method=method,
+        notes=notes,
+        label=table.draft.label,
+        n_rows=len(table),
+        n_columns=len(metric.encoding.sources[0] if metric.encoding else metric.center),
+        stretches=[(each, None if each.named else _curve(each)) for each in found],
+        assessment=assessment,
+        calibration=assessment and (_classes if assessment.names else _targets)(assessment),
+        examples=assessment and examples(assessment, table),
+    )
+
+
+def _curve(stretch: Stretch) -> str:
+    data = stretch.values, stretch.distances, stretch.kind == "date"
+    return picture(2.0, drawing.draw_stretch, *data, width=3.4)
+
+
+def _classes(assessment: PredictorAssessment) -> Section:
+    def one(number: int) -> dict[str, Any]:
+        chances, hits = assessment.predicted[:, number], assessment.truth == number
+        return {
+            "name": (assessment.names or [])[number],
+            "picture": picture(3.1, drawing.draw_reliability, checks.reliability(chances, hits)),
+            "n_rows": int(hits.sum()),
+            "expected": float(chances.sum()),
+            "n_found": int(np.sum(assessment.predicted[hits].argmax(axis=1) == number)),
+            "chances": (chances[hits].mean(), chances[~hits].mean() if not hits.all() else 0.0),
+        }
+
+    return {"classes": list(map(one, checks.classes_to_check(assessment.truth, _MOST_CLASSES)))}
+
+
+def _targets(assessment: PredictorAssessment) -> Section:
+    truth, marked = assessment.truth, 0.9 in assessment.intervals
+    inside = assessment.inside(0.9) if marked else np.ones(len(truth), bool)
+    rows = measures.sample(np.arange(len(truth)))
+
+    def draw(ax: Axes) -> None:
+        drawing.draw_predictions(ax, assessment.predicted[rows], truth[rows], inside[rows])
+
+    coverages = [
+        (coverage, assessment.inside(coverage).mean(), np.median(np.diff(limits)))
+        for coverage, limits in assessment.intervals.items()
+    ]
+    return {"picture": picture(3.3, draw), "marked": marked, "n_rows": len(rows), "held": coverages}

@@ -1,0 +1,90 @@
+"""What a predictor is measured against.
+
+Each is fitted on a fold's training rows, and gives the held-out rows' targets or probabilities.
+"""
+
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+from nearfar.arrays import Floats, Integers
+from nearfar.encoding.cells import Categories
+from nearfar.encoding.table import Table
+from nearfar.evaluation.plain import plain_metric
+from nearfar.neighbors.search import Neighbors, Search
+from nearfar.neighbors.vote import class_votes, mean_vote
+from nearfar.plot.checks import squared_errors
+from nearfar.plot.measures import sample
+from nearfar.resources import start_workers
+from nearfar.scoring.folds import Fold
+from nearfar.supervision import Labels, Targets
+
+_KS, _MOST_TUNED = (1, 3, 5, 10, 20, 40), 1000
+_MOST_CATEGORIES = 255  # that boosting takes in a column
+
+
+def constant_guess(truth: Labels | Targets, fold: Fold) -> Floats:
+    training, held_out = fold
+    if isinstance(truth, Targets):
+        return np.full(len(held_out), truth.values[training].mean())
+    sizes = np.bincount(truth.codes[training], minlength=len(truth.names))
+    return np.tile(sizes / sizes.sum(), (len(held_out), 1))
+
+
+def plain_neighbors(
+    table: Table, truth: Labels | Targets, groups: Integers | None, fold: Fold
+) -> Floats:
+    """On standardised columns, with the k that predicts training rows best from the others."""
+    training, held_out = fold
+    metric = plain_metric(table[training], True)
+    search = Search(metric.transform(table[training]))
+    known: Any = (truth.codes if isinstance(truth, Labels) else truth.values)[training]
+    related: Integers = np.arange(len(training))
+    if groups is not None and np.ptp(groups[training]):
+        related = groups[training]
+    asked = sample(np.arange(len(training)), _MOST_TUNED)
+
+    def vote(near: Neighbors) -> Floats:
+        if isinstance(truth, Targets):
+            return mean_vote(near, known[near.rows])
+        votes = class_votes(near, known[near.rows], len(truth.names))
+        return votes / votes.sum(axis=1, keepdims=True)
+
+    with start_workers(None) as workers:
+
+        def error(k: int) -> float:
+            parts = search.summarise(
+                search.rows[asked], k, vote, workers, (related[asked], related)
+            )
+            return float(squared_errors(np.concatenate(parts), known[asked]).mean())
+
+        queries = metric.transform(table[held_out])
+        return np.concatenate(search.summarise(queries, min(_KS, key=error), vote, workers))
+
+
+def boosting(table: Table, truth: Labels | Targets, fold: Fold) -> Floats:
+    """At scikit-learn's defaults, told which columns are categories, and with gaps left as gaps."""
+    training, held_out = fold
+    X = np.column_stack([_for_trees(values, training) for values in table.values])
+    X[:, np.isnan(X[training]).all(axis=0)] = 0  # a column of gaps alone cannot be binned
+    categorical = [isinstance(values, Categories) for values in table.values]
+    options: dict[str, Any] = {"categorical_features": categorical, "random_state": 0}
+    if isinstance(truth, Targets):
+        model = HistGradientBoostingRegressor(**options).fit(X[training], truth.values[training])
+        return np.asarray(model.predict(X[held_out]))
+    if 1 in np.bincount(truth.codes[training]):  # its own stratified split would fail
+        options["early_stopping"] = False
+    model = HistGradientBoostingClassifier(**options).fit(X[training], truth.codes[training])
+    chances = np.zeros((len(held_out), len(truth.names)))
+    chances[:, model.classes_] = model.predict_proba(X[held_out])
+    return chances
+
+
+def _for_trees(values: Any, training: Integers) -> Floats:
+    if not isinstance(values, Categories):
+        return np.asarray(values, dtype=float)
+    common = np.argsort(-values[training].sizes, kind="stable")[:_MOST_CATEGORIES]
+    numbers = np.full(len(values.names) + 1, np.nan)
+    numbers[common] = np.arange(len(common))
+    return numbers[values.codes]
