@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test test-oldest kernels lint docs
 
 demo: .venv/installed
-	$(BIN)/nearfar demo
+	$(BIN)/nearfar demo bikes
 
 test: .venv/installed-test
 	$(MAKE) -j3 kernels lint docs

@@ -49,20 +49,28 @@ def _nearfar(
     """Learn a distance: similar things near, different things far."""
 
 
+class Example(StrEnum):
+    WINE = "wine"
+    BIKES = "bikes"
+
+
 @app.command()
 @answers
 def demo(
-    method: Method = "autometric",
+    example: Annotated[
+        Example, typer.Argument(case_sensitive=False, help="Which data.")
+    ] = Example.WINE,
+    method: Method = None,
     settings: Settings = None,
     output: ModelOutput = None,
     report: Annotated[
         Path, typer.Option(metavar="FILE.html", help="Where to write the report.")
     ] = Path("nearfar-demo.html"),
 ) -> Any:
-    """Learn a metric for scikit-learn's wine data, and write a report."""
-    from nearfar.cli import fitting
+    """Learn a metric for wines, or predict bike hires with 'demo bikes', and write a report."""
+    from nearfar.cli import demos
 
-    return fitting.demo(method, settings or [], output, report)
+    return demos.run(example.value, method, settings or [], output, report)
 
 
 @app.command()
@@ -75,7 +83,10 @@ def fit(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a report, with pictures.")
     ] = None,
-    method: Method = "autometric",
+    predictor: Annotated[
+        bool, typer.Option("--predictor", help="Fit a model that predicts the label, and says why.")
+    ] = False,
+    method: Method = None,
     settings: Settings = None,
     pairs: PairsFile = None,
     triplets: TripletsFile = None,
@@ -87,7 +98,33 @@ def fit(
     from nearfar.cli.training import Sources
 
     sources = Sources(data, reading, pairs, triplets, continuous)
-    return fitting.fit(sources, method, settings or [], output, report, scoring)
+    if predictor:
+        from nearfar.cli import fitting_predictor
+
+        return fitting_predictor.fit(sources, method, settings or [], output, report, scoring)
+    return fitting.fit(sources, method or "autometric", settings or [], output, report, scoring)
+
+
+@app.command()
+@answers
+@reads(IGNORE, *LAYOUT)
+def predict(
+    model: Model,
+    data: Data,
+    reading: Any,
+    output: TableOutput = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add the 3 heaviest cases behind each prediction.")
+    ] = False,
+    coverage: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="How often an interval should hold. Default: 0.9."),
+    ] = None,
+) -> Any:
+    """Predict each row's label from its nearest cases, with a model from fit --predictor."""
+    from nearfar.cli import predicting
+
+    return predicting.run(model, data, reading, output, explain, coverage)
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""The fit and demo commands: say what was read, measure the gain, save the metric, report."""
+"""The fit command: say what was read, measure the gain, save the metric, report."""
 
 import shlex
 from dataclasses import replace
@@ -8,21 +8,15 @@ from typing import Any
 import numpy as np
 
 from nearfar.cli.methods import make_learners, name_of, suit, take_unlabeled
-from nearfar.cli.outputs import check_outputs
+from nearfar.cli.outputs import check_outputs, write_report
 from nearfar.cli.terminal import progress, say
 from nearfar.cli.training import Sources, Training
-from nearfar.encoding.cells import Cells
-from nearfar.encoding.table import Table
-from nearfar.files import replacing
 from nearfar.fitting import Learner
 from nearfar.parameters import check
 from nearfar.report.assessment import Assessment, assess, fit_rows
 from nearfar.scoring.judge import SCORING
-from nearfar.tables.options import ReadOptions
-from nearfar.tables.training_file import TrainingFile
 from nearfar.wording import count
 
-_DEMO_MARK = "\n<!-- Written by nearfar demo, which may replace it. -->\n"
 _SCORES = "scoring", "guess", "plain", "standardised", "learned", "gain", "low", "high"
 _ACCOUNT = "n_held_out", "n_repeated", "method", "verdict"
 
@@ -44,8 +38,9 @@ def fit(
     sources = replace(
         sources, continuous=sources.continuous or name == "MLKR" or scoring == "knn_r2"
     )
+    sources = sources.with_curves() if name == "TableMetric" else sources
     training = sources.read(take_unlabeled([learner]), optional=name == "Covariance")
-    result = _run(training, learner, output, report, scoring=scoring)
+    result = run(training, learner, output, report, scoring=scoring)
     if output:
         model = shlex.quote(str(output))
         say(f"To use it: nearfar neighbors {model} DATA (or transform, or export)")
@@ -54,23 +49,7 @@ def fit(
     return result
 
 
-def demo(method: str, settings: list[str], output: Path | None, report: Path) -> dict[str, Any]:
-    from sklearn.datasets import load_wine
-
-    [learner] = make_learners([method], settings)
-    check_outputs([output, report], [])
-    if report.exists() and not report.read_bytes().endswith(_DEMO_MARK.encode()):
-        raise ValueError(f"{report} exists and is not the demo's; give --report another name.")
-    data = load_wine()
-    columns = map(Cells, data.feature_names, data.data.T)
-    table = Table.read(columns, ".", ReadOptions(), {}, label="cultivar")
-    file = TrainingFile(table, data.target_names.astype(object)[data.target])
-    result = _run(Training(file, "scikit-learn's wine data"), learner, output, report, _DEMO_MARK)
-    say("For your own table: nearfar fit DATA --label COLUMN -o MODEL.npz --report FILE.html")
-    return result
-
-
-def _run(
+def run(
     training: Training,
     learner: Learner,
     output: Path | None,
@@ -126,9 +105,7 @@ def _run(
                 method=method,
                 notes=training.notes(),
             )
-        with replacing(report) as stream:
-            stream.write((page + mark).encode(errors="backslashreplace"))
-        say(f"Wrote the report to {report}; open it in a browser.")
+        write_report(page + mark, report)
     return result | {"choice": choice, "dimensions": len(metric.components)}
 
 

@@ -63,10 +63,10 @@ def take_unlabeled(learners: list[Learner]) -> Any:
 def suit(learner: Learner, kind: str) -> None:
     """Refuse a learner that cannot learn from this `Training.kind`."""
     name = name_of(learner)
-    if kind == "target" and name not in ("AutoMetric", "MLKR", "Covariance"):
+    if kind == "target" and name not in ("AutoMetric", "TableMetric", "MLKR", "Covariance"):
         raise ValueError(
-            f"{name} needs classes, but the label is continuous; use --method autometric or mlkr, "
-            "or name the label in --categorical if its values are classes."
+            f"{name} needs classes, but the label is continuous; use --method autometric, "
+            "tablemetric or mlkr, or name the label in --categorical if its values are classes."
         )
     if kind in ("target", "classes") and getattr(learner, "target", None) == "auto":
         learner.set_params(target="continuous" if kind == "target" else kind)

@@ -66,7 +66,13 @@ Data = Annotated[
     Path,
     typer.Argument(metavar="DATA", help="A text table, Parquet, xlsx, ARFF, LIBSVM, npy or npz."),
 ]
-Method = Annotated[str, typer.Option(metavar="NAME", help="The learner, such as llml or nca.")]
+Method = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="The learner, such as nca. Default: autometric; tablemetric to predict.",
+    ),
+]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter of the method. Repeatable."),

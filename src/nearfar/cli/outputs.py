@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from nearfar.cli.terminal import StandardOutput, say
+from nearfar.files import replacing
 from nearfar.tables.writing import Written, writer_for
 from nearfar.wording import count, listed
 
@@ -66,6 +67,12 @@ def describe_written(written: Written, target: Path | BinaryIO) -> dict[str, Any
         "left_out": written.left_out,
         "guarded_cells": written.n_guarded,
     }
+
+
+def write_report(page: str, path: Path) -> None:
+    with replacing(path) as stream:
+        stream.write(page.encode(errors="backslashreplace"))
+    say(f"Wrote the report to {path}; open it in a browser.")
 
 
 def _same(first: Path, second: Path) -> bool:

@@ -17,6 +17,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
+from nearfar.cli.bar import Bar
 from nearfar.wording import visible
 
 QUIET_SECONDS = 1.0  # work that ends sooner shows no progress
@@ -41,10 +42,14 @@ def complain(text: str) -> None:
     _print(text, "red", sys.stderr)
 
 
-def say_table(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> None:
+def say_table(
+    rows: Sequence[Sequence[str]], numeric: Sequence[bool], whole_last: bool = False
+) -> None:
     """Print a header and rows in line, with the `numeric` columns set to the right."""
     cells = [[visible(cell) for cell in row] for row in rows]
     widths = _widths(rows)
+    if whole_last:  # a sentence, which nothing after it has to line up with
+        widths[-1] = max(cell_len(row[-1]) for row in cells)
 
     def fitted(cell: str, width: int, right: bool) -> str:
         if cell_len(cell) > width:
@@ -117,8 +122,10 @@ def plain_warnings() -> Iterator[None]:
 
 
 @contextmanager
-def progress(title: str, shown: bool = True) -> Iterator[Callable[[str], None]]:
-    """Show news, and what a learner prints: beside a spinner in a terminal, or line by line."""
+def progress(
+    title: str, shown: bool = True, bar: Bar | None = None
+) -> Iterator[Callable[[str], None]]:
+    """Show news, and what a learner prints: by a spinner or bar in a terminal, or line by line."""
     stream = sys.stderr
     console = _Console(file=stream)
     quiet_until = time.monotonic() + QUIET_SECONDS
@@ -126,11 +133,17 @@ def progress(title: str, shown: bool = True) -> Iterator[Callable[[str], None]]:
         # Warnings wait until the spinner has left their line.
         held = stack.enter_context(warnings.catch_warnings(record=True))
         animated = shown and console.is_terminal and console.is_interactive
-        status = stack.enter_context(console.status(Text(visible(title)))) if animated else None
+        status = None
+        if animated and bar:
+            stack.enter_context(bar.shown(console, title))
+        elif animated:
+            status = stack.enter_context(console.status(Text(visible(title))))
 
         def show(line: str) -> None:
             nonlocal quiet_until
-            if status:
+            if animated and bar:
+                bar.hear(line)
+            elif status:
                 status.update(Text(visible(f"{title}: {line}")))
             elif shown and time.monotonic() >= quiet_until:
                 quiet_until = time.monotonic() + QUIET_SECONDS

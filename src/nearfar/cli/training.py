@@ -29,6 +29,7 @@ class Training:
     file: TrainingFile
     source: str
     constraints: Pairs | Triplets | None = None
+    credit: str | None = None  # for data that nearfar brings
 
     @property
     def kind(self) -> str:
@@ -120,6 +121,10 @@ class Sources:
     @property
     def files(self) -> list[Path | str | None]:
         return [self.data, self.pairs, self.triplets, label_file(self.reading)]
+
+    def with_curves(self) -> "Sources":
+        """For a learner that always has them, so that no warning advises --curves."""
+        return replace(self, reading=replace(self.reading, curves=True))
 
     def read(self, unlabeled: Any = None, optional: bool = False) -> Training:
         """Read the files. Rows with the label `unlabeled` lose it."""

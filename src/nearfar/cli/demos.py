@@ -1,0 +1,58 @@
+"""The demo command."""
+
+from dataclasses import replace
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from nearfar.cli import fitting, fitting_predictor
+from nearfar.cli.methods import make_learners
+from nearfar.cli.outputs import check_outputs
+from nearfar.cli.terminal import say
+from nearfar.cli.training import Training
+from nearfar.encoding.cells import Cells
+from nearfar.encoding.table import Table
+from nearfar.tables.options import ReadOptions
+from nearfar.tables.training_file import TrainingFile, read_table
+
+_MARK = "\n<!-- Written by nearfar demo, which may replace it. -->\n"
+
+
+def run(
+    example: str, method: str | None, settings: list[str], output: Path | None, report: Path
+) -> dict[str, Any]:
+    check_outputs([output, report], [])
+    if report.exists() and not report.read_bytes().endswith(_MARK.encode()):
+        raise ValueError(f"{report} exists and is not the demo's; give --report another name.")
+    if example == "wine":
+        [learner] = make_learners([method or "autometric"], settings)
+        result, flag = fitting.run(wine(), learner, output, report, _MARK), ""
+    else:
+        chosen, flag = fitting_predictor.choose_learner(method, settings), " --predictor"
+        result = fitting_predictor.run(bikes(), chosen, output, report, _MARK, with_example=True)
+    say(
+        f"For your own table: nearfar fit DATA --label COLUMN{flag} -o MODEL.npz --report FILE.html"
+    )
+    return result
+
+
+def wine() -> Training:
+    from sklearn.datasets import load_wine
+
+    data = load_wine()
+    columns = map(Cells, data.feature_names, data.data.T)
+    table = Table.read(columns, ".", ReadOptions(), {}, label="cultivar")
+    file = TrainingFile(table, data.target_names.astype(object)[data.target])
+    return Training(file, "scikit-learn's wine data")
+
+
+def bikes() -> Training:
+    folder = resources.files("nearfar") / "data"
+    with resources.as_file(folder / "bikeshare.csv.gz") as path:
+        file = read_table(path, ReadOptions(), continuous=True)
+    # The file calls its target "value", which would tell a reader nothing.
+    draft = file.table.draft
+    draft = replace(draft, label="bikes", file_columns=(*draft.file_columns[:-1], "bikes"))
+    file = replace(file, table=replace(file.table, draft=draft), notes=())
+    credit = (folder / "NOTICE.txt").read_text("utf-8").strip()
+    return Training(file, "the UCI bike-sharing data", credit=credit)

@@ -1,0 +1,161 @@
+"""fit --predictor: measure a predictor beside its rivals, save it, report."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearfar.cli.bar import Bar
+from nearfar.cli.cases import say_cases
+from nearfar.cli.methods import make_learners, name_of, suit, take_unlabeled
+from nearfar.cli.outputs import check_outputs, write_report
+from nearfar.cli.quantities import settle_label
+from nearfar.cli.terminal import progress, say, say_table
+from nearfar.cli.training import Sources, Training
+from nearfar.fitting import Learner
+from nearfar.parameters import check
+from nearfar.predictors.classifier import NeighborClassifier
+from nearfar.predictors.regressor import NeighborRegressor
+from nearfar.report.examples import examples
+from nearfar.report.predictor_assessment import (
+    PredictorAssessment,
+    assess_predictor,
+    assessment_folds,
+    fit_predictor,
+)
+from nearfar.scoring.judge import SCORING
+from nearfar.wording import count
+
+_REPORT_COST = 0.2  # in fits
+
+
+def choose_learner(method: str | None, settings: list[str]) -> Learner | None:
+    """None leaves the choice to the predictor."""
+    return make_learners([method or "tablemetric"], settings)[0] if method or settings else None
+
+
+def fit(
+    sources: Sources,
+    method: str | None,
+    settings: list[str],
+    output: Path | None,
+    report: Path | None,
+    scoring: str,
+) -> dict[str, Any]:
+    if sources.pairs or sources.triplets or sources.reading.label is None:
+        raise ValueError("--predictor needs --label COLUMN, and takes no --pairs or --triplets.")
+    learner = choose_learner(method, settings)
+    check("--scoring", scoring, SCORING)
+    if learner and getattr(learner, "scoring", None) == "auto":
+        learner.set_params(scoring=scoring)
+    elif scoring != "auto":
+        raise ValueError("With --predictor, --scoring is only for --method autometric to maximise.")
+    check_outputs([output, report], sources.files)
+    if (learner and name_of(learner) == "MLKR") or scoring == "knn_r2":
+        sources = replace(sources, continuous=True)
+    if learner is None or name_of(learner) == "TableMetric":
+        sources = sources.with_curves()
+    training = sources.read(take_unlabeled([learner] if learner else []))
+    result = run(replace(training, file=settle_label(training.file)), learner, output, report)
+    if output:
+        say(f"To use it: nearfar predict {shlex.quote(str(output))} NEW --explain")
+    else:
+        say("No model was saved; add -o MODEL.npz to save one.")
+    return result
+
+
+def run(
+    training: Training,
+    learner: Learner | None,
+    output: Path | None,
+    report: Path | None,
+    mark: str = "",
+    with_example: bool = False,
+) -> dict[str, Any]:
+    file, data = training.file, training.describe()
+    kind = NeighborRegressor if file.continuous else NeighborClassifier
+    model, method = kind(verbose=1), kind.__name__
+    if learner:
+        suit(learner, training.kind)
+        model, method = model.set_params(metric=learner), f"{method} on {name_of(learner)}"
+    folds, assessment = assessment_folds(file), None
+    bar = Bar(len(folds) + bool(output or report) + _REPORT_COST * bool(report))
+    say()
+    if folds:
+        with progress("Measuring on held-out rows", bar=bar):
+            assessment = assess_predictor(file, model, folds, bar.finish_fit)
+        _describe(assessment)
+    else:
+        say("No error was measured, because too few rows can be held out.")
+    if assessment and with_example:
+        row = examples(assessment, file.table)[0]
+        say()
+        say(f"Held-out row {row.row}: predicted {row.prediction}, in truth {row.truth}.", "bold")
+        say_cases(row.cases, str(file.label))
+    say()
+    if output or report:
+        with progress("Fitting on all rows", bar=bar):
+            fitted = fit_predictor(model, file, np.arange(len(file.table)))
+        bar.finish_fit()
+    # The model comes first, so that a failure in the report does not lose the fit.
+    if output:
+        fitted.save(output)
+        held = count(int(fitted._cases.copies.sum()), "training row")
+        say(f"Saved {output}. It holds the {held}, so share it as you would the data.")
+    if report:
+        with progress("Drawing the report", bar=bar):
+            from nearfar.report.predictor_page import render_predictor
+
+            notes = [*training.notes(), *filter(None, [training.credit])]
+            about: Any = {"source": training.source, "method": method, "notes": notes}
+            page = render_predictor(assessment, file.table, fitted.metric_, **about)
+        write_report(page + mark, report)
+    return {
+        "data": data,
+        "predictor": kind.__name__,
+        "method": name_of(learner) if learner else "auto",
+        "assessment": assessment and _account(assessment),
+        "model": output and str(output),
+        "report": report and str(report),
+    }
+
+
+def _describe(found: PredictorAssessment) -> None:
+    def right(accuracy: float | None) -> list[str]:
+        return [] if accuracy is None else [f"{accuracy:.1%}"]
+
+    lines = [["", "error", *["right"] * bool(found.names), "predictor minus it", "95% interval"]]
+    for rival in found.rivals.values():
+        gap = found.as_error(rival.difference, "+"), found.as_interval(rival)
+        lines.append(
+            [f"  {rival.title}", found.as_error(rival.error), *right(rival.accuracy), *gap]
+        )
+    lines.append(["  This predictor", found.as_error(found.error), *right(found.accuracy), "", ""])
+    say(f"Held-out {found.error_name} (lower is better):", "bold")
+    say_table(lines, [False, *[True] * (len(lines[0]) - 1)])
+    say(f"{found.headline}.", "bold")
+    if 0.9 in found.intervals:
+        say(f"Its 90% intervals held {found.inside(0.9).mean():.1%} of the true values.")
+    say(found.method, "dim")
+    if found.n_repeated:
+        say(
+            f"Repeats of training rows among the held-out rows: {found.n_repeated:,}, so the error "
+            "on new rows may be higher.",
+            "yellow",
+        )
+
+
+def _account(found: PredictorAssessment) -> dict[str, Any]:
+    return {
+        "error_name": found.error_name,
+        "error": found.error,
+        "accuracy": found.accuracy,
+        "rivals": {key: r._asdict() | {"outcome": r.outcome} for key, r in found.rivals.items()},
+        "coverage": {str(share): found.inside(share).mean() for share in found.intervals},
+        "n_held_out": len(found.truth),
+        "n_repeated": found.n_repeated,
+        "method": found.method,
+        "verdict": found.headline,
+    }

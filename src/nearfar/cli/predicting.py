@@ -1,0 +1,186 @@
+"""The predict command."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearfar.cli.cases import differences, say_cases
+from nearfar.cli.outputs import PRINTED, describe_written, table_target
+from nearfar.cli.terminal import progress, say, say_table
+from nearfar.cli.transforming import MappedFile
+from nearfar.loading import load
+from nearfar.pairwise.tiles import blocks
+from nearfar.predictors.explanation import Case, show_value
+from nearfar.predictors.predictor import Predictor
+from nearfar.predictors.rows import KeptRows
+from nearfar.tables.options import ReadOptions
+from nearfar.tables.writing import Piece, beside, write_table
+from nearfar.wording import count
+
+_CASES, _SHOWN_ROWS, _SHOWN_EXPLAINED = 3, 10, 3
+_MOST_QUERIES = 2048  # at a time, so Ctrl-C is prompt and memory small
+
+
+class _Predicted(NamedTuple):
+    """A run of rows."""
+
+    first: int  # its data row, from 1
+    carried: Piece
+    added: Piece
+    cases: list[list[Case]]  # for each row, with --explain
+
+
+def run(
+    path: Path,
+    data: Path,
+    reading: ReadOptions,
+    output: Path | None,
+    explain: bool,
+    coverage: float | None,
+) -> dict[str, Any]:
+    with table_target(output, [path, data]) as target:
+        model = _load_predictor(path)
+        coverage = _checked_coverage(model, coverage)
+        metric = model.metric_
+        source = MappedFile(data, metric, reading)
+
+        def predictions(show: Callable[[str], None], lead: int) -> Iterator[_Predicted]:
+            """The first `lead` rows come alone, so that a preview waits for no others."""
+            done = 0
+            for batch, _ in source.pieces(lambda news: None):
+                # A model that was fitted on plain numbers keeps its cases as a matrix.
+                rows = KeptRows.of(metric, batch.rows if metric.encoding else batch.rows[:])
+                start = 0 if done else min(lead, len(rows))
+                for part in [
+                    *blocks(0, start, lead or 1),
+                    *blocks(start, len(rows), _MOST_QUERIES),
+                ]:
+                    carried = {name: cells[part] for name, cells in batch.others.items()}
+                    queries = rows[np.arange(part.start, part.stop)]
+                    yield _Predicted(
+                        done + 1, carried, *_predict(model, queries, explain, coverage)
+                    )
+                    done += len(queries)
+                    show(count(done, "row"))
+
+        result = {"predictor": type(model).__name__, "coverage": coverage}
+        if target:
+            with progress("Predicting", shown=output != PRINTED) as show:
+                pieces = (
+                    beside(p.carried, p.added | _case_columns(p)) for p in predictions(show, 0)
+                )
+                written = write_table(target, pieces)
+            return result | {"data": source.describe(), "output": describe_written(written, target)}
+
+        n_shown = _SHOWN_EXPLAINED if explain else _SHOWN_ROWS
+        parts = predictions(lambda news: None, n_shown)
+        first = next(parts)
+        _preview(model, first, coverage)
+        if source.n_rows > n_shown:
+            say("These are the first; -o FILE.csv or --json gives every row.")
+        source.warn_of_surprises()
+
+        def records() -> Iterator[dict[str, Any]]:
+            yield from chain.from_iterable(map(_records, chain([first], parts)))
+            source.warn_of_surprises()
+
+        return result | {"results": records()}
+
+
+def _load_predictor(path: Path) -> Predictor:
+    if isinstance(model := load(path), Predictor):
+        return model
+    raise ValueError(
+        f"{path} holds {'an Index' if hasattr(model, 'search') else 'a Metric'}, which measures "
+        "distances but does not predict; make a model with nearfar fit --predictor, or use "
+        "nearfar neighbors."
+    )
+
+
+def _checked_coverage(model: Predictor, coverage: float | None) -> float | None:
+    if model._classes is not None:
+        if coverage is not None:
+            raise ValueError(
+                "--coverage is for a quantity's interval; this model predicts classes."
+            )
+        return None
+    if coverage is not None and not 0 < coverage < 1:
+        raise ValueError(f"--coverage must be above 0 and below 1, such as 0.9; got {coverage:g}.")
+    try:
+        model._tuning.half_widths(np.zeros(1), coverage or 0.9)
+    except ValueError as error:
+        raise ValueError(f"{error} Give a lower --coverage.") from None
+    return coverage or 0.9
+
+
+def _predict(
+    model: Any, queries: KeptRows, explain: bool, coverage: float | None
+) -> tuple[Piece, list[list[Case]]]:
+    answers = model._answer(queries, _CASES * explain)
+    if coverage is None:
+        chances, names = model._tuning.calibration(answers.means), model.classes_.tolist()
+        added = {"prediction": _cells(names)[chances.argmax(axis=1)]}
+        added |= {f"probability_{name}": each for name, each in zip(names, chances.T, strict=True)}
+    else:
+        lower, upper = model._interval(answers, coverage).T
+        added = {"prediction": answers.means, "lower": lower, "upper": upper}
+    added["typicality"] = model._tuning.typicality(answers.isolations)
+    if not explain:
+        return added, []
+    why = model._explanation(queries, answers)
+    found = (why[query].cases(_CASES) for query in range(len(why)))
+    return added, [[case._replace(row=case.row + 1) for case in cases] for cases in found]
+
+
+def _cells(values: list[Any]) -> Any:
+    """Numbers or text, as a table's column has them."""
+    cells = np.array(values)
+    return cells if cells.dtype.kind in "iuf" else np.array(list(map(str, values)), dtype=object)
+
+
+def _case_columns(part: _Predicted) -> Piece:
+    piece = {}
+    for place, cases in enumerate(zip(*part.cases, strict=True), start=1):
+        for name in ("row", "weight", "target"):
+            piece[f"case{place}_{name}"] = _cells([getattr(case, name) for case in cases])
+        piece[f"case{place}_differs"] = _cells(list(map(differences, cases)))
+    return piece
+
+
+def _records(part: _Predicted) -> Iterator[dict[str, Any]]:
+    def described(case: Case) -> dict[str, Any]:
+        # A column of vectors has no one value.
+        apart = [
+            {k: None if v is ... else v for k, v in d._asdict().items()} for d in case.differences
+        ]
+        kept = "row", "weight", "distance", "target", "copies"
+        return {name: getattr(case, name) for name in kept} | {"differences": apart}
+
+    for place in range(len(part.added["prediction"])):
+        record = {
+            "row": part.first + place,
+            "columns": {name: cells[place] for name, cells in part.carried.items()},
+            **{name: cells[place] for name, cells in part.added.items()},
+        }
+        yield record | ({"cases": list(map(described, part.cases[place]))} if part.cases else {})
+
+
+def _preview(model: Predictor, part: _Predicted, coverage: float | None) -> None:
+    names, encoding = list(part.carried)[:2], model.metric_.encoding
+    doubt = f"{100 * coverage:g}% interval" if coverage else "probability"
+    lines = [["row", *names, "prediction", doubt, "typicality"]]
+    for record in _records(part):
+        if coverage:
+            spread = f"{show_value(record['lower'])} to {show_value(record['upper'])}"
+        else:
+            spread = f"{max(v for k, v in record.items() if k.startswith('probability_')):.0%}"
+        said = show_value(record["prediction"]), spread, f"{record['typicality']:.2f}"
+        lines.append([str(record["row"]), *map(record["columns"].get, names), *said])
+    say_table(lines, [True, *[False] * len(names), bool(coverage), True, True])
+    for row, cases in enumerate(part.cases, start=1):
+        say()
+        say(f"Row {row}, from these training rows and lighter ones:")
+        say_cases(cases, (encoding and encoding.label) or "target")

@@ -1,0 +1,155 @@
+"""fit --predictor, predict and the bikes demo, as a user meets them."""
+
+import io
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import nearfar as nf
+from nearfar.cli import demos, main, predicting
+from nearfar.cli.bar import Bar
+from nearfar.cli.terminal import progress
+
+QUICK = "--predictor", "--method", "covariance"
+
+
+@pytest.fixture(autouse=True)
+def frame(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    rng = np.random.default_rng(0)
+    size = rng.uniform(0, 3, 60)
+    frame = pd.DataFrame({"size": size, "colour": rng.choice(["red", "blue"], 60)})
+    frame["kind"] = np.array(["Cat", "dog", "emu"])[size.astype(int)]
+    frame["price"] = (1000 * size + rng.normal(0, 50, 60)).astype(int)
+    frame.loc[2, "kind"] = None
+    frame.to_csv("data.csv", index=False)
+    return pd.read_csv("data.csv")
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments, code=0):
+        found, (output, errors) = main(arguments), capsys.readouterr()
+        assert found == code, errors
+        return json.loads(output) if "--json" in arguments else errors if code else output
+
+    return run
+
+
+def test_classes_are_those_of_the_saved_model(run, frame, monkeypatch):
+    fit = "fit", "data.csv", "--label", "kind", "--ignore", "price", "-o", "m.npz"
+    result = run(*fit, *QUICK, "--json")
+    assert result["assessment"]["rivals"]["guess"]["outcome"] == "better"
+    assert result["assessment"]["n_held_out"] == 59
+    monkeypatch.setattr(predicting, "_MOST_QUERIES", 25)
+    run("predict", "m.npz", "data.csv", "-o", "out.csv", "--explain")
+    out, model = pd.read_csv("out.csv"), nf.load("m.npz")
+    assert list(out)[:4] == ["kind", "price", "prediction", "probability_Cat"]
+    assert_array_equal(out.prediction, model.predict(frame))
+    assert_allclose(out.filter(like="probability_"), model.predict_proba(frame), atol=1e-9)
+    assert_allclose(out.typicality, model.typicality(frame))
+    assert_array_equal(out.case2_row, model.explain(frame).rows[:, 1] + 1)
+    assert_array_equal(out.case2_target, frame.kind[out.case2_row - 1])
+
+
+def test_prices_are_a_quantity_with_an_interval(run, frame):
+    output = run("fit", "data.csv", "--label", "price", *QUICK, "-o", "m.npz")
+    assert "as a quantity; for classes, add --categorical" in output
+    assert all(name in output for name in ("constant guess", "Plain k-NN", "Histogram boosting"))
+    out = pd.read_csv(io.StringIO(run("predict", "m.npz", "data.csv", "--coverage=.8", "-o", "-")))
+    model = nf.load("m.npz")
+    assert_allclose(out.prediction, model.predict(frame))
+    assert_allclose(out[["lower", "upper"]], model.predict_interval(frame, 0.8))
+    rows = run("predict", "m.npz", "data.csv", "--explain", "--json")["results"]
+    assert [row["row"] for row in rows] == list(range(1, 61))
+    assert_allclose([row["prediction"] for row in rows], out.prediction)
+    assert all(c["target"] == frame.price[c["row"] - 1] for row in rows for c in row["cases"])
+    shown = run("predict", "m.npz", "data.csv")
+    assert "90% interval" in shown
+    assert len(re.findall(r"(?m)^ *\d+  ", shown)) == 10
+    assert "above 0 and below 1" in run("predict", "m.npz", "data.csv", "--coverage=90", code=1)
+    assert "lower --coverage" in run("predict", "m.npz", "data.csv", "--coverage=.999", code=1)
+
+
+def test_a_doubtful_label_is_the_users_choice(run, frame):
+    frame.assign(price=np.arange(60) % 25).to_csv("codes.csv", index=False)
+    error = run("fit", "codes.csv", "--label", "price", *QUICK, code=1)
+    assert all(words in error for words in ("25 different", "--continuous", "--categorical"))
+    frame.assign(price=["ask", *frame.price[1:]]).to_csv("word.csv", index=False)
+    assert "'ask'" in run("fit", "word.csv", "--label", "price", *QUICK, code=1)
+
+
+def test_a_model_from_python_keeps_its_classes(run, frame):
+    model = nf.NeighborClassifier(metric=nf.RCA()).fit(frame[["size"]], frame.price > 1500)
+    model.save("m.npz")
+    run("predict", "m.npz", "data.csv", "-o", "out.csv", "--explain")
+    assert_array_equal(pd.read_csv("out.csv").prediction, model.predict(frame[["size"]]))
+    assert "predicts classes" in run("predict", "m.npz", "data.csv", "--coverage=.9", code=1)
+
+
+def test_what_cannot_work_is_refused(run):
+    nf.Metric([[1.0]], feature_names=["size"]).save("metric.npz")
+    assert "fit --predictor" in run("predict", "metric.npz", "data.csv", code=1)
+    assert "needs --label" in run("fit", "data.csv", "--predictor", code=1)
+    fit = "fit", "data.csv", "--label", "price", "--predictor"
+    assert "needs classes" in run(*fit, "--method", "lmnn", code=1)
+    assert "--scoring is only" in run(*fit, "--scoring", "knn_r2", code=1)
+
+
+def test_a_few_rows_give_a_model_and_no_verdict(run, frame):
+    frame[:6].to_csv("few.csv", index=False)
+    fit = "fit", "few.csv", "--label", "size", "-o", "m.npz", "--report", "r.html"
+    assert run(*fit, *QUICK, "--json")["assessment"] is None
+    assert "could not be measured" in Path("r.html").read_text("utf-8")
+    assert isinstance(nf.load("m.npz"), nf.NeighborRegressor)
+
+
+@pytest.mark.parametrize("label", ["kind", "size"])
+def test_tablemetric_is_a_method(run, label):
+    given = "data.csv", "--label", label, "--method", "tablemetric", "--set", "regularization=1"
+    results = run("compare", *given, "--folds", "2", "--json")["results"]
+    assert next(row for row in results if row["method"] == "TableMetric")["score"] > 0.8
+    if label == "size":
+        assert run("fit", *given, "--json")["assessment"]["learned"] > 0.8
+
+
+def test_the_bikes_demo(run, monkeypatch):
+    whole = demos.bikes()
+    assert (len(whole.file.table), whole.kind) == (6000, "target")
+    part = replace(whole.file, table=whole.file.table[:120], labels=whole.file.labels[:120])
+    monkeypatch.setattr(demos, "bikes", lambda: replace(whole, file=part))
+    output = run("demo", "bikes", "--method", "covariance")
+    row, truth = re.search(r"Held-out row (\d+): predicted .* in truth (\d+)", output).groups()
+    cases = re.findall(r"(?m)^ +(\d+) +\d+% +(\d+)  ", output)
+    assert len(cases) == 3
+    assert all(part.labels[int(n) - 1] == int(bikes) for n, bikes in [(row, truth), *cases])
+    assert "Fanaee-T" in Path("nearfar-demo.html").read_text("utf-8")
+
+
+def test_one_bar_runs_through_the_stages(monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    bar = Bar(2)
+    for title in ("First", "Second"):
+        with progress(title, bar=bar) as show:
+            show("TableMetric: 40%")
+            show("TableMetric: 10%")
+        bar.finish_fit()
+    errors = capsys.readouterr().err
+    assert "TableMetric" not in errors
+    assert list(dict.fromkeys(re.findall(r"(\d+)%", errors))) == ["0", "20", "50", "70"]
+
+
+def test_the_default_learns_curves_and_minds_no_wild_cell(frame, capsys):
+    frame.loc[9, "price"] = 10**9
+    frame.to_csv("wild.csv", index=False)
+    assert main(["fit", "wild.csv", "--label", "size", "--predictor", "-o", "m.npz"]) == 0
+    assert "--curves" not in capsys.readouterr().err
+    assert "price:ramp1" in nf.load("m.npz").metric_.encoding.outputs
