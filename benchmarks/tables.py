@@ -11,7 +11,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import geometric_mean, parser, peak_megabytes, print_header, print_row
+from common import (
+    geometric_mean,
+    load,
+    peak_megabytes,
+    print_header,
+    print_row,
+    random_split,
+    run_parts,
+    small_sets,
+)
 from sklearn import ensemble, neighbors
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -108,11 +117,8 @@ def describe_ours(
     ]
 
 
-def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--tables", default="tables", help="the folder of tables in --data")
-    options = arguments.parse_args()
-    paths = sorted((options.data / options.tables).glob("*.csv.gz"))
+def mixed_tables(folder: Path) -> None:
+    paths = sorted((folder / "tables").glob("*.csv.gz"))
     warnings.filterwarnings("ignore", "X has categories")
     X, y, new, truth = read_split(paths[0])
     error(*ours(X[:200], y[:200], new), truth)  # to compile the kernels
@@ -144,5 +150,23 @@ def main() -> None:
     print_row("all tables", *(f"{sum(times[side, path] for path in paths):.0f}" for side in SIDES))
 
 
+def small_tables(folder: Path) -> None:
+    """Five splits of each UCI set, with at most 600 training rows; and one with shuffled labels."""
+    print_header("Set", "Error %", "Shuffled labels: Brier score over the constant guess's")
+    rows = []
+    for name in small_sets(folder):
+        splits = [random_split(*load(folder, name, False), seed) for seed in range(5)]
+        model = nf.NeighborClassifier()
+        scores = [model.fit(X, y).score(new, truth) for X, new, y, truth in splits]
+        X, new, y, truth = splits[0]
+        y, truth = map(np.random.default_rng(0).permutation, (y, truth))
+        chances, wanted = model.fit(X, y).predict_proba(new), truth[:, None] == model.classes_
+        shares = np.mean(y[:, None] == model.classes_, axis=0)
+        ratio = np.sum((chances - wanted) ** 2) / np.sum((shares - wanted) ** 2)
+        rows.append([100 * (1 - np.mean(scores)), ratio])
+        print_row(name, f"{rows[-1][0]:.2f}", f"{ratio:.3f}")
+    print_row("mean", *(f"{value:.3f}" for value in np.mean(rows, axis=0)))
+
+
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, {"mixed": mixed_tables, "small": small_tables})

@@ -119,3 +119,9 @@ def mixed(n=120, seed=0):
         }
     )
     return frame, labels
+
+
+def require_linear(learner):
+    """What holds of a plain map of X does not hold with curves, which test_predictors covers."""
+    if learner._needs.curves:
+        pytest.skip("always has curves")

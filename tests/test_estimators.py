@@ -19,6 +19,7 @@ from support import (
     base_data,
     constraints_for,
     random_pairs,
+    require_linear,
     require_parameter,
 )
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -43,7 +44,8 @@ def test_fitted_interface(learner):
     with pytest.raises(NotFittedError):
         learner.get_mahalanobis_matrix()
     mapped = learner.fit_transform(X, y)
-    np.testing.assert_allclose(mapped, (X - learner.center_) @ learner.components_.T)
+    numbers = learner.encoder_.transform(X) if learner._needs.curves else X
+    np.testing.assert_allclose(mapped, (numbers - learner.center_) @ learner.components_.T)
     np.testing.assert_allclose(
         learner.get_mahalanobis_matrix(), learner.components_.T @ learner.components_
     )
@@ -66,6 +68,7 @@ def test_n_components_is_an_upper_limit(learner, limit):
 
 
 def test_scale_options(learner):
+    require_linear(learner)
     standard = (X - X.mean(axis=0)) / X.std(axis=0)
     expected = clone(learner).set_params(scale="columns").fit_transform(X, y)
     as_given = clone(learner).set_params(scale=None).fit(standard + 2, y)

@@ -21,6 +21,7 @@ from support import (
     base_data,
     constraints_for,
     mixed,
+    require_linear,
     require_parameter,
 )
 
@@ -106,6 +107,7 @@ def test_parquet_with_declared_types_gives_the_metric_of_the_frame(options, tmp_
 
 
 def test_vectors_bfloat16_and_nullable_numbers_are_read(learner):
+    require_linear(learner)
     tensor = torch.tensor(X).to(torch.bfloat16)
     rows = tensor.double().numpy()
     expected = learner.fit_transform(rows, y)
@@ -161,7 +163,7 @@ def test_new_rows_unlike_the_training_rows_get_one_warning(change, words, tmp_pa
 def test_swapped_columns_of_an_array_get_a_warning(learner, tmp_path):
     rows = X * [1, 1, 1, 1, 100]
     learner.fit(rows, y).metric_.save(tmp_path / "model.npz")
-    assert np.load(tmp_path / "model.npz")["version"] == 1
+    assert np.load(tmp_path / "model.npz")["version"] == 1 + learner._needs.curves
     if learner.scale != "global":
         with pytest.warns(UserWarning, match="far outside.*column 0"):
             nf.load(tmp_path / "model.npz").transform(rows[:, ::-1])
@@ -169,6 +171,7 @@ def test_swapped_columns_of_an_array_get_a_warning(learner, tmp_path):
 
 @pytest.mark.parametrize("with_text", [False, True])
 def test_a_wild_cell_is_named_with_its_remedy(learner, with_text):
+    require_linear(learner)
     frame = (FRAME if with_text else FRAME[["signal"]].assign(noise=X[:, 1])).copy()
     frame.loc[17, "signal"] = 999
     with pytest.warns(

@@ -13,6 +13,7 @@ from support import (
     random_pairs,
     random_triplets,
     read_set,
+    require_linear,
     require_parameter,
 )
 
@@ -218,6 +219,7 @@ def test_frames(learner, library, tmp_path):
     learner.metric_.save(tmp_path / "model.npz")
     loaded = nf.load(tmp_path / "model.npz")
     np.testing.assert_allclose(loaded.transform(frame), mapped.to_numpy())
+    require_linear(learner)  # an encoding finds its columns by name
     for model in learner, loaded:
         with pytest.raises(ValueError, match="feature names"):
             model.transform(frame[NAMES[::-1]])
@@ -225,6 +227,7 @@ def test_frames(learner, library, tmp_path):
 
 @pytest.mark.parametrize(("value", "remedy"), [(np.nan, "SimpleImputer"), (np.inf, "finite")])
 def test_non_finite_cells(learner, value, remedy):
+    require_linear(learner)
     rows = X.copy()
     rows[7, 2] = value
     with pytest.raises(ValueError, match=f"column 2, first in row 7.*{remedy}"):
@@ -271,6 +274,8 @@ def test_problem_too_large_for_memory(learner):
 def test_continuous_targets_are_not_taken_for_classes(class_learner, target):
     if isinstance(class_learner, nf.AutoMetric):
         assert class_learner.fit(X, target).scoring_ == "knn_r2"
+    elif isinstance(class_learner, nf.TableMetric):
+        assert nf.evaluation.knn_r2(class_learner.fit_transform(X, target), target) > 0.9
     else:
         with pytest.raises(ValueError, match="MLKR"):
             class_learner.fit(X, target)

@@ -52,7 +52,7 @@ def run(
             done = 0
             for batch, _ in source.pieces(lambda news: None):
                 # A model that was fitted on plain numbers keeps its cases as a matrix.
-                rows = KeptRows.of(metric, batch.rows if metric.encoding else batch.rows[:])
+                rows = KeptRows.of(metric, batch.rows)
                 start = 0 if done else min(lead, len(rows))
                 for part in [
                     *blocks(0, start, lead or 1),

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -20,6 +21,7 @@ from nearfar.encoding.reading import Reading
 from nearfar.encoding.surprises import Surprises
 from nearfar.encoding.table import Table, count_missing
 from nearfar.encoding.text import matching_names, tidy
+from nearfar.lazy import is_lazy
 from nearfar.parameters import FLAG, NONE, Rule, checked_parameters, one_of, parameter
 from nearfar.wording import count, suggestion
 
@@ -117,11 +119,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         frame, surprises = Frame(X), Surprises()
-        if not frame.named and len(frame.names) != self.n_features_in_:
-            raise ValueError(
-                f"X has {len(frame.names)} features, but Encoder is expecting "
-                f"{self.n_features_in_} features as input."
-            )
+        require_width(X, self)
         values = self._encoding.read_frame(frame, surprises)
         surprises.warn()
         return Encoded(self._encoding, values)[:]
@@ -142,7 +140,7 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.input_tags.allow_nan = tags.input_tags.categorical = True
         return tags
 
     def _adopt(self, X: Rows, table: Table, encoding: Encoding) -> Self:
@@ -219,3 +217,14 @@ def _describe(table: Table, encoding: Encoding) -> dict[str, str]:
             )
         found[column.name] = "; ".join(parts)
     return {name: found[name] for name in encoding.file_columns if name in found}
+
+
+def require_width(X: Rows, estimator: Any) -> None:
+    """Without names, rows are read by position, so they must be as wide as in the fit."""
+    if issparse(X) or is_lazy(X) or isinstance(X, Table) or (frame := Frame(X)).named:
+        return
+    if len(frame.names) != estimator.n_features_in_:
+        raise ValueError(
+            f"X has {len(frame.names)} features, but {type(estimator).__name__} is expecting "
+            f"{estimator.n_features_in_} features as input."
+        )

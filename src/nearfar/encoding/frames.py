@@ -1,6 +1,7 @@
 """The cells of a pandas or polars frame, of an array, or of Arrow data."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
@@ -139,6 +140,10 @@ def _plain(cell: Any) -> str:
 
 def _written(cell: Any) -> str:
     """A real number among text is written without a decimal mark, so that either mark reads it."""
+    if isinstance(cell, Mapping):
+        raise TypeError(
+            f"Each cell of the argument must be a string, a number or a date; got {cell}."
+        )
     if isinstance(cell, Real) and math.isfinite(cell) and cell % 1:
         sign, digits, power = Decimal(repr(float(cell))).as_tuple()
         return f"{'-' * sign}{''.join(map(str, digits))}e{power}"

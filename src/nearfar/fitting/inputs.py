@@ -64,7 +64,7 @@ def read_input(X: Rows, plan: Plan, encoding: Encoding | None = None, fewest: in
         if plan.needs.curves:
             encoder.set_params(curves=True)
         if len(getattr(X, "shape", ())) == 2:
-            plan.require_room(X.shape, False)
+            plan.require_room(X.shape, issparse(X))
         table = X if isinstance(X, Table) else read_frame(X, encoder)
         table = table.with_curves(True) if plan.needs.curves else table
         rows = table.under(encoding := table.learn())

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearfar.arrays import Booleans, Floats, Rows, column_names
-from nearfar.encoding.encoder import ENCODER, Encoder
+from nearfar.encoding.encoder import ENCODER, Encoder, require_width
 from nearfar.encoding.frames import as_numbers, is_frame, needs_encoding
 from nearfar.fitting.docstrings import complete_docstring
 from nearfar.fitting.inputs import Input, read_input
@@ -96,6 +96,8 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             ``metric_.normalize``.
         """
         check_is_fitted(self)
+        if self.metric_.encoding:
+            require_width(X, self)
         # Older scikit-learn does not see a new polars frame's names, so the Metric checks them.
         polars = column_names(X) and not hasattr(X, "iloc")
         if polars or self.metric_.encoding or is_lazy(X) or needs_encoding(X):

@@ -92,9 +92,18 @@ def read_data(X: Rows, metric: Any, encoder: Encoder | None) -> Any:
     else:
         table = needs_encoding(X) or not _is_embedding(X)
     encoder = encoder or (Encoder() if table else None)
-    if encoder and (table or isinstance(metric, str)):
+    if encoder and table:
         encoder = clone(encoder).set_params(curves=True)  # which spares a warning of wild cells
     return read_whole(X, encoder)
+
+
+def _holds_embedding(table: Table) -> bool:
+    """As one column of vectors, or as a file's columns."""
+    if table.draft.sources[0] == table.draft.vectors[:1]:
+        return True
+    numbers = all(column.kind == "number" for column in table.draft.columns)
+    plain = numbers and not table.reading.curves
+    return plain and _is_embedding(np.column_stack(table[:: -(-len(table) // 1000)].values))
 
 
 def _is_embedding(X: Rows) -> bool:
@@ -113,7 +122,7 @@ def candidates_for(lesson: Lesson, metric: Any, options: dict[str, Any]) -> list
     if isinstance(metric, Learner):
         return [(metric, False)]
     data = lesson.data
-    if isinstance(data, Table) and data.draft.sources[0] != data.draft.vectors[:1]:
+    if isinstance(data, Table) and not _holds_embedding(data):
         return [(TableMetric(**options), False)]
     # Kriging does the fine work on embeddings, so the metric need only damp what varies in a class.
     strengths = (3, 0.3) if isinstance(lesson.truth, Labels) else ()

@@ -93,5 +93,10 @@ class NeighborClassifier(ClassifierMixin, Predictor):
 
     def _in_words(self, answers: Answers) -> list[str]:
         chances = self._tuning.calibration(answers.means)
-        pairs = zip(self.classes_[chances.argmax(axis=1)], chances.max(axis=1), strict=True)
-        return [f"{name}, with probability {chance:.0%}" for name, chance in pairs]
+        pairs = zip(
+            self.classes_[chances.argmax(axis=1)], chances.max(axis=1).tolist(), strict=True
+        )
+        return [
+            f"{name}, with probability {'over ' * (p > 0.995)}{min(p, 0.99):.0%}"
+            for name, p in pairs
+        ]

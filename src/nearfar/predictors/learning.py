@@ -24,7 +24,7 @@ from nearfar.predictors.tuning import Rehearsal, Tuner, Tuning
 from nearfar.resources import start_workers
 from nearfar.scoring.folds import predictor_folds
 
-_FEWEST_CASES = 30  # to hold any out
+_FEWEST_CASES, _MANY_ROWS = 30, 100  # either is enough to hold some out
 
 
 def learn_cases(
@@ -43,7 +43,7 @@ def learn_cases(
     chosen, totals, few = (
         numbers[firsts],
         np.bincount(merged, weights[numbers]),
-        len(firsts) < _FEWEST_CASES,
+        len(firsts) < _FEWEST_CASES and len(numbers) < _MANY_ROWS,
     )
     # Of few cases, nothing may depend on whether a row was repeated or weighted.
     unit = min(1.0, float(np.median(totals))) if few else float(np.median(weights[numbers]))

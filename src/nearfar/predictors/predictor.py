@@ -14,8 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearfar.arrays import Floats, Integers, Rows, column_names
-from nearfar.encoding.encoder import ENCODER, Encoder
-from nearfar.encoding.frames import Frame
+from nearfar.encoding.encoder import ENCODER, Encoder, require_width
 from nearfar.encoding.surprises import Surprises
 from nearfar.encoding.table import Table
 from nearfar.fitting import Learner
@@ -270,13 +269,8 @@ class Predictor(BaseEstimator):
 
     def _read(self, X: Rows) -> KeptRows:
         metric = self.metric_
-        if not (isinstance(X, KeptRows | Table) or issparse(X) or column_names(X)):
-            width = len(Frame(X).names)
-            if width != self.n_features_in_ and (self.encoder_ or not metric.encoding):
-                raise ValueError(
-                    f"X has {width} features, but {type(self).__name__} is expecting "
-                    f"{self.n_features_in_} features as input."
-                )
+        if not isinstance(X, KeptRows) and (self.encoder_ or not metric.encoding):
+            require_width(X, self)
         rows = KeptRows.read(metric, X, surprises := Surprises())
         surprises.warn()
         if len(rows) == 0:

@@ -32,11 +32,9 @@ class KeptRows:
 
     @classmethod
     def of(cls, metric: Metric, rows: Matrix) -> "KeptRows":
-        return (
-            cls(metric, tuple(rows.values))
-            if isinstance(rows, Encoded)
-            else cls(metric, None, rows)
-        )
+        if isinstance(rows, Encoded) and metric.encoding:
+            return cls(metric, tuple(rows.values))
+        return cls(metric, None, rows[:] if isinstance(rows, Encoded) else rows)
 
     def __len__(self) -> int:
         return len(self.values[0]) if self.values else self.matrix.shape[0]

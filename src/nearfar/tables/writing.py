@@ -72,7 +72,7 @@ def writer_for(path: Path) -> _Writer:
 def beside(carried: Piece, added: Piece) -> Piece:
     """The user's columns under their own names, then ours, with a prefix if any name clashes."""
     taken, prefix = {name.casefold() for name in carried}, ""
-    while any(prefix + name in taken for name in added):
+    while any((prefix + name).casefold() in taken for name in added):
         prefix += "nearfar_"
     return carried | {prefix + name: cells for name, cells in added.items()}
 

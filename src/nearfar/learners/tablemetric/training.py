@@ -14,7 +14,8 @@ from nearfar.learners.tablemetric.model import Layout
 from nearfar.neighbors.kriging import Kernel
 from nearfar.supervision import Labels, Targets
 
-_BATCH, _FEWEST_GROUPS, _STEP = 160, 16, 0.1
+_BATCH, _FEWEST_GROUPS, _STEP = 192, 16, 0.1
+_PURE = 0.8
 _POOL, _STEPS_PER_POOL = 12_000, 60  # the rows that near batches are found among
 
 
@@ -39,7 +40,7 @@ class Trainer:
 
     def usual_steps(self, n_rows: int) -> int:
         """A few passes' worth for a small table, and then ever more slowly."""
-        return int(np.clip(5 * np.sqrt(n_rows), 50, 700))
+        return int(np.clip(4.5 * np.sqrt(n_rows), 40, 700))
 
     def train(
         self, rows: Integers, recipe: Recipe, n_steps: int, seed: Any, start: Model | None = None
@@ -91,9 +92,12 @@ class Trainer:
             for _ in range(_STEPS_PER_POOL):
                 if rng.random() < near:
                     distances = norms - 2 * (Z @ Z[rng.integers(len(Z))])
-                    yield pool[np.argpartition(distances, _BATCH)[:_BATCH]]
-                else:
-                    yield rng.choice(rows, _BATCH, replace=False)
+                    batch = pool[np.argpartition(distances, _BATCH)[:_BATCH]]
+                    # Rows that nearly all agree would only pull the map towards one point.
+                    if np.unique(self._values[batch], return_counts=True)[1].max() < _PURE * _BATCH:
+                        yield batch
+                        continue
+                yield rng.choice(rows, _BATCH, replace=False)
 
     def _unrelated(self, batch: Integers, rng: np.random.Generator) -> Integers:
         """One row of a group, if that leaves enough, or the metric would learn the groups."""
@@ -103,6 +107,10 @@ class Trainer:
         firsts = np.unique(self.groups[batch], return_index=True)[1]
         return batch[firsts] if len(firsts) >= _FEWEST_GROUPS else batch
 
+    @cached_property
+    def _values(self) -> Floats:
+        return self.truth.values
+
     def _targets(self, batch: Integers) -> Floats:
         if isinstance(self.truth, Targets):
             return self._standardised[batch, None]
@@ -111,5 +119,5 @@ class Trainer:
 
     @cached_property
     def _standardised(self) -> Floats:
-        values = self.truth.values
+        values = self._values
         return ((values - np.nanmean(values)) / np.nanstd(values)).astype(np.float32)
