@@ -59,11 +59,12 @@ def constraints_for(learner, y):
     kinds = [kind for kind in learner._needs.kinds if issubclass(kind, Constraints)]
     if not kinds:
         pytest.skip("takes no constraints")
-    triplets = random_triplets(y, 600)
+    pairs, triplets = random_pairs(y, 600), random_triplets(y, 600)
     chunks = [chunk for label in set(y) for chunk in np.array_split(np.flatnonzero(y == label), 5)]
     return {
-        nf.Pairs: random_pairs(y, 600),
+        nf.Pairs: pairs,
         nf.Triplets: triplets,
+        nf.Ratings: nf.Ratings(pairs.indices, -np.ptp(y[pairs.indices], axis=1), n_samples=len(y)),
         nf.Quadruplets: nf.Quadruplets(triplets.indices[:, [0, 1, 0, 2]], n_samples=len(y)),
         nf.Chunks: nf.Chunks(chunks, n_samples=len(y)),
     }[kinds[0]]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from nearfar.learners.mlkr import MLKR
     from nearfar.learners.mmc import MMC
     from nearfar.learners.nca import NCA
+    from nearfar.learners.ratingmetric import RatingMetric
     from nearfar.learners.rca import RCA
     from nearfar.learners.scml import SCML
     from nearfar.learners.sdml import SDML
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from nearfar.predictors.explanation import Explanation
     from nearfar.predictors.index import Index
     from nearfar.predictors.regressor import NeighborRegressor
-    from nearfar.supervision.constraints import Chunks, Pairs, Quadruplets, Triplets
+    from nearfar.supervision.constraints import Chunks, Pairs, Quadruplets, Ratings, Triplets
 
 keep_old_paths()
 
@@ -64,6 +65,8 @@ __all__ = [
     "NeighborRegressor",
     "Pairs",
     "Quadruplets",
+    "RatingMetric",
+    "Ratings",
     "TableMetric",
     "Triplets",
     "load",
@@ -82,7 +85,7 @@ _HOMES = {
     "predictors.explanation": ["Explanation"],
     "predictors.index": ["Index"],
     "predictors.regressor": ["NeighborRegressor"],
-    "supervision.constraints": ["Chunks", "Pairs", "Quadruplets", "Triplets"],
+    "supervision.constraints": ["Chunks", "Pairs", "Quadruplets", "Ratings", "Triplets"],
 }
 
 

@@ -42,6 +42,7 @@ POSITIVE = _number("a finite number > 0", Real, lambda value: 0 < value < np.inf
 NON_NEGATIVE = _number("a finite number >= 0", Real, lambda value: 0 <= value < np.inf)
 SHARE = _number("a number from 0 to 1", Real, lambda value: 0 <= value <= 1)
 POSITIVE_SHARE = _number("above 0 and at most 1", Real, lambda value: 0 < value <= 1)
+_PART = _number("a share of the variance between 0 and 1", Real, lambda value: 0 < value < 1)
 _NATURAL = _number("a whole number >= 0", Integral, lambda value: value >= 0)
 _GENERATOR = Rule(
     "a NumPy generator",
@@ -49,7 +50,7 @@ _GENERATOR = Rule(
 )
 
 SHARED_RULES = {
-    "n_components": COUNT | NONE,
+    "n_components": COUNT | _PART | NONE,
     "scale": one_of("columns", "global", None),
     "target": one_of("auto", "classes", "continuous"),
     "max_iter": COUNT,

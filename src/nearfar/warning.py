@@ -13,3 +13,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 class DataWarning(UserWarning):
     """About unusual cells. Cross-validation gives it for the whole table, and not for each fold."""
+
+
+class ThresholdWarning(UserWarning):
+    """A threshold may not hold for new pairs. Cross-validation uses none, and ignores this."""

@@ -5,21 +5,23 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from scipy.sparse import issparse
 
 from nearfar.arrays import Floats, Integers, Rows
 from nearfar.encoding.table import Table
 from nearfar.evaluation.estimators import fit_clone, read_for_each, unlabeled_marker
 from nearfar.evaluation.plain import BASELINES, plain_metric
+from nearfar.fitting.inputs import read_whole
 from nearfar.scoring.folds import make_folds
 from nearfar.scoring.judge import Judge
 from nearfar.scoring.validation import Trial, Validation, margin_over_folds
 from nearfar.supervision import Constraints, Labels
 from nearfar.supervision.reading import read_groups
 from nearfar.supervision.targets import warn_if_quantity
-from nearfar.warning import DataWarning, warn
+from nearfar.warning import DataWarning, ThresholdWarning, warn
 from nearfar.wording import quoted
 
 
@@ -91,17 +93,17 @@ def compare(
     ----------
     learners : list or dict of transformers
         A dict gives them names. They are cloned, not changed.
-    X : frame or array-like of shape (n_samples, n_features)
+    X : frame, array-like or sparse matrix of shape (n_samples, n_features)
         Each fold learns its own encoding. Plain distance reads X as the first `encoder` does.
     y : array-like of shape (n_samples,), optional
         Labels or continuous targets, with None or NaN where there is none.
-    constraints : Pairs, Triplets, Quadruplets or Chunks, optional
+    constraints : Pairs, Ratings, Triplets, Quadruplets or Chunks, optional
         To learn from. They are also what is scored, unless `y` is given.
     groups : array-like of shape (n_samples,), optional
         Rows of one group stay in one fold.
     scoring : str or callable, default="auto"
         By default `knn_accuracy`, or `balanced_accuracy` if the classes are far from even;
-        `knn_r2`; `pair_auc`; or `triplet_accuracy`.
+        otherwise as in :class:`~nearfar.AutoMetric`.
     target : {"auto", "classes", "continuous"}, default="auto"
         What y is.
     cv : int or splitter, default=5
@@ -125,7 +127,8 @@ def compare(
     )
     rows, inputs = read_for_each(named, X)
     given = constraints if y is None else y
-    if given is None or len(given) != len(rows):
+    n_rows = len(rows) if isinstance(rows, Table) else rows.shape[0]
+    if given is None or (given.shape[0] if issparse(given) else len(given)) != n_rows:
         raise ValueError("compare needs y or constraints, with one entry for each row of X.")
     if isinstance(y, Constraints):
         constraints, y = y, None
@@ -142,11 +145,11 @@ def compare(
     if groups is None and isinstance(rows, Table) and not rows.reading.in_command:
         for name in islice(rows.repeating_ids, 1):
             warn(f"Column {quoted(name)} repeats. If its rows are related, pass it as groups.")
-    group_codes = read_groups(groups, len(rows))
+    group_codes = read_groups(groups, n_rows)
     if isinstance(cv, int | np.integer):
         folds = make_folds(judge.truth, group_codes, int(cv), np.random.default_rng(random_state))
     else:
-        numbers = np.arange(len(rows))  # a splitter may give lists or masks
+        numbers = np.arange(n_rows)  # a splitter may give lists or masks
         folds = [
             (numbers[kept], numbers[held])
             for kept, held in cv.split(X if isinstance(rows, Table) else rows, given, groups)
@@ -162,7 +165,7 @@ def compare(
         inside = {key: value[training] for key, value in wanted.items() if value is not None}
         truth, take = None if y is None else judge.truth[training], inputs[name](training)
         model = fit_clone(named[name], take(training), truth, inside)
-        return lambda numbers: np.asarray(model.transform(take(numbers)))
+        return lambda numbers: cast(Floats, read_whole(model.transform(take(numbers)), sparse=True))
 
     def require_scores(trial: Trial) -> None:
         trial.models.clear()
@@ -172,6 +175,7 @@ def compare(
     trials = {name: Trial(name, partial(fit, name)) for name in (*BASELINES, *named)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
+        warnings.simplefilter("ignore", ThresholdWarning)
         Validation(folds, judge.scores, report=require_scores).run(list(trials.values()))
     baseline = max(BASELINES, key=lambda name: trials[name].fold_scores.mean())
     results = {}

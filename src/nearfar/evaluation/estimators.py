@@ -18,7 +18,7 @@ from nearfar.encoding.table import Table
 from nearfar.evaluation.plain import PlainMetric, plain_metric
 from nearfar.fitting import Learner
 from nearfar.fitting.inputs import read_whole, screened_ranges
-from nearfar.supervision import Labels, Supervision, Targets, Unsupervised
+from nearfar.supervision import Labels, Supervision, TargetMatrix, Targets, Unsupervised
 
 
 def unlabeled_marker(*estimators: Any) -> Any:
@@ -48,8 +48,8 @@ def read_for_each(estimators: Mapping[str, Any], X: Rows) -> tuple[Floats | Tabl
         for name, each in steps.items()
     }
     first = next(filter(None, encoders.values()), None)
-    rows = read_whole(X, first)
-    if not isinstance(rows, Table):
+    rows = read_whole(X, first, sparse=True)
+    if isinstance(rows, np.ndarray):
         screened_ranges(rows, np.arange(len(rows)), column_names(X), alike=False)
 
     def prepare(name: str) -> Callable[[Integers], Callable[[Integers], Rows]]:
@@ -72,7 +72,7 @@ def _encoded(table: Table, plain: PlainMetric, rows: Integers) -> Floats:
 def fit_clone(estimator: Any, X: Rows, y: Supervision | None, wanted: dict[str, Any]) -> Any:
     """Each step gets those of the `wanted` arguments that its `fit` has."""
     model, options = clone(estimator), dict[str, Any]()
-    plain_y: Any = None if y is None else y.values
+    plain_y: Any = None if y is None else y.numbers if isinstance(y, TargetMatrix) else y.values
     for path, step in _steps(model):
         if isinstance(step, Learner) and Unsupervised in step._needs.kinds and path:
             continue

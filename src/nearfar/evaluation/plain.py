@@ -3,8 +3,9 @@
 from typing import NamedTuple, cast
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 
-from nearfar.arrays import Floats, Rows
+from nearfar.arrays import Floats, Matrix, Rows
 from nearfar.encoding.encoding import Encoded, Encoding
 from nearfar.encoding.frames import Frame
 from nearfar.encoding.surprises import Surprises
@@ -23,7 +24,8 @@ class PlainMetric(NamedTuple):
 
     def transform(self, X: Rows) -> Floats:
         if self.encoding is None:
-            return cast(Floats, read_whole(X)) / self.units
+            rows = cast(Matrix, read_whole(X, sparse=True))
+            return csr_array(rows / self.units) if issparse(rows) else rows / self.units
         if isinstance(X, Table):
             return X.under(self.encoding)[:] / self.units
         values = self.encoding.read_frame(Frame(X), surprises := Surprises())

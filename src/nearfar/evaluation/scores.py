@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from scipy.sparse import issparse
 
 from nearfar.arrays import Floats, Rows
 from nearfar.encoding.encoder import Encoder
@@ -214,6 +215,68 @@ def knn_r2(
     return _score("knn_r2", X, y, X_reference, y_reference, k)
 
 
+@_with_neighbor_parameters
+def label_overlap(
+    X: Rows, y: Any, X_reference: Rows = None, y_reference: Any = None, *, k: int = 5
+) -> float:
+    """The labels that a query shares with its `k` nearest rows, over those that either has.
+
+    Here `y` is a 0/1 matrix, with a column for each label.
+
+    {parameters}
+    k : int, default=5
+
+    Examples
+    --------
+    >>> import nearfar as nf
+    >>> nf.evaluation.label_overlap([[0], [1]], [[1, 1], [1, 0]], k=1)
+    0.5
+    """
+    return _score("label_overlap", X, y, X_reference, y_reference, k)
+
+
+def spearman(X: Rows, y: Any) -> float:
+    """The rank correlation of the rated pairs' nearness with their grades.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+        Rows after `transform`.
+    y : Ratings
+
+    Examples
+    --------
+    >>> import nearfar as nf
+    >>> ratings = nf.Ratings([[0, 1], [1, 2], [0, 2]], [5, 1, 2], n_samples=3)
+    >>> round(nf.evaluation.spearman([[0], [1], [3]], ratings), 3)
+    0.5
+    """
+    return _score("spearman", X, y)
+
+
+def reciprocal_rank(X: Rows, y: Any, *, k: int = 20) -> float:
+    """The mean of 1 over the place at which a similar pair's first row finds its second.
+
+    It searches the second rows of all similar pairs, and passes over its own other matches.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+        Rows after `transform`.
+    y : Pairs
+    k : int, default=20
+        A match that is not among the first `k` scores 0.
+
+    Examples
+    --------
+    >>> import nearfar as nf
+    >>> matches = nf.Pairs([[0, 2], [1, 3]], [True, True], n_samples=4)
+    >>> nf.evaluation.reciprocal_rank([[0], [2], [1], [9]], matches)
+    0.75
+    """
+    return _score("reciprocal_rank", X, y, k=k)
+
+
 def pair_auc(X: Rows, y: Any) -> float:
     """The chance that a similar pair is nearer than a dissimilar one. A tie counts as half.
 
@@ -324,6 +387,6 @@ def _score(
 
 def _checked(X: Rows, y: Any) -> np.ndarray:
     rows = cast(Floats, read_whole(X))
-    if len(y) != len(rows):
-        raise ValueError(f"There are {len(rows)} rows, but labels or constraints for {len(y)}.")
+    if (count := y.shape[0] if issparse(y) else len(y)) != len(rows):
+        raise ValueError(f"There are {len(rows)} rows, but labels or constraints for {count}.")
     return rows

@@ -6,8 +6,9 @@ import textwrap
 
 _PARAMETERS = {
     "n_components": (
-        "int or None",
-        "At most this many output dimensions.",
+        "int, float or None",
+        "At most this many output dimensions; or, between 0 and 1, as few as hold this share of "
+        "the variance under the learned metric.",
     ),
     "scale": (
         '{"columns", "global", None}',

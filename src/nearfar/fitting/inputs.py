@@ -44,7 +44,7 @@ class Input(NamedTuple):
 def read_input(X: Rows, plan: Plan, encoding: Encoding | None = None, fewest: int = 2) -> Input:
     """Without a copy where X is numbers already. A stream passes its `encoding` so far."""
     if isinstance(X, Input):
-        plan.require_room(X.rows.shape, False)
+        plan.require_room(X.rows.shape, issparse(X.rows))
         return X
     if is_lazy(X):
         raise TypeError(
@@ -140,11 +140,14 @@ def screened_ranges(
     return ranges
 
 
-def read_whole(X: Rows, encoder: Encoder | None = None) -> Floats | Table:
+def read_whole(X: Rows, encoder: Encoder | None = None, sparse: bool = False) -> Floats | Table:
     """Rows that folds will share: checked whole, so that an error names the user's own row."""
     if isinstance(X, Table) or encoder or needs_encoding(X):
         return X if isinstance(X, Table) else read_frame(X, encoder)
     rows = X if issparse(X) or is_frame(X) else as_numbers(X)
-    rows = check_array(rows, dtype=np.float64, ensure_all_finite=False)
+    rows = check_array(rows, "csr" if sparse else False, dtype=np.float64, ensure_all_finite=False)
+    if issparse(rows):
+        rows = csr_array(rows, copy=not rows.has_canonical_format)
+        rows.sum_duplicates()
     require_finite(rows, column_names(X))
     return rows

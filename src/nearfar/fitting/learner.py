@@ -31,6 +31,7 @@ from nearfar.supervision import Constraints, Unsupervised
 from nearfar.supervision.checks import similarity_flags
 from nearfar.supervision.conversion import warn_of_contradictions
 from nearfar.supervision.reading import read_groups, read_supervision
+from nearfar.warning import ThresholdWarning, warn
 
 _FEW_CELLS = 32_000  # below this, a closed form takes less time than starting threads
 
@@ -44,11 +45,12 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     the method as `_learn`.
     """
 
-    n_components: int | None = None
+    n_components: float | None = None
     scale: str | None = "columns"
     encoder: Encoder | None = parameter(None, ENCODER)
 
     encoder_ = None  # in a learner that an earlier release pickled
+    _threshold_doubt = None  # why the fit's own threshold may not hold for new pairs
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -70,10 +72,12 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         X : frame, array-like or sparse matrix of shape (n_samples, n_features)
             A pandas or polars frame may have text, dates, gaps and vectors.
         y : array-like of shape (n_samples,), optional
-            Class labels of any type. None and NaN mark rows without a label.
-        constraints : Pairs, Triplets, Quadruplets or Chunks, optional
-            Used instead of `y`, which may then still serve later steps of a pipeline. They may
-            also be passed as `y`, which is how a scorer or a splitter gets to see them.
+            Class labels of any type. None and NaN mark rows without a label. A matrix holds a 0
+            or 1 for each of several labels, or several continuous targets.
+        constraints : Pairs, Ratings, Triplets, Quadruplets or Chunks, optional
+            Used instead of `y`, which may then still serve later steps of a pipeline; for both,
+            pass ``constraints.with_labels(y)``. They may also be passed as `y`, which is how a
+            scorer or a splitter gets to see them.
 
         Returns
         -------
@@ -127,6 +131,8 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         -------
         ndarray of bool of shape (n_pairs,)
         """
+        if self._threshold_doubt:
+            warn(self._threshold_doubt, ThresholdWarning)
         return self._fitted_metric.predict_pairs(A, B)
 
     def calibrate_threshold(
@@ -161,6 +167,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         flags = similarity_flags(similar, len(distances))
         threshold = choose_threshold(distances, flags, strategy, beta, max_false_match_rate)
         self.metric_: Metric = replace(self._fitted_metric, squared_threshold=threshold)
+        self._threshold_doubt = None
         return self
 
     @property
@@ -201,6 +208,8 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Check the parameters, and gather those that all fits share."""
         given = checked_parameters(self)
         shared = {each.name: given[each.name] for each in fields(Plan) if each.name in given}
+        if self.n_components is not None and self.n_components < 1:
+            shared |= {"n_components": None, "variance_share": self.n_components}
         return Plan(type(self).__name__, self._needs, **shared)
 
     def _fit(self, X: Rows, y: Any, constraints: Any, groups: Any = None) -> Self:

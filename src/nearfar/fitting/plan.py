@@ -14,7 +14,7 @@ from nearfar.supervision.blocks import Dealer, sample_rows
 from nearfar.supervision.kind import Kinds
 
 WIDEST_DENSE = 1000  # past this, d-by-d arrays cost more than a certificate is worth
-_SKETCH_WIDTH = 256
+SKETCH_WIDTH = 256
 _WIDEST_SPARSE_SPAN = 2000
 _FACTORED = "Contrastive, NCA, MLKR, LMNN, LLML, SHLML or LRMLMR with n_components"
 
@@ -34,6 +34,7 @@ class Needs(NamedTuple):
     kinds: Kinds = (Labels,)  # other supervision is converted to one of these
     in_span: bool = True  # rotating X only rotates the answer, so it may work in the rows' span
     factored_beyond: float = np.inf  # the width past which it works on a narrow factor
+    keeps_sparse: bool = False  # it takes sparse rows as `Task.wide`, with no sketch
     square_arrays: int = 100  # how many d-by-d arrays it holds at once
     sample: SampleSizes | None = None  # for a method with the parameter `sampling`
     curves: bool = False  # every X is encoded, with curves
@@ -48,6 +49,7 @@ class Plan:
     name: str
     needs: Needs
     n_components: int | None = None
+    variance_share: float | None = None  # where the user's `n_components` is one
     scale: str | None = "columns"
     encoder: Encoder | None = None
     target: str = "auto"
@@ -89,10 +91,12 @@ class Plan:
         """None, unless rows of this shape take the factored path."""
         if self.n_components is None or self.needs.factored_beyond == np.inf:
             return None
-        widest = _SKETCH_WIDTH if sparse else self.needs.factored_beyond
-        return max(_SKETCH_WIDTH, self.n_components) if min(shape) > widest else None
+        widest = SKETCH_WIDTH if sparse else self.needs.factored_beyond
+        return max(SKETCH_WIDTH, self.n_components) if min(shape) > widest else None
 
     def require_room(self, shape: tuple[int, ...], sparse: bool) -> None:
+        if sparse and self.needs.keeps_sparse:
+            return
         n_rows, n_columns = shape
         n_used = int(min(n_rows, self.most_rows))
         purpose = f"{self.name} on {n_rows:,} {'sparse ' * sparse}rows by {n_columns:,} columns"
@@ -104,7 +108,7 @@ class Plan:
             remedy = "Lower n_components, or use fewer rows or columns."
         else:
             width = min(n_used, n_columns) if self.needs.in_span else n_columns
-            spanned = width <= (_WIDEST_SPARSE_SPAN if n_columns > n_used else _SKETCH_WIDTH)
+            spanned = width <= (_WIDEST_SPARSE_SPAN if n_columns > n_used else SKETCH_WIDTH)
             if sparse and not (self.needs.in_span and spanned):
                 raise ValueError(
                     f"{purpose} would have to make them dense. Use {_FACTORED}, or if there is "

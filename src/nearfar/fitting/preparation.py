@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 
 from nearfar.arrays import Integers
 from nearfar.fitting.inputs import Input, screened_ranges
-from nearfar.fitting.plan import Plan
+from nearfar.fitting.plan import SKETCH_WIDTH, Plan
 from nearfar.fitting.sketch import principal_sketch, telling_first
 from nearfar.fitting.space import Columns, WorkingSpace, canonical_order
 from nearfar.fitting.task import Task
@@ -47,6 +47,9 @@ def make_task(
             rows,
             telling_first(*principal_sketch(rows, sketch_width, workers), supervision),
         )
+    elif sparse and plan.needs.keeps_sparse:
+        narrow = rows.shape[1] <= SKETCH_WIDTH
+        wide, X = (None, rows.toarray()) if narrow else (rows, np.empty((rows.shape[0], 0)))
     elif sparse:
         X, space.basis = principal_sketch(rows, min(rows.shape), workers)
     else:

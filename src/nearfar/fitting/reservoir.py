@@ -64,5 +64,11 @@ class Reservoir:
             return replace(self, X=self.X[kept], supervision=labels, keys=self.keys[kept])
         rows, places = np.unique(given.indices[kept], return_inverse=True)
         ends, weights = places.reshape(-1, 2), given.weights[kept]
-        pairs = Pairs(ends, given.similar[kept], n_samples=len(rows), weights=weights)
+        pairs = Pairs(
+            ends,
+            given.similar[kept],
+            n_samples=len(rows),
+            weights=weights,
+            transitive=given.transitive,
+        )
         return replace(self, X=self.X[rows], supervision=pairs, keys=self.keys[kept])

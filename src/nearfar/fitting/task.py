@@ -96,8 +96,19 @@ class Task(Generic[Given]):
     def cut(self, factor: Floats) -> Floats:
         """The metric's leading `n_components` outputs, uncorrelated and by falling variance."""
         if self.wide is None and (self.n_shards or len(self.X) >= self.X.shape[1]):
-            return principal_rows(factor, self.covariance)[0][: self.plan.n_components]
-        return principal_outputs(factor, self.rows @ factor.T)[0][: self.plan.n_components]
+            return self.leading(principal_rows(factor, self.covariance)[0])
+        return self.leading(principal_outputs(factor, self.rows @ factor.T)[0])
+
+    def leading(self, outputs: Floats) -> Floats:
+        """The first `n_components`, or the first that hold the wanted share of the variance."""
+        if (share := self.plan.variance_share) is None or not len(outputs):
+            return outputs[: self.plan.n_components]
+        variances = (
+            np.einsum("ij,ij->i", outputs @ self.covariance, outputs)
+            if self.wide is None
+            else np.var(self.wide @ outputs.T, axis=0)
+        )
+        return outputs[: np.searchsorted(np.cumsum(variances), share * variances.sum()) + 1]
 
     def share(self, build: Callable[["Task[Any]"], Part]) -> Shared[Part]:
         """Build the part of a method that holds rows, wherever the rows are."""

@@ -35,4 +35,4 @@ class Covariance(Learner):
     def _learn(self, task: Task[Unsupervised], previous: Result | None) -> Result:
         n_rows = len(task.X)
         factor = whitened_principal_axes(task.X, task.covariance * n_rows / (n_rows - 1))
-        return Result(factor, outputs=factor[: self.n_components])  # equal variances give no order
+        return Result(factor, outputs=task.leading(factor))  # equal variances give no order

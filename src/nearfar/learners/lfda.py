@@ -95,11 +95,11 @@ class LFDA(Learner):
         X, codes = task.X[labels.labeled], labels.codes[labels.labeled]
         within, between = local_covariances(X, codes, self.n_neighbors, task.workers)
         rows, ratios = ordered_rows(within_whitener(task, within, self.regularization), between, X)
-        rows, ratios = rows[: self.n_components], ratios[: self.n_components]
+        rows, ratios = rows[: task.plan.n_components], ratios[: task.plan.n_components]
         if self.embedding == "weighted":
             kept = ratios > 1e-14 * abs(ratios[0])
             rows = np.sqrt(ratios[kept])[:, None] * rows[kept]
         elif self.embedding == "orthonormal":
             rows = np.linalg.qr(rows.T).Q.T
         # The ratios have chosen the rows already. This only rotates them.
-        return Result(rows, outputs=ordered_rows(rows, task.covariance, task.X)[0])
+        return Result(rows, outputs=task.leading(ordered_rows(rows, task.covariance, task.X)[0]))

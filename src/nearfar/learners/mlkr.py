@@ -1,7 +1,7 @@
 """MLKR: Weinberger and Tesauro's metric learning for kernel regression."""
 
 from nearfar.fitting.parts.soft_neighbors import SoftNeighborLearner
-from nearfar.supervision import Targets
+from nearfar.supervision import TargetMatrix, Targets
 
 
 class MLKR(SoftNeighborLearner):
@@ -9,7 +9,8 @@ class MLKR(SoftNeighborLearner):
 
     Each row's target is predicted as the mean of the others', weighted by ``exp(-d**2)``. MLKR
     minimises the mean squared error, as a share of the target's variance, plus a penalty. The
-    problem is not convex. Rows whose target is NaN are left out.
+    problem is not convex. Rows whose target is NaN are left out. A y of several columns holds
+    several targets, which count equally, or a 0 or 1 for each of several labels.
 
     Parameters
     ----------
@@ -31,4 +32,4 @@ class MLKR(SoftNeighborLearner):
     (442, 2)
     """
 
-    _needs = SoftNeighborLearner._needs._replace(kinds=(Targets,))
+    _needs = SoftNeighborLearner._needs._replace(kinds=(Targets, TargetMatrix))

@@ -78,5 +78,5 @@ class MMC(IterativeLearner):
             return Result.of(solution)
         # Whole columns are kept: rotating the outputs before a cut would mix them.
         variances = np.diag(solution.factor) ** 2 * np.diag(task.covariance)
-        kept = np.argsort(-variances, kind="stable")[: self.n_components]
-        return Result.of(solution, outputs=solution.factor[kept])
+        kept = np.argsort(-variances, kind="stable")
+        return Result.of(solution, outputs=task.leading(solution.factor[kept]))

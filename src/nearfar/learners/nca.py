@@ -9,7 +9,8 @@ class NCA(SoftNeighborLearner):
     """Neighbourhood components analysis: a smooth leave-one-out nearest-neighbour error.
 
     Each row picks another with a chance in proportion to ``exp(-d**2)``. NCA minimises the mean
-    chance of picking another class, plus a penalty. The problem is not convex.
+    chance of picking another class, plus a penalty. The problem is not convex. If y is a 0/1
+    matrix of several labels, it minimises the squared error of the picked row's labels instead.
 
     Parameters
     ----------

@@ -4,20 +4,22 @@ from typing import Any
 
 from nearfar.fitting import Learner, Needs, Result, Task
 from nearfar.fitting.parts.scatter import (
+    alike,
     chunk_members,
     ordered_rows,
     within_covariance,
     within_whitener,
 )
 from nearfar.parameters import NON_NEGATIVE, parameter
-from nearfar.supervision import Chunks, Labels
+from nearfar.supervision import Chunks, Labels, Pairs
 
 
 class RCA(Learner):
     """Relevant component analysis, from groups of rows that share a class.
 
     The metric is the inverse of the covariance within the chunks, so it shrinks the directions
-    in which similar rows differ. It needs no dissimilar rows. From labels, each class is a chunk.
+    in which similar rows differ. It needs no dissimilar rows. From labels, each class is a chunk,
+    and from pairs each similar pair, unless they are `transitive`.
     `n_components` keeps the directions with the largest ratio of the variance of all rows to
     that within the chunks, which is Fisher's criterion.
 
@@ -42,15 +44,15 @@ class RCA(Learner):
     (178, 2)
     """
 
-    _needs = Needs((Labels, Chunks), square_arrays=12)
+    _needs = Needs((Labels, Chunks, Pairs), square_arrays=12)
 
     regularization: float = parameter(0.3, NON_NEGATIVE)
     unlabeled: Any = None
 
-    def _learn(self, task: Task[Labels | Chunks], previous: Result | None) -> Result:
-        rows, chunks, weights = chunk_members(task.supervision)
+    def _learn(self, task: Task[Labels | Chunks | Pairs], previous: Result | None) -> Result:
+        rows, chunks, weights = chunk_members(alike(task.supervision))
         within = within_covariance(task.X[rows], chunks, weights)
         factor = within_whitener(task, within, self.regularization)
         # With the chunks whitened, an output's variance is its Fisher ratio. Many can be tied.
         outputs = ordered_rows(factor, task.covariance, task.X)[0]
-        return Result(factor, outputs=outputs[: self.n_components])
+        return Result(factor, outputs=task.leading(outputs))

@@ -8,6 +8,8 @@ from nearfar.neighbors.search import Neighbors
 
 def mean_vote(near: Neighbors, values: Floats) -> Floats:
     """The mean of a value that each entry of `near` has, or NaN if none has one."""
+    if values.ndim == 2:
+        return np.column_stack([mean_vote(near, column) for column in values.T])
     owners, shares = near.owners, near.shares * ~np.isnan(values)
     totals = np.bincount(owners, shares * np.nan_to_num(values), near.n_queries)
     with np.errstate(invalid="ignore"):

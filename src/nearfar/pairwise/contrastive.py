@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import issparse
 
-from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.arrays import Booleans, Floats, Matrix
 from nearfar.compiled import half_power, kernel, larger
 from nearfar.pairwise.on_device import contrastive_sums
 from nearfar.pairwise.tiles import blocks, cross_product, project
@@ -27,9 +28,12 @@ class ContrastiveLoss:
     workers: Workers
 
     def __call__(
-        self, factor: Floats, temperature: float, X: Matrix, classes: Integers, weights: Floats
+        self, factor: Floats, temperature: float, X: Matrix, classes: Matrix, weights: Floats
     ) -> tuple[float, Floats]:
-        """The weighted mean loss and its gradient. The anchors are the rows with `weights`."""
+        """The weighted mean loss and its gradient. The anchors are the rows with `weights`.
+
+        `classes` has a number for each row, or is a sparse matrix of which rows match.
+        """
         mapped = project(X, factor, self.workers)
         lengths = np.linalg.norm(mapped, axis=1, keepdims=True) + X.dtype.type(1e-20)
         Z = mapped / lengths if self.normalize else mapped
@@ -40,16 +44,19 @@ class ContrastiveLoss:
         share = 1 / counted if counted else 0.0
         return loss * share, cross_product(pulled * (2 * share / root), X, self.workers)
 
-    def _sums(self, Z: Floats, classes: Integers, weights: Floats) -> tuple[float, float, Floats]:
+    def _sums(self, Z: Floats, classes: Matrix, weights: Floats) -> tuple[float, float, Floats]:
+        def matches(rows: slice) -> Booleans:
+            return classes[rows].toarray() if issparse(classes) else classes[rows, None] == classes
+
         if self.workers.device:
-            return contrastive_sums(self.workers.device, Z, classes, weights, self.all_classmates)
+            return contrastive_sums(self.workers.device, Z, matches, weights, self.all_classmates)
         scaled = Z * float(np.sqrt(2 * np.log2(np.e)))
         half_norms = np.einsum("ij,ij->i", scaled, scaled) / 2
 
         def reduce_rows(rows: slice) -> tuple[float, float, Floats]:
             tile, degrees = scaled[rows].copy() @ scaled.T, np.zeros(len(Z), Z.dtype)
             loss, counted = _contrastive_pass(
-                tile, rows.start, half_norms, classes, weights, self.all_classmates, degrees
+                tile, rows.start, half_norms, matches(rows), weights, self.all_classmates, degrees
             )
             pulled = degrees[:, None] * Z - tile.T @ Z[rows]
             pulled[rows] -= tile @ Z
@@ -66,7 +73,7 @@ def _contrastive_pass(
     tile: Floats,
     first_row: int,
     half_norms: Floats,
-    classes: Integers,
+    matches: Booleans,
     weights: Floats,
     all_classmates: bool,
     degrees: Floats,
@@ -82,7 +89,7 @@ def _contrastive_pass(
         line, count = tile[i - first_row], 0
         for j in range(n):
             mates[np.uint64(count)] = j
-            count += (classes[j] == classes[i]) & (j != i)
+            count += matches[i - first_row, j] & (j != i)
         if count == 0:
             line[:] = 0
             continue

@@ -4,11 +4,12 @@ Each takes and returns NumPy arrays with one row for each row of X. What grows w
 made on the device, and stays there.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.arrays import Booleans, Floats, Integers
 from nearfar.device import Device
 from nearfar.pairwise.losses import LogLoss, Loss
 from nearfar.pairwise.tiles import blocks
@@ -54,6 +55,11 @@ def softmax_sums(
     pulled, total = xp.zeros_like(z), 0.0
     for rows in _stripes(len(Z), len(Z)):
         chances = xp.exp(_log_chances(device, z, rows)[0])
+        if target.ndim == 2:
+            loss, slopes = several_target_slopes(xp, chances, target, rows)
+            total += loss
+            _add_pulls(xp, slopes, rows, slice(None), z, pulled)
+            continue
         misses = target - target[rows, None]
         misses = xp.astype(misses != 0, z.dtype) if classify else misses
         errors = xp.sum(chances * misses, axis=1, keepdims=True)
@@ -63,16 +69,28 @@ def softmax_sums(
     return float(total), device.fetch(pulled)
 
 
+def several_target_slopes(xp: Any, chances: Any, targets: Any, rows: slice) -> tuple[Any, Any]:
+    """The squared error of these rows' expected targets, and its slope by each squared distance."""
+    expected = chances @ targets
+    errors = expected - targets[rows]
+    along = xp.sum(errors * expected, axis=1, keepdims=True) - errors @ targets.T
+    return xp.sum(errors**2, dtype=xp.float64), 2 * chances * along
+
+
 def contrastive_sums(
-    device: Device, Z: Floats, classes: Integers, weights: Floats, all_classmates: bool
+    device: Device,
+    Z: Floats,
+    matches: Callable[[slice], Booleans],
+    weights: Floats,
+    all_classmates: bool,
 ) -> tuple[float, float, Floats]:
     """The anchors' summed loss, their weight, and the Laplacian of the slopes times Z."""
     xp = device.xp
-    z, label, weight = map(device.put, (Z, classes, weights.astype(Z.dtype)))
+    z, weight = map(device.put, (Z, weights.astype(Z.dtype)))
     pulled, total, counted = xp.zeros_like(z), 0.0, 0.0
     for rows in _stripes(len(weights), len(Z)):
         logs, others = _log_chances(device, z, rows)
-        mates = (label[rows, None] == label) & others
+        mates = device.put(matches(rows)) & others
         counts = xp.sum(xp.astype(mates, z.dtype), axis=1, keepdims=True)
         if all_classmates:
             shares = xp.astype(mates, z.dtype) / xp.clip(counts, min=1)

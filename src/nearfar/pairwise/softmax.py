@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 
 from nearfar.arrays import Floats, Integers, Matrix
 from nearfar.compiled import half_power, kernel, larger
-from nearfar.pairwise.on_device import softmax_sums
+from nearfar.pairwise.on_device import several_target_slopes, softmax_sums
 from nearfar.pairwise.tiles import blocks, cross_product, project, runs
 from nearfar.resources import Workers
 
@@ -25,7 +25,7 @@ class SoftNeighborLoss:
     """Row i picks another row j of its block with a chance in proportion to exp(-d(i, j)^2).
 
     With `classify`, a row's loss is its chance of picking another class (NCA). Otherwise it is the
-    squared error of the expected target (MLKR).
+    squared error of the expected target, or of several (MLKR).
     """
 
     def __init__(
@@ -38,7 +38,9 @@ class SoftNeighborLoss:
         blocks: Integers | None = None,
     ) -> None:
         blocks = np.zeros(len(targets), dtype=np.intp) if blocks is None else blocks
-        order = np.lexsort((targets, blocks))  # puts a row's neighbours in few runs
+        order = np.lexsort(
+            (targets.reshape(len(blocks), -1)[:, 0], blocks)
+        )  # puts a row's neighbours in few runs
         # Sparse rows cannot be centred, so they keep their digits until they are mapped.
         self.X = X[order] if issparse(X) else (X[order] - X.mean(axis=0)).astype(dtype)
         self.targets: Floats = targets[order].astype(dtype)
@@ -66,9 +68,12 @@ class SoftNeighborLoss:
             buffer, total, pulled = np.empty((height, n), Z.dtype), 0.0, np.zeros_like(Z)
             for rows in blocks(task.start, task.stop, height):
                 tile = np.matmul(Z[rows], columns, out=buffer[: rows.stop - rows.start])
-                total += _softmax_pass(
-                    tile, rows.start, Z, half_norms, targets, self.classify, self._bits, pulled
-                )
+                if targets.ndim == 2:
+                    total += _several_targets_pass(tile, rows, Z, half_norms, targets, pulled)
+                else:
+                    total += _softmax_pass(
+                        tile, rows.start, Z, half_norms, targets, self.classify, self._bits, pulled
+                    )
             return total, pulled
 
         total, pulled = 0.0, np.zeros(Z.shape)
@@ -76,6 +81,21 @@ class SoftNeighborLoss:
             total += loss
             pulled += part
         return total, pulled / scale
+
+
+def _several_targets_pass(
+    tile: Floats, rows: slice, Z: Floats, half_norms: Floats, targets: Floats, pulled: Floats
+) -> float:
+    """As `_softmax_pass`, in matrix products."""
+    tile -= half_norms
+    np.fill_diagonal(tile[:, rows], _LOWEST)
+    tile -= tile.max(axis=1, keepdims=True)
+    chances = np.exp2(tile.clip(-60, out=tile), out=tile)  # subnormal numbers would slow products
+    chances /= chances.sum(axis=1, keepdims=True)
+    loss, slopes = several_target_slopes(np, chances, targets, rows)
+    pulled += slopes.sum(axis=0)[:, None] * Z - slopes.T @ Z[rows]
+    pulled[rows] -= slopes @ Z  # each row of slopes sums to 0
+    return float(loss)
 
 
 @kernel

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from nearfar.arrays import Floats, Integers
 from nearfar.neighbors.search import Neighbors
 from nearfar.neighbors.vote import mean_vote, winning_class
-from nearfar.scoring.scores import HeldOut
+from nearfar.scoring.held_out import HeldOut
 from nearfar.supervision import Labels
 
 _GROUPS = 10
@@ -69,7 +69,7 @@ def _call(function: Callable[..., float], held: HeldOut) -> float:
     def y_of(rows: Integers) -> Any:
         if isinstance(truth, Labels):
             return _names(held)[truth.codes[rows]]
-        return truth.values[rows] if truth.per_row else truth[rows]
+        return held.values[rows] if truth.per_row else truth[rows]
 
     parameters = inspect.signature(function).parameters.values()
     placed = [

@@ -13,8 +13,9 @@ from nearfar.parameters import SHARED_RULES, Rule, check, one_of
 from nearfar.resources import Workers, start_workers
 from nearfar.scoring.callables import callable_items
 from nearfar.scoring.folds import Fold
-from nearfar.scoring.scores import BY_CLASS, SCORES, HeldOut, Score
-from nearfar.supervision import Chunks, Labels, Supervision, Targets
+from nearfar.scoring.held_out import HeldOut
+from nearfar.scoring.scores import BY_CLASS, SCORES, Score
+from nearfar.supervision import Chunks, Labels, Supervision, TargetMatrix, Targets
 from nearfar.supervision.conversion import labels_from_chunks
 from nearfar.supervision.kind import Kinds, convert
 from nearfar.supervision.reading import read_y
@@ -46,6 +47,7 @@ class Judge:
     scoring: Any
     truth: Supervision
     k: int | None = None
+    reaching: bool = False  # whether a constraint counts that also has training rows
 
     @classmethod
     def of(
@@ -67,9 +69,14 @@ class Judge:
         if not (truth.per_row or callable(scoring)):
             if (kind := SCORES[scoring].reads).per_row:
                 raise ValueError(
-                    f"{scoring} needs y. Constraints take pair_auc or triplet_accuracy."
+                    f"{scoring} needs y. Constraints take pair_auc, triplet_accuracy, spearman or "
+                    "reciprocal_rank."
                 )
             truth = convert(truth, (kind,), scoring)
+        if isinstance(truth, TargetMatrix) and scoring in set(SCORES) - {"knn_r2", "label_overlap"}:
+            raise ValueError(
+                f"y has several columns, so it takes label_overlap or knn_r2, not {scoring}."
+            )
         return cls(scoring, truth)
 
     @property
@@ -110,7 +117,8 @@ class Judge:
         if (kind := self.score.reads) is Labels:
             classes = self.truth.values
             return training if np.isin(classes[held_out], classes[training]).any() else training[:0]
-        return training if kind.per_row else training[:0]
+        reaching = self.reaching and not (self.truth.per_row or callable(self.scoring))
+        return training if kind.per_row or reaching else training[:0]
 
     def scores(
         self, place: Callable[[Integers], Floats], fold: Fold, workers: Workers | None = None

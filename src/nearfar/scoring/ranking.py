@@ -41,6 +41,13 @@ def squared_error(near: Neighbors, found: Floats, own: Floats) -> Floats:
     return (mean_vote(near, found) - own) ** 2
 
 
+def label_overlap(near: Neighbors, found: Floats, own: Floats) -> Floats:
+    """Jaccard's index. Two rows without any label are alike."""
+    theirs, ours = found == 1, (own == 1)[near.owners]
+    either = np.sum(theirs | ours, axis=1)
+    return mean_vote(near, 1 - np.sum(theirs ^ ours, axis=1) / either.clip(1))
+
+
 def any_hit(near: Neighbors, found: Floats, own: Floats) -> Floats:
     return _over_orders(near.starts, near.distances, near.shares, found, own)[0]
 

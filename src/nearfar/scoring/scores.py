@@ -1,76 +1,22 @@
 """Every score by name, as one number for each query or constraint, so that runs can be paired."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
-from nearfar.neighbors.kernels import TIE
-from nearfar.neighbors.search import Search
-from nearfar.pairwise.listed import squared_distances
-from nearfar.resources import Workers, require_memory
-from nearfar.scoring import ranking
+from nearfar.arrays import Floats
+from nearfar.scoring import listed, ranking
+from nearfar.scoring.held_out import HeldOut
 from nearfar.supervision import (
-    Constraints,
     Labels,
     Pairs,
     Quadruplets,
+    Ratings,
     Supervision,
+    TargetMatrix,
     Targets,
-    TooLittleSupervision,
 )
-from nearfar.supervision.drawing import ClassSampler
-
-_SAMPLED = 20_000  # pairs of each kind, or triplets, drawn where only labels are given
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """What a score looks at: the `queries`, among the `reference` rows or else one another."""
-
-    place: Callable[[Integers], Floats]  # from row numbers to the rows after the map
-    truth: Supervision
-    reference: Integers
-    queries: Integers
-    k: int
-    workers: Workers
-
-    @property
-    def asked(self) -> Integers:
-        """The queries that have a truth."""
-        return self.queries[self.truth.known[self.queries]]
-
-    def shares(self) -> Floats:
-        """The share of each query's vote that goes to each class."""
-        n_classes = int(self.truth.strata.max()) + 1
-        require_memory(
-            16 * len(self.queries) * n_classes, "Every row's votes", "Use another score."
-        )
-        return self.measure(partial(ranking.class_shares, n_classes))
-
-    def measure(self, measure: ranking.Measure, whole_class: bool = False) -> Floats:
-        """Of each query's `k` nearest rows, or as many as it has classmates, if it has any."""
-        values, known = self.truth.values, self.truth.known
-        queries, alone = self.asked, len(self.reference) == 0
-        pool = queries if alone else self.reference[known[self.reference]]
-        depths = np.full(len(queries), min(self.k, len(pool) - alone))
-        if whole_class:
-            classes = self.truth.strata
-            depths = np.bincount(classes[pool], minlength=len(classes))[classes[queries]] - alone
-        if not (asking := depths > 0).any():
-            return np.empty(0)
-        rows, found, own = self.place(pool), values[pool], values[queries[asking]]
-        scores = Search(rows).summarise(
-            (rows if alone else self.place(queries))[asking],
-            depths[asking],
-            lambda near: measure(near, found[near.rows], own[near.queries]),
-            self.workers,
-            (np.flatnonzero(asking), np.arange(len(pool))) if alone else None,
-        )
-        return np.concatenate(scores)
 
 
 class Score(NamedTuple):
@@ -82,9 +28,13 @@ class Score(NamedTuple):
 
 
 def _knn_r2(held: HeldOut) -> Floats:
+    """Of several targets, the mean over those that vary."""
     errors = held.measure(ranking.squared_error)
-    variance = len(errors) and np.nanvar(held.truth.values[held.queries])
-    return 1 - errors / variance if variance else np.empty(0)
+    if len(errors) == 0:
+        return errors
+    truths = np.ma.masked_invalid(held.values[held.asked].reshape(len(errors), -1))
+    shares = np.ma.masked_invalid(errors.reshape(len(errors), -1)) / truths.var(axis=0)
+    return np.empty(0) if shares.count() == 0 else np.asarray(1 - shares.mean(axis=1).filled(1))
 
 
 def _by_class(held: HeldOut, items: Floats) -> Floats:
@@ -112,51 +62,10 @@ def _roc_placements(held: HeldOut) -> Floats:
     return _by_class(held, placements)
 
 
-def _pair_placements(held: HeldOut) -> Floats:
-    """For each pair, the share of the other kind that it is rightly ordered against."""
-    pairs = _listed_or_drawn(held, lambda sampler: sampler.pairs(_SAMPLED))
-    if pairs is None or len(set(pairs.similar[pairs.weights > 0])) < 2:
-        return np.empty(0)
-    levels = _tied_ranks(held, pairs.indices)
-    similar, dissimilar = (
-        np.bincount(levels, pairs.weights * kind) / (pairs.weights @ kind)
-        for kind in (pairs.similar, ~pairs.similar)
-    )
-    nearer_similar = np.cumsum(similar) - similar / 2
-    farther_dissimilar = 1 - np.cumsum(dissimilar) + dissimilar / 2
-    placements = np.where(pairs.similar, farther_dissimilar[levels], nearer_similar[levels])
-    return placements * pairs.weights / pairs.weights.mean()
-
-
-def _right_order(held: HeldOut) -> Floats:
-    def draw(sampler: ClassSampler) -> Quadruplets:
-        near = sampler.similar_pairs(_SAMPLED)
-        indices = np.column_stack([near, near[:, 0], sampler.strangers(near[:, 0])])
-        return Quadruplets(indices, n_samples=len(held.queries))
-
-    if (given := _listed_or_drawn(held, draw)) is None:
-        return np.empty(0)
-    ranks = _tied_ranks(held, given.indices.reshape(-1, 2))
-    return (np.sign(ranks[1::2] - ranks[::2]) + 1) / 2 * given.weights / given.weights.mean()
-
-
-def _listed_or_drawn(held: HeldOut, draw: Callable[[ClassSampler], Constraints]) -> Any:
-    given = held.truth[held.queries]
-    try:
-        given.require_enough()
-    except TooLittleSupervision:
-        return None
-    return (
-        draw(ClassSampler(given, np.random.default_rng(0))) if isinstance(given, Labels) else given
-    )
-
-
-def _tied_ranks(held: HeldOut, pairs: Integers) -> Integers:
-    """Ranks from 0, equal for distances that differ only by rounding."""
-    distances = np.sqrt(squared_distances(np.ascontiguousarray(held.place(held.queries)), pairs))
-    order, ranks = np.argsort(distances), np.zeros(len(pairs), dtype=np.intp)
-    ranks[order[1:]] = np.cumsum(np.diff(distances[order]) > TIE * distances[order[1:]])
-    return ranks
+def _label_overlap(held: HeldOut) -> Floats:
+    if not (isinstance(held.truth, TargetMatrix) and held.truth.binary):
+        raise ValueError("label_overlap needs a y with a column of 0 and 1 for each label.")
+    return held.measure(ranking.label_overlap)
 
 
 SCORES = {
@@ -174,7 +83,10 @@ SCORES = {
     "roc_auc": Score(Labels, _roc_placements, k=10),
     "neg_brier_score": Score(Labels, lambda held: -held.measure(ranking.brier_error), k=10),
     "knn_r2": Score(Targets, _knn_r2, k=3),
-    "pair_auc": Score(Pairs, _pair_placements),
-    "triplet_accuracy": Score(Quadruplets, _right_order),
+    "label_overlap": Score(TargetMatrix, _label_overlap, k=5),
+    "pair_auc": Score(Pairs, listed.pair_placements),
+    "triplet_accuracy": Score(Quadruplets, listed.right_order),
+    "spearman": Score(Ratings, listed.rank_agreement),
+    "reciprocal_rank": Score(Pairs, listed.reciprocal_ranks, k=20),
 }
 BY_CLASS = "balanced_accuracy", "balanced_precision", "roc_auc"  # each class has the same say

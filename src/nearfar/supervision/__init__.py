@@ -1,8 +1,16 @@
 """What a learner is told. Each kind is a subclass of `kind.Supervision`, and is listed here."""
 
-from nearfar.supervision import conversion  # which fills the table of conversions
-from nearfar.supervision.constraints import Chunks, Constraints, Pairs, Quadruplets, Triplets
+from nearfar.supervision import conversion, grading  # which fill the table of conversions
+from nearfar.supervision.constraints import (
+    Chunks,
+    Constraints,
+    Pairs,
+    Quadruplets,
+    Ratings,
+    Triplets,
+)
 from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision, Unsupervised
 from nearfar.supervision.labeled_pairs import LabeledPairs
 from nearfar.supervision.labels import Labels
+from nearfar.supervision.target_matrix import TargetMatrix
 from nearfar.supervision.targets import Targets

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.arrays import Booleans, Floats, Integers, as_array
 
 
 def similarity_flags(similar: ArrayLike, n_pairs: int) -> Booleans:
@@ -16,10 +16,25 @@ def similarity_flags(similar: ArrayLike, n_pairs: int) -> Booleans:
     valid = (flags == 1) | (flags == 0) | (flags == -1)
     if not valid.all():
         first = int(np.argmin(valid))
-        raise ValueError(f"similar must be True or False, but pair {first} has {flags[first]}.")
+        raise ValueError(
+            f"similar must be True or False, but pair {first} has {flags[first]}. For grades, use "
+            "Ratings."
+        )
     if np.any(flags == 0) and np.any(flags == -1):
         raise ValueError("similar has both 0 and -1. Use one of them for dissimilar pairs.")
     return np.asarray(flags == 1)
+
+
+def checked_grades(scores: ArrayLike, n_pairs: int) -> Floats:
+    try:
+        grades = as_array(scores).astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"scores must be numbers ({error}).") from None
+    if grades.shape != (n_pairs,):
+        raise ValueError(f"scores must have shape ({n_pairs},); got {grades.shape}.")
+    for first in np.flatnonzero(~np.isfinite(grades))[:1]:
+        raise ValueError(f"pair {first} has the score {grades[first]}; it must be finite.")
+    return grades
 
 
 def as_table(indices: Any, width: int, noun: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Pairs, triplets, quadruplets and chunks of row numbers."""
+"""Pairs, ratings, triplets, quadruplets and chunks of row numbers."""
 
 import copy
 from abc import abstractmethod
@@ -7,10 +7,19 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from sklearn.utils import check_scalar
 
 from nearfar.arrays import Booleans, Floats, Integers
-from nearfar.supervision.checks import as_table, checked_weights, row_numbers, similarity_flags
+from nearfar.parameters import FLAG, check
+from nearfar.supervision.checks import (
+    as_table,
+    checked_grades,
+    checked_weights,
+    row_numbers,
+    similarity_flags,
+)
 from nearfar.supervision.kind import Supervision, TooLittleSupervision
 
 
@@ -56,6 +65,35 @@ class Constraints(Supervision):
         subset._renumber(new_numbers)
         return subset
 
+    def __add__(self, other: Self) -> Self:
+        """Both sets of constraints, which must be of one kind and on the same rows."""
+        if type(other) is not type(self):
+            raise TypeError(
+                f"{type(self).__name__} can be added only to {type(self).__name__}, not to "
+                f"{type(other).__name__}. For labels, use with_labels(y)."
+            )
+        if len(other) != len(self):
+            raise ValueError(f"One side has n_samples={len(self)}, and the other {len(other)}.")
+        return self._extended(other)
+
+    def with_labels(self, y: ArrayLike) -> Self:
+        """These constraints, and more of their kind that follow from class labels.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_samples,)
+            None and NaN mark rows without a label. A label weighs as much as two constraints.
+
+        Examples
+        --------
+        >>> import nearfar as nf
+        >>> nf.Triplets([[0, 1, 2]], n_samples=5).with_labels([None, None, "a", "a", "b"])
+        <31 Triplets among 5 rows>
+        """
+        from nearfar.supervision.drawing import drawn_like  # which imports this module
+
+        return self + drawn_like(self, y)
+
     def require_enough(self) -> None:
         if not self.weights.any():
             raise TooLittleSupervision(
@@ -66,6 +104,9 @@ class Constraints(Supervision):
     @abstractmethod
     def _renumber(self, new_numbers: Integers) -> None: ...
 
+    @abstractmethod
+    def _extended(self, other: Self) -> Self: ...
+
 
 class Tuples(Constraints):
     """Constraints that each name the same number of rows."""
@@ -73,7 +114,6 @@ class Tuples(Constraints):
     _width: ClassVar[int]
     _noun: ClassVar[str]
     _per_tuple: ClassVar[tuple[str, ...]] = ("indices", "weights")
-    default_score = "triplet_accuracy"
 
     def __init__(
         self, indices: ArrayLike, *, n_samples: int, weights: ArrayLike | None = None
@@ -86,22 +126,33 @@ class Tuples(Constraints):
         self.weights = checked_weights(weights, len(self.indices), self._noun)
 
     def joined(self, later: Self) -> Self:
-        both = copy.copy(self)
-        for name in self._per_tuple:
-            setattr(both, name, np.concatenate([getattr(self, name), getattr(later, name)]))
+        both = self._extended(later)
         both.indices[len(self.indices) :] += len(self)
         both.n_samples += len(later)
         return both
 
     @property
+    def default_score(self) -> str:
+        return "triplet_accuracy"
+
+    @property
     def links(self) -> Integers:
         return np.vstack([self.indices[:, [0, k]] for k in range(1, self._width)])
 
+    def _where(self, kept: Booleans) -> Self:
+        some = copy.copy(self)
+        vars(some).update({name: getattr(self, name)[kept] for name in self._per_tuple})
+        return some
+
+    def _extended(self, other: Self) -> Self:
+        both = copy.copy(self)
+        for name in self._per_tuple:
+            setattr(both, name, np.concatenate([getattr(self, name), getattr(other, name)]))
+        return both
+
     def _renumber(self, new_numbers: Integers) -> None:
         self.indices = new_numbers[self.indices]
-        inside = (self.indices >= 0).all(axis=1)
-        for name in self._per_tuple:
-            setattr(self, name, getattr(self, name)[inside])
+        vars(self).update(vars(self._where((self.indices >= 0).all(axis=1))))
 
 
 class Pairs(Tuples):
@@ -117,6 +168,9 @@ class Pairs(Tuples):
         The number of rows of X.
     weights : array-like of shape (n_pairs,), optional
         A weight of 2 counts a pair twice.
+    transitive : bool, default=False
+        Whether a chain of similar pairs makes its ends similar, as with records of one person.
+        It does not with queries and the documents that answer them.
 
     Examples
     --------
@@ -129,7 +183,7 @@ class Pairs(Tuples):
 
     _width, _noun = 2, "pair"
     _per_tuple = ("indices", "weights", "similar")
-    default_score = "pair_auc"
+    transitive = False  # in pairs that an earlier release pickled
 
     def __init__(
         self,
@@ -138,9 +192,62 @@ class Pairs(Tuples):
         *,
         n_samples: int,
         weights: ArrayLike | None = None,
+        transitive: bool = False,
     ) -> None:
         super().__init__(indices, n_samples=n_samples, weights=weights)
-        self.similar = similarity_flags(similar, len(self.indices))
+        check("transitive", transitive, FLAG)
+        self.similar, self.transitive = similarity_flags(similar, len(self.indices)), transitive
+
+    @property
+    def default_score(self) -> str:
+        return "reciprocal_rank" if self.similar.all() else "pair_auc"
+
+    def _extended(self, other: Self) -> Self:
+        both = super()._extended(other)
+        both.transitive = self.transitive and other.transitive
+        return both
+
+
+class Ratings(Tuples):
+    """Pairs of rows with a grade, on any scale, that says how alike they are.
+
+    Parameters
+    ----------
+    indices : array-like of shape (n_pairs, 2)
+        Row numbers into X, from 0.
+    scores : array-like of shape (n_pairs,)
+        Higher is more alike.
+    n_samples : int
+        The number of rows of X.
+    weights : array-like of shape (n_pairs,), optional
+        A weight of 2 counts a pair twice.
+
+    Examples
+    --------
+    >>> import nearfar as nf
+    >>> nf.Ratings([[0, 1], [1, 3], [2, 3]], [5, 1, 3.5], n_samples=4)
+    <3 Ratings among 4 rows>
+    """
+
+    _width, _noun = 2, "pair"
+    _per_tuple = ("indices", "weights", "scores")
+    default_score = "spearman"
+
+    def __init__(
+        self,
+        indices: ArrayLike,
+        scores: ArrayLike,
+        *,
+        n_samples: int,
+        weights: ArrayLike | None = None,
+    ) -> None:
+        super().__init__(indices, n_samples=n_samples, weights=weights)
+        self.scores = checked_grades(scores, len(self.indices))
+
+    def require_enough(self) -> None:
+        super().require_enough()
+        if np.ptp(self.scores[self.weights > 0]) == 0:
+            raise TooLittleSupervision("All pairs have the same score, so none is more alike.")
 
 
 class Triplets(Tuples):
@@ -242,7 +349,28 @@ class Chunks(Constraints):
                 "No chunk with a positive weight has two rows, so no rows are similar."
             )
 
+    def _extended(self, other: Self) -> Any:
+        """Chunks that share a row become one, with the greater weight."""
+        chunks = connected_rows(np.vstack([self.links, other.links]), len(self))
+        weights = np.zeros(len(self))
+        for side in self, other:
+            for chunk, weight in zip(side.indices, side.weights, strict=True):
+                weights[chunk] = np.maximum(weights[chunk], weight)
+        return Chunks(chunks, n_samples=len(self), weights=[weights[c].max() for c in chunks])
+
     def _renumber(self, new_numbers: Integers) -> None:
         chunks = [new_numbers[chunk][new_numbers[chunk] >= 0] for chunk in self.indices]
         self.weights = self.weights[[len(chunk) > 1 for chunk in chunks]]
         self.indices = [chunk for chunk in chunks if len(chunk) > 1]
+
+
+def connected_rows(links: Integers, n_rows: int) -> list[Integers]:
+    """The sets of two or more rows that chains of links join."""
+    graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=(n_rows, n_rows))
+    _, groups = connected_components(graph, directed=False)
+    order = np.argsort(groups, kind="stable")
+    return [
+        rows
+        for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+        if len(rows) > 1
+    ]

@@ -1,11 +1,9 @@
 """Turning one kind of constraint into another, where that is sound."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from nearfar.arrays import Floats
-from nearfar.supervision.constraints import Chunks, Pairs, Quadruplets, Triplets
+from nearfar.supervision.constraints import Chunks, Pairs, Quadruplets, Triplets, connected_rows
 from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision, converts
 from nearfar.supervision.labels import Labels
 from nearfar.warning import warn
@@ -81,22 +79,25 @@ def quadruplets_from_pairs(pairs: Pairs) -> Quadruplets:
     )
 
 
-@converts(Pairs, Chunks)
-def chunks_from_pairs(pairs: Pairs) -> Chunks:
-    """Rows that a chain of similar pairs joins share a class."""
-    left, right = similar_only(pairs).indices.T
-    graph = coo_array((np.ones(len(left)), (left, right)), shape=(pairs.n_samples,) * 2)
-    _, groups = connected_components(graph, directed=False)
-    order = np.argsort(groups, kind="stable")
-    chunks = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
-    return Chunks([chunk for chunk in chunks if len(chunk) > 1], n_samples=pairs.n_samples)
+def matches_in(pairs: Pairs) -> Pairs | Chunks:
+    """The similar pairs: as chunks if they are transitive, or if no two of them share a row."""
+    matches = similar_only(pairs)
+    if pairs.transitive:
+        return Chunks(connected_rows(matches.indices, len(pairs)), n_samples=len(pairs))
+    if np.bincount(matches.indices.ravel()).max() > 1:
+        return matches
+    order = np.argsort(matches.indices.min(axis=1))
+    chunks = np.sort(matches.indices[order], axis=1)
+    return Chunks(chunks, n_samples=len(pairs), weights=matches.weights[order])
 
 
 def pairs_from_chunks(chunks: Chunks) -> Pairs:
     """A chain of similar pairs through each chunk."""
     indices = chunks.links
     weights = np.repeat(chunks.weights, [max(len(chunk) - 1, 0) for chunk in chunks.indices])
-    return Pairs(indices, np.ones(len(indices)), n_samples=chunks.n_samples, weights=weights)
+    return Pairs(
+        indices, np.ones(len(indices)), n_samples=chunks.n_samples, weights=weights, transitive=True
+    )
 
 
 def similar_only(pairs: Pairs) -> Pairs:
@@ -106,17 +107,7 @@ def similar_only(pairs: Pairs) -> Pairs:
         raise TooLittleSupervision(
             "There are only dissimilar pairs, but this learner needs similar pairs."
         )
-    return Pairs(
-        pairs.indices[kept],
-        pairs.similar[kept],
-        n_samples=pairs.n_samples,
-        weights=pairs.weights[kept],
-    )
-
-
-@converts(Triplets, Chunks)
-def chunks_from_triplets(triplets: Triplets) -> Chunks:
-    return chunks_from_pairs(pairs_from_triplets(triplets))
+    return pairs._where(kept)
 
 
 def labels_from_chunks(chunks: Chunks) -> Labels:

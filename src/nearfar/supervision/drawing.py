@@ -1,10 +1,12 @@
 """Drawing pairs and triplets from class labels."""
 
+from typing import Any
+
 import numpy as np
 
 from nearfar.arrays import Integers
-from nearfar.supervision.constraints import Pairs
-from nearfar.supervision.labels import Labels
+from nearfar.supervision.constraints import Chunks, Constraints, Pairs, Quadruplets, Triplets
+from nearfar.supervision.labels import Labels, read_labels
 
 
 class ClassSampler:
@@ -55,3 +57,30 @@ class ClassSampler:
         """`count` similar pairs, then as many dissimilar ones."""
         indices = np.vstack([self.similar_pairs(count), self.dissimilar_pairs(count)])
         return Pairs(indices, np.arange(2 * count) < count, n_samples=len(self.sizes))
+
+
+def drawn_like(given: Constraints, y: Any) -> Any:
+    """Constraints of the same kind that follow from labels, weighing two for each label."""
+    labels = read_labels(y)
+    if len(labels) != len(given):
+        raise ValueError(f"y has {len(labels)} entries, but n_samples is {len(given)}.")
+    labels.require_enough()
+    n_labeled, n_samples = len(labels.labeled), len(labels)
+    sampler, count = ClassSampler(labels, np.random.default_rng(0)), min(10 * n_labeled, 200_000)
+    if isinstance(given, Chunks):
+        classes = np.split(sampler.rows, np.cumsum(labels.class_sizes)[:-1])
+        return Chunks([rows for rows in classes if len(rows) > 1], n_samples=n_samples)
+    near, weights = sampler.similar_pairs(count), np.full(count, 2 * n_labeled / count)
+    triplets = np.column_stack([near, sampler.strangers(near[:, 0])])
+    if isinstance(given, Pairs):
+        pairs = sampler.pairs(count // 2)
+        pairs.weights, pairs.transitive = weights, True
+        return pairs
+    if isinstance(given, Triplets):
+        return Triplets(triplets, n_samples=n_samples, weights=weights)
+    if isinstance(given, Quadruplets):
+        return Quadruplets(triplets[:, [0, 1, 0, 2]], n_samples=n_samples, weights=weights)
+    raise ValueError(
+        "Labels do not say what grade classmates should get. Rate some pairs of them, and add "
+        "those Ratings with +."
+    )

@@ -22,7 +22,11 @@ class Supervision(ABC):
     """What is known about the rows of X. Its length is their number."""
 
     per_row: ClassVar[bool] = False  # whether a row has a truth of its own, apart from other rows
-    default_score: ClassVar[str | None] = None  # None: whichever the caller uses for classes
+
+    @property
+    def default_score(self) -> str | None:
+        """None: whichever the caller uses for classes."""
+        return None
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -96,9 +100,10 @@ def conversion_for(given: Any, kinds: Kinds, user: str) -> Callable[[Any], Super
             return conversion
     taken = [*kinds, *(source for source, target in _CONVERSIONS if target in kinds)]
     names = ("labels as y" if kind.per_row else kind.__name__ for kind in taken)
+    per_row = getattr(given, "per_row", False)
+    what = "a y of several columns" if per_row else f"constraints of type {type(given).__name__}"
     raise ValueError(
-        f"{user} cannot learn from constraints of type {type(given).__name__}. "
-        f"It takes: {', '.join(dict.fromkeys(names))}."
+        f"{user} cannot learn from {what}. It takes: {', '.join(dict.fromkeys(names))}."
     )
 
 

@@ -9,6 +9,7 @@ from nearfar.supervision.constraints import Constraints, Pairs
 from nearfar.supervision.kind import Kinds, Supervision, Unsupervised, conversion_for
 from nearfar.supervision.labeled_pairs import LabeledPairs
 from nearfar.supervision.labels import Labels, read_labels
+from nearfar.supervision.target_matrix import has_several_columns, read_target_matrix
 from nearfar.supervision.targets import (
     Targets,
     looks_continuous,
@@ -22,6 +23,8 @@ def read_y(y: Any, kinds: Kinds, unlabeled: Any = None, target: str = "auto") ->
     """As labels or as a target, whichever is among `kinds`. If both are, its values decide."""
     if isinstance(y, Supervision):
         return y
+    if has_several_columns(y):
+        return read_target_matrix(y)
     if Targets in kinds and (Labels not in kinds or looks_continuous(y)):
         return read_targets(y)
     return read_labels(y, unlabeled, fractions=target == "classes")

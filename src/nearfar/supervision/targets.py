@@ -18,7 +18,8 @@ class Targets(Supervision):
     """A number for each row, or NaN."""
 
     numbers: Floats
-    per_row, default_score = True, "knn_r2"
+    per_row = True
+    default_score = "knn_r2"
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -36,6 +37,11 @@ class Targets(Supervision):
     @property
     def values(self) -> Floats:
         return self.numbers
+
+    @property
+    def standardised(self) -> Floats:
+        known = self.numbers[self.known]
+        return (self.numbers - known.mean()) / known.std()
 
     @property
     def strata(self) -> Integers:

@@ -157,7 +157,7 @@ class MahalanobisMixin(BaseMetricLearner, MetricTransformer):
         self.preprocessor_ = read_preprocessor(self.preprocessor)
         return self
 
-    def _adopt(self, learner: Learner, n_outputs: int | None = None) -> Self:
+    def _adopt(self, learner: Learner, n_outputs: Any = None) -> Self:
         if hasattr(learner, "n_iter_"):
             self.n_iter_ = learner.n_iter_
         return self._keep(learner.components_, n_outputs)

@@ -5,7 +5,8 @@ import numpy as np
 from nearfar.arrays import Floats, Integers
 from nearfar.fitting import Task
 from nearfar.linalg import group_means, principal_rows, weighted_scatter, whitener
-from nearfar.supervision import Chunks, Labels
+from nearfar.supervision import Chunks, Labels, Pairs
+from nearfar.supervision.conversion import matches_in
 
 _TIED, _SINGULAR = 1e-9, 1e-12
 
@@ -39,8 +40,17 @@ def ordered_rows(factor: Floats, criterion: Floats, X: Floats) -> tuple[Floats, 
     return rows, values
 
 
-def chunk_members(supervision: Chunks | Labels) -> tuple[Integers, Integers, Floats]:
-    """The rows that are in a chunk, the chunk of each, and each chunk's weight."""
+def chunk_members(supervision: Chunks | Labels | Pairs) -> tuple[Integers, Integers, Floats]:
+    """The rows that are in a chunk, the chunk of each, and each chunk's weight.
+
+    Matching pairs that overlap are each a chunk, so a row may be listed more than once.
+    """
+    if isinstance(supervision, Pairs):
+        return (
+            supervision.indices.ravel(),
+            np.arange(len(supervision.indices)).repeat(2),
+            supervision.weights,
+        )
     if isinstance(supervision, Labels):
         rows = supervision.labeled
         # A class of one row shows no variation.
@@ -54,3 +64,8 @@ def within_covariance(X: Floats, chunks: Integers, weights: Floats) -> Floats:
     """The weighted covariance of the rows about their own chunks' means."""
     row_weights = weights[chunks]
     return weighted_scatter(X - group_means(X, chunks)[chunks], row_weights / row_weights.sum())
+
+
+def alike(given: Chunks | Labels | Pairs) -> Chunks | Labels | Pairs:
+    """For a method that learns only from which rows are similar."""
+    return matches_in(given) if isinstance(given, Pairs) else given

@@ -1,5 +1,6 @@
 """What NCA and MLKR share: a penalised soft-neighbour loss, minimised over a factor."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -21,7 +22,7 @@ from nearfar.pairwise.softmax import SoftNeighborLoss
 from nearfar.parameters import NON_NEGATIVE, parameter
 from nearfar.solvers.descent import descend
 from nearfar.solvers.lbfgs import Iterate, lbfgs
-from nearfar.supervision import Labels, Targets
+from nearfar.supervision import Labels, TargetMatrix, Targets
 
 _FEW_ROWS = 1000  # below this, float32 saves nothing
 _WIDEST_IN_FLOAT32 = 3000  # beyond this squared norm, rounding would blur the nearest distances
@@ -38,7 +39,7 @@ def sharpened(factor: Floats, X: Floats, rng: np.random.Generator) -> Floats:
 
 
 def penalised_loss(
-    loss: SoftNeighborLoss, origin: Floats, strength: float, factor: Floats
+    loss: Callable[[Floats], tuple[float, Floats]], origin: Floats, strength: float, factor: Floats
 ) -> Iterate:
     """The loss plus strength * |factor - origin|^2."""
     value, gradient = loss(factor)
@@ -49,19 +50,24 @@ def penalised_loss(
 class SoftNeighborLearner(IterativeLearner):
     """NCA on labels, and MLKR on a continuous target."""
 
-    _needs = Needs(factored_beyond=WIDEST_DENSE, sample=SampleSizes(most=100_000, block=5000))
+    _needs = Needs(
+        (Labels, TargetMatrix),
+        factored_beyond=WIDEST_DENSE,
+        sample=SampleSizes(most=100_000, block=5000),
+    )
 
     sampling: str = "auto"
     regularization: float = parameter(1.0, NON_NEGATIVE)
     init: Any = parameter(None, INIT)
     tol: float = 3e-3
 
-    def _learn(self, task: Task[Labels | Targets], previous: Result | None) -> Result:
+    def _learn(
+        self, task: Task[Labels | Targets | TargetMatrix], previous: Result | None
+    ) -> Result:
         given, start = task.supervision, start_from(previous)
         rows, classify = np.flatnonzero(given.known), isinstance(given, Labels)
-        known = given.values[rows]
-        targets: Any = known.astype(np.intp) if classify else (known - known.mean()) / known.std()
-        blocks = task.blocks(targets.astype(np.intp) * classify)
+        targets = given.codes[rows] if isinstance(given, Labels) else given.standardised[rows]
+        blocks = task.blocks(given.strata[rows] * classify)
         X = task.X[rows]
         X -= X.mean(axis=0)
         full = X if task.wide is None else task.wide[rows]
@@ -71,10 +77,10 @@ class SoftNeighborLearner(IterativeLearner):
                 if task.wide is None
                 else np.eye(X.shape[1])
             )
-            origin = sharpened(axes[: self.n_components], X[blocks == 0], task.rng)
+            origin = sharpened(axes[: task.plan.n_components], X[blocks == 0], task.rng)
             mapped, origin = X @ origin.T, task.lift(origin)
         else:
-            origin = initial_factor(self.init, self.n_components, task)
+            origin = initial_factor(self.init, task.plan.n_components, task)
             mapped = full @ origin.T
         spread = np.quantile(np.sum(mapped**2, axis=1), 0.99)
         precise = len(X) <= _FEW_ROWS or spread > _WIDEST_IN_FLOAT32

@@ -1,25 +1,40 @@
 """AutoMetric: choosing the method by cross-validation."""
 
 import time
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
+from scipy.special import expit
+from sklearn.utils import Tags
 
-from nearfar.arrays import Integers, Rows
+from nearfar.arrays import Floats, Integers, Rows
 from nearfar.fitting import Learner, Needs, Result, SampleSizes, Task
 from nearfar.learners.auto.candidates import WIDE
 from nearfar.learners.auto.contest import Contest, Entry
+from nearfar.learners.auto.decisions import pair_decisions
 from nearfar.learners.auto.selection import select
 from nearfar.metric import Metric
 from nearfar.parameters import one_of, parameter
 from nearfar.scoring.folds import Fold, make_folds
 from nearfar.scoring.judge import SCORING, Judge, kinds_of_y
-from nearfar.supervision import Chunks, Constraints, Pairs, Quadruplets, Supervision, Triplets
-from nearfar.supervision.conversion import chunks_from_pairs, require_both_kinds
+from nearfar.supervision import (
+    Chunks,
+    Constraints,
+    Pairs,
+    Quadruplets,
+    Ratings,
+    Supervision,
+    TargetMatrix,
+    Triplets,
+)
+from nearfar.supervision.conversion import matches_in, require_both_kinds
 from nearfar.supervision.kind import Kinds
 
 _ENOUGH_QUERIES, _FEWEST_ROWS, _READINGS_PER_SEARCH = 2000, 300, 25
 _MOST_SEARCH_ROWS = {False: 4000, True: 20_000}  # by whether the data is wide
+_SPARSE_MAP_CELLS = 2**22
 _SEARCH_SHARE, _REFIT_SHARE = 0.6, 0.92  # of max_time: when each must end
 
 
@@ -27,15 +42,17 @@ class AutoMetric(Learner):
     """The default learner: it tries several methods, and keeps what does best on held-out rows.
 
     It cross-validates candidates on the training rows, averages the best, and refits. Plain scaled
-    distance is the answer unless something beats it by more than noise.
+    distance is the answer unless something beats it by more than noise. After labels or pairs, it
+    also has a threshold and probabilities for new pairs.
 
     Parameters
     ----------
     scoring : str or callable, default="auto"
         What to maximise: the name of a score in :mod:`nearfar.evaluation`, or a function. By
         default ``"precision_at_k"`` for labels, or ``"balanced_precision"`` if the classes are far
-        from even; ``"knn_r2"`` for a continuous target; ``"pair_auc"`` for pairs; and
-        ``"triplet_accuracy"`` for triplets and quadruplets.
+        from even; ``"knn_r2"`` for a continuous target; ``"label_overlap"`` for several labels;
+        ``"pair_auc"`` for pairs, or ``"reciprocal_rank"`` if all are similar; ``"spearman"`` for
+        ratings; and ``"triplet_accuracy"`` for triplets and quadruplets.
     scale : {"auto", "columns", "global", None}, default="auto"
         The candidates' `scale`. By default it tries ``"columns"`` and ``"global"``.
     max_time : float or None, default=None
@@ -79,11 +96,12 @@ class AutoMetric(Learner):
 
         Parameters
         ----------
-        X : frame or array-like of shape (n_samples, n_features)
+        X : frame, array-like or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,), optional
             Class labels, or a continuous target as floats. None and NaN mark rows without one.
-        constraints : Pairs, Triplets, Quadruplets or Chunks, optional
-            Used instead of `y`.
+            A matrix holds a 0 or 1 for each of several labels, or several targets.
+        constraints : Pairs, Ratings, Triplets, Quadruplets or Chunks, optional
+            Used instead of `y`. For both, pass ``constraints.with_labels(y)``.
         groups : array-like of shape (n_samples,), optional
             Rows of one group, such as one patient's, stay in one fold.
 
@@ -93,17 +111,53 @@ class AutoMetric(Learner):
         """
         return self._fit(X, y, constraints, groups)
 
+    def predict_pairs_proba(self, A: Rows, B: Rows) -> Floats:
+        """The probability that each row of `A` is the same as that row of `B`.
+
+        It assumes that similar pairs are as common as in training. `predict_pairs` aims at the
+        best F1, so it accepts some pairs under one half. `calibrate_threshold` does not change it.
+
+        Parameters
+        ----------
+        A, B : array-like of shape (n_pairs, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_pairs,)
+        """
+        distances = self._fitted_metric.distance(A, B)
+        if (line := vars(self).get("_pair_line")) is None:
+            raise ValueError(
+                "Probabilities need a fit on labels, or on similar and dissimilar pairs."
+            )
+        return expit(line[0] - line[1] * distances)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.encoder is None
+        return tags
+
     @property
     def _needs(self) -> Needs:
         of_y = kinds_of_y(self.scoring, self.target)
-        kinds: Kinds = (*of_y, Pairs, Triplets, Quadruplets, Chunks)
+        kinds: Kinds = (*of_y, TargetMatrix, Pairs, Ratings, Triplets, Quadruplets, Chunks)
         # The candidates need the user's columns, and ask for their own memory.
-        return Needs(kinds, in_span=False, square_arrays=0, sample=SampleSizes(most=50_000))
+        return Needs(
+            kinds,
+            in_span=False,
+            keeps_sparse=True,
+            square_arrays=0,
+            sample=SampleSizes(most=50_000),
+        )
 
     def _learn(self, task: Task[Supervision], previous: Result | None) -> Result:
-        X, given, started = task.X * task.space.units, task.supervision, task.plan.started
-        if isinstance(given, Pairs) and given.similar.all() and len(task.space.center) >= WIDE:
-            given = chunks_from_pairs(given)  # matching pairs of embeddings
+        X, given, started = task.rows * task.space.units, task.supervision, task.plan.started
+        n_components = task.plan.n_components
+        if issparse(X):  # each fold's map is dense, and must stay small
+            X = csr_array(X)
+            n_components = n_components or int(np.clip(_SPARSE_MAP_CELLS // X.shape[1], 16, 256))
+        if isinstance(given, Pairs) and given.similar.all():
+            given = matches_in(given)
         elif isinstance(given, Pairs):
             require_both_kinds(given)
         if task.groups is not None and not task.groups.any():
@@ -113,7 +167,7 @@ class AutoMetric(Learner):
         )
         limit = self.max_time or np.inf
         options = {
-            "n_components": self.n_components,
+            "n_components": n_components,
             "n_jobs": self.n_jobs,
             "sampling": self.sampling,
             "random_state": int(task.rng.integers(2**31)),
@@ -126,7 +180,7 @@ class AutoMetric(Learner):
             X,
             task.space.sources,
             given,
-            judge,
+            replace(judge, reaching=True),
             folds,
             options,
             task.workers,
@@ -136,11 +190,21 @@ class AutoMetric(Learner):
         chosen, plain = select(contest, self.scale)
         metric = _refit(contest, chosen, started + _REFIT_SHARE * limit)
         results = [_describe(trial, chosen, plain) for trial in contest.trials]
+        outputs = task.cut(metric.components * task.space.units)
+        final = replace(metric, components=outputs / task.space.units)
+        threshold, line = pair_decisions(contest, chosen.models, final) or (None, None)
         return Result(
             metric.components * task.space.units,
+            outputs=outputs,
+            threshold=threshold,
             unit_length=metric.normalize,
             n_blocks=contest.n_blocks,
-            attributes={"choice_": chosen.name, "scoring_": judge.name, "results_": results},
+            attributes={
+                "choice_": chosen.name,
+                "scoring_": judge.name,
+                "results_": results,
+                "_pair_line": line,
+            },
         )
 
 
@@ -153,8 +217,8 @@ def _folds(
 ) -> list[Fold]:
     """Large data needs only some of the folds, and only some of the rows in each."""
     if not given.per_row:
-        # A constraint counts only if all its rows are on one side, which favours large folds.
-        return _usable(make_folds(given, groups, 3, rng))
+        # Only constraints wholly outside a fold are learned from, which favours small folds.
+        return _usable(make_folds(given, groups, 3 if isinstance(given, Chunks) else 5, rng))
     folds = _usable(make_folds(given, groups, 4, rng))
     most, unknown = _MOST_SEARCH_ROWS[n_columns >= WIDE], ~given.known
 
@@ -173,7 +237,7 @@ def _usable(folds: list[Fold]) -> list[Fold]:
 
 def _refit(contest: Contest, trial: Entry, deadline: float) -> Metric:
     """Fit each member on all rows. One that lacks the time keeps the mean of its folds' metrics."""
-    everything = np.arange(len(contest.X))
+    everything = np.arange(contest.X.shape[0])
     metrics = []
     for member in trial.members:
         (own,) = (each for each in contest.trials if each.members == (member,))

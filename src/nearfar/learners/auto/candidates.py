@@ -14,9 +14,20 @@ from nearfar.learners.lrmlmr import LRMLMR
 from nearfar.learners.lsml import LSML
 from nearfar.learners.mlkr import MLKR
 from nearfar.learners.nca import NCA
+from nearfar.learners.ratingmetric import RatingMetric
 from nearfar.learners.rca import RCA
 from nearfar.learners.scml import SCML
-from nearfar.supervision import Chunks, Labels, Pairs, Supervision, Triplets, Unsupervised
+from nearfar.supervision import (
+    Chunks,
+    Labels,
+    Pairs,
+    Quadruplets,
+    Ratings,
+    Supervision,
+    TargetMatrix,
+    Triplets,
+    Unsupervised,
+)
 
 WIDE = 100  # columns, from which data is treated as embeddings
 _WHOLE_CLASS_SCORES = ("map_at_r", "pair_auc", "triplet_accuracy")
@@ -25,10 +36,12 @@ _WHOLE_CLASS_SCORES = ("map_at_r", "pair_auc", "triplet_accuracy")
 class Plain(Learner):
     """Euclidean distance on the scaled columns, and with `n_components` its principal part."""
 
-    _needs = Needs((Unsupervised,), square_arrays=6)
+    _needs = Needs((Unsupervised,), factored_beyond=2**62, square_arrays=6)  # only if sparse
 
     def _learn(self, task: Task[Unsupervised], previous: Result | None) -> Result:
-        return Result(np.eye(task.X.shape[1]))
+        width = task.X.shape[1]
+        kept = width if task.wide is None else min(width, task.plan.n_components or width)
+        return Result(task.lift(np.eye(kept, width)))
 
 
 @dataclass(frozen=True)
@@ -49,26 +62,34 @@ class Candidate:
 
 
 def candidates(
-    supervision: Supervision, scoring: str, n_columns: int, scale: str | None
+    supervision: Supervision, scoring: str, n_columns: int, scale: str | None, sparse: bool
 ) -> list[Candidate]:
     """The most promising first, since `max_time` may cut the list short."""
     wide = n_columns >= WIDE
 
     def each(method: type[Learner], **grid: list[Any]) -> list[Candidate]:
         settings = [tuple(zip(grid, row, strict=True)) for row in zip(*grid.values(), strict=True)]
-        normalize = wide and scale == "global" and method in (RCA, Contrastive)
+        normalize = wide and scale == "global" and method in (RCA, Contrastive, RatingMetric)
         return [Candidate(method, setting, scale, normalize) for setting in settings or [()]]
 
-    if scoring == "knn_r2":
+    if scoring == "knn_r2" or isinstance(supervision, TargetMatrix):
         return each(MLKR, regularization=[10, 1, 0.1])
-    whitening = each(RCA, regularization=[3, 1, 0.3])
+    if isinstance(supervision, Ratings):
+        graded = each(RatingMetric, regularization=[30, 10, 3, 1] if wide else [10, 1, 0.1])
+        return graded + each(LSML, regularization=[0.03]) * (not wide)
+    whitening = each(RCA, regularization=[3, 1, 0.3]) * (not sparse)
     positives = ["all", "nearest"] if scoring in _WHOLE_CLASS_SCORES else ["nearest", "all"]
     contrastive = each(Contrastive, positives=positives)
-    if isinstance(supervision, Chunks):
+    pairs = isinstance(supervision, Pairs)
+    if isinstance(supervision, Chunks) or supervision.default_score == "reciprocal_rank":
         return whitening + contrastive
+    if sparse and isinstance(supervision, Quadruplets):
+        raise ValueError("AutoMetric needs dense rows for Quadruplets. Pass X.toarray().")
+    if sparse:
+        return contrastive + each(RatingMetric, regularization=[10, 1]) * pairs
     if not supervision.per_row:
         found = each(LSML, regularization=[0.3, 0.03, 0.003])
-        if isinstance(supervision, Pairs):
+        if pairs:
             found += each(ITML) + each(LLML, bound=[0.3, 3], balance_pairs=[True, True])
         elif isinstance(supervision, Triplets):
             found += each(LRMLMR) + each(ITML)
@@ -88,3 +109,8 @@ def candidates(
         *each(SHLML, bound=[0.1]),
         *each(RCA),
     ]
+
+
+def safest(found: list[Candidate]) -> Candidate:
+    """What to use when there are too few constraints to judge by: a well-regularised method."""
+    return next((each for each in found if each.method is ITML), found[0])

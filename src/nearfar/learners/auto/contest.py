@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from nearfar.arrays import Floats, Integers
+from nearfar.arrays import Floats, Integers, Matrix
 from nearfar.fitting import Learner
 from nearfar.fitting.inputs import Input
 from nearfar.learners.auto.candidates import WIDE, Candidate, Plain
@@ -20,7 +20,8 @@ from nearfar.resources import Workers
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.judge import Judge
 from nearfar.scoring.validation import Trial, Validation
-from nearfar.supervision import Supervision, TooLittleSupervision
+from nearfar.supervision import Chunks, Supervision, TooLittleSupervision
+from nearfar.warning import ThresholdWarning
 
 _SEARCH_TOL = 0.01
 # What a fold, or the machine, may make impossible. Any other error is a bug, and is raised.
@@ -38,7 +39,7 @@ class Entry(Trial):
 class Contest:
     """Fits and scores candidates on fixed folds, until the deadline."""
 
-    X: Floats
+    X: Matrix
     sources: Integers | None  # as in `Input`
     supervision: Supervision
     judge: Judge
@@ -54,7 +55,7 @@ class Contest:
     @property
     def embeddings(self) -> bool:
         """A table may be as wide once it is encoded, but its columns have units of their own."""
-        return self.X.shape[1] >= WIDE and self.sources is None
+        return bool(self.X.shape[1] >= WIDE and self.sources is None)
 
     @property
     def validation(self) -> Validation:
@@ -66,7 +67,7 @@ class Contest:
         def place(rows: Integers) -> Floats:
             return metric._map(self.X[rows if order is None else order[rows]])
 
-        searched = fold[0] if self.supervision.per_row else fold[0][:0]
+        searched = fold[0][:0] if isinstance(self.supervision, Chunks) else fold[0]
         return self.judge.scores(place, (searched, fold[1]), self.workers)
 
     def fit(
@@ -85,6 +86,7 @@ class Contest:
         with warnings.catch_warnings():
             # A poor or unfinished fit shows in its score.
             warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.simplefilter("ignore", ThresholdWarning)
             warnings.filterwarnings("ignore", ".*(identical rows|zero metric)")
             learner.fit(Input(self.X[rows], self.sources), given)
         self.n_blocks = max(self.n_blocks, getattr(learner, "_n_blocks", 1))

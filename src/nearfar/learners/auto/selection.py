@@ -3,14 +3,16 @@
 import time
 
 import numpy as np
+from scipy.sparse import issparse
 
-from nearfar.learners.auto.candidates import Candidate, Plain, candidates
+from nearfar.learners.auto.candidates import Candidate, Plain, candidates, safest
 from nearfar.learners.auto.contest import Contest, Entry
 from nearfar.scoring.validation import mean_and_error
+from nearfar.supervision.constraints import Tuples
 
 # In standard errors.
 _CLEARLY, _BEYOND_DOUBT = 2, 3
-_FEWEST_SCORES = 10
+_FEWEST_SCORES, _ENOUGH_CONSTRAINTS = 10, 200
 
 
 def select(contest: Contest, scale: str | None) -> tuple[Entry, Entry]:
@@ -19,10 +21,17 @@ def select(contest: Contest, scale: str | None) -> tuple[Entry, Entry]:
     scales = [scale]
     if scale == "auto":
         scales = ["global", "columns"] if contest.embeddings else ["columns", "global"]
+        scales = scales[:1] if issparse(contest.X) else scales
     plains = contest.start([Candidate(Plain, scale=each) for each in scales])
     contest.validation.run(plains, 1)  # however short the time
     contest.advance(plains, n_folds)
-    if sum(map(len, plains[0].scores)) < _FEWEST_SCORES:
+    n_scores = sum(map(len, plains[0].scores))
+    if (
+        isinstance(given := contest.supervision, Tuples)
+        and len(given.indices) < _ENOUGH_CONSTRAINTS
+    ):
+        return _safest_unless_beaten(contest, plains), plains[0]
+    if n_scores < _FEWEST_SCORES:
         return plains[0], plains[0]
 
     def winner(plain: Entry) -> Entry:
@@ -38,12 +47,26 @@ def select(contest: Contest, scale: str | None) -> tuple[Entry, Entry]:
     return chosen, plains[0]
 
 
+def _safest_unless_beaten(contest: Contest, plains: list[Entry]) -> Entry:
+    """Few constraints cannot show that learning helps, though it mostly does."""
+    found = _candidates(contest, plains[0])
+    trials = contest.start(found)
+    contest.advance(trials, len(contest.folds))
+    safe = trials[found.index(safest(found))]
+    for rival in _ranked([*trials, *plains], safe)[:1]:
+        if sum(map(len, rival.scores)) >= _FEWEST_SCORES and rival.beats(safe, _BEYOND_DOUBT):
+            return rival
+    return safe
+
+
+def _candidates(contest: Contest, plain: Entry) -> list[Candidate]:
+    X, scale = contest.X, plain.members[0].scale
+    return candidates(contest.supervision, contest.judge.scoring, X.shape[1], scale, issparse(X))
+
+
 def _best_learned(contest: Contest, plain: Entry) -> Entry:
     """Halve the candidates after half of the folds, then try means of the best methods."""
-    n_folds, scale = len(contest.folds), plain.members[0].scale
-    trials = contest.start(
-        candidates(contest.supervision, contest.judge.scoring, contest.X.shape[1], scale)
-    )
+    n_folds, trials = len(contest.folds), contest.start(_candidates(contest, plain))
     contest.advance(trials, -(-n_folds // 2))
     survivors = _ranked(trials, plain)[: -(-len(trials) // 2)]
     contest.advance(survivors, n_folds)
@@ -73,7 +96,7 @@ def _ranked(trials: list[Entry], plain: Entry) -> list[Entry]:
 
 def _beats_chance(contest: Contest, trial: Entry) -> bool:
     """On noise a winner may beat plain distance, but not its own score on shuffled rows."""
-    order = np.random.default_rng(0).permutation(len(contest.X))
+    order = np.random.default_rng(0).permutation(contest.X.shape[0])
     gains = [
         scores - contest.score(metric, fold, order)
         for metric, scores, fold in zip(trial.models, trial.scores, contest.folds, strict=False)

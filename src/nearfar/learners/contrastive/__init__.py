@@ -15,10 +15,11 @@ from nearfar.learners.contrastive.batches import (
     iterates,
     stop_early,
 )
+from nearfar.learners.contrastive.matches import batches_of
 from nearfar.linalg import aligned, principal_rows, whitener
 from nearfar.parameters import AUTO, COUNT, FLAG, POSITIVE, POSITIVE_SHARE, Rule, one_of, parameter
 from nearfar.solvers.monitor import Solution, Stop
-from nearfar.supervision import Chunks, Labels
+from nearfar.supervision import Chunks, Labels, Pairs
 
 _LEVEL, _ENOUGH_HELD_OUT = 0.01, 300
 _PASSES_OVER_A_CHUNK, _MOST_ITERATIONS_A_CHUNK = 20, 10
@@ -29,8 +30,8 @@ class Contrastive(ScalableLearner):
 
     Each row of a mini-batch picks another by a softmax of ``-d**2 / temperature``, and should pick
     its own class. Training stops when the loss of some held-out rows stops falling, and is then
-    repeated for as long on all rows. From similar pairs, rows that no chain of pairs joins are
-    taken to be different.
+    repeated for as long on all rows. From pairs, only the listed similar ones are matches, unless
+    they are `transitive`.
 
     Parameters
     ----------
@@ -63,7 +64,7 @@ class Contrastive(ScalableLearner):
     """
 
     _needs = Needs(
-        (Labels, Chunks),
+        (Labels, Chunks, Pairs),
         factored_beyond=2048,  # its only d-by-d work is the start
         square_arrays=20,
         sample=SampleSizes(most=200_000),
@@ -79,9 +80,9 @@ class Contrastive(ScalableLearner):
     )
     scale: str | None = "global"
 
-    def _learn(self, task: Task[Labels | Chunks], previous: Result | None) -> Result:
+    def _learn(self, task: Task[Labels | Chunks | Pairs], previous: Result | None) -> Result:
         batches = task.share(
-            partial(Batches, self.positives == "all", self.normalize, self.batch_size)
+            partial(batches_of, self.positives == "all", self.normalize, self.batch_size)
         )
         origin, spread = self._origin(task, batches, final=False)
         temperature = (
@@ -138,4 +139,5 @@ class Contrastive(ScalableLearner):
         variance = np.trace(within) / len(within) or task.mean_variance
         shrunk = (1 - self.shrinkage) * within + self.shrinkage * variance * np.eye(len(within))
         rows, variances = principal_rows(whitener(shrunk), total)
-        return task.lift(rows[: self.n_components]), float(variances[: self.n_components].sum())
+        kept = slice(task.plan.n_components)
+        return task.lift(rows[kept]), float(variances[kept].sum())

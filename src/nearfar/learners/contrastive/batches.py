@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import count
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
@@ -14,7 +15,7 @@ from nearfar.solvers.monitor import Monitor, Stop
 from nearfar.supervision import TooLittleSupervision
 
 STEPS_PER_ITERATION = 10
-_MOST_VALIDATION_ROWS, _MOST_REFERENCE_ROWS = 1000, 10_000
+MOST_VALIDATION_ROWS, _MOST_REFERENCE_ROWS = 1000, 10_000
 _PATIENCE, _LOSS_FLOOR = 3, 0.3
 _STEP, _PULL_BACK = 0.05, 0.01  # as shares of the origin, and of the way back to it
 
@@ -26,9 +27,7 @@ class Batches:
     """
 
     def __init__(self, all_classmates: bool, normalize: bool, batch_size: int, task: Task) -> None:
-        members, self._classes, self._class_weights = chunk_members(task.supervision)
-        if len(np.unique(self._classes)) < 2:
-            raise TooLittleSupervision("The similar pairs join all their rows into only one class.")
+        members = self._read(task.supervision)
         self._sketch, rows = task.X[members], task.rows[members]
         if normalize and not issparse(rows):  # a length depends on where the origin is
             rows += task.space.offset
@@ -43,9 +42,16 @@ class Batches:
         reference = self._rng.permutation(self._rows[False])[:_MOST_REFERENCE_ROWS]
         self._searched, self._n_held_out = np.append(held_out, reference), len(held_out)
 
+    def _read(self, given: Any) -> Integers:
+        """Note what is known, and return the rows that it concerns."""
+        members, self._classes, self._class_weights = chunk_members(given)
+        if len(np.unique(self._classes)) < 2:
+            raise TooLittleSupervision("The similar pairs join all their rows into only one class.")
+        return members
+
     def sizes(self) -> tuple[int, int]:
         """The rows in all, and those held out."""
-        return len(self._classes), self._n_held_out
+        return len(self._sketch), self._n_held_out
 
     def covariances(self, final: bool) -> tuple[Floats, Floats]:
         """Within the classes and in all, on the sketch."""
@@ -84,9 +90,7 @@ class Batches:
         sizes = np.bincount(classes)
         units = np.arange(len(classes)) if np.median(sizes) >= 4 else classes
         order = np.argsort(self._rng.random(units.max() + 1)[units], kind="stable")
-        return order[sizes[classes[order]] > 1][
-            : np.clip(len(order) // 7, 1, _MOST_VALIDATION_ROWS)
-        ]
+        return order[sizes[classes[order]] > 1][: np.clip(len(order) // 7, 1, MOST_VALIDATION_ROWS)]
 
 
 def best_temperature(batches: Shared[Batches], factor: Floats, highest: float) -> float:

@@ -8,6 +8,7 @@ from scipy.optimize import brentq
 from nearfar.arrays import Floats
 from nearfar.fitting import Result, Shared, Task
 from nearfar.learners.llml.problem import PairRiskProblem, box_method, feasible
+from nearfar.learners.llml.threshold import doubt
 from nearfar.linalg import psd_factor
 from nearfar.pairwise.losses import Loss
 from nearfar.solvers.box import BoxProblem, solve_in_box
@@ -50,7 +51,10 @@ def minimize_risk(
     outputs, threshold = task.cut(solution.factor), solution.offset
     if len(outputs) < len(solution.factor):
         threshold = _least_risk_threshold(shared, outputs, bound)
-    kept = {"_uncut_threshold": solution.offset}
+    kept = {
+        "_uncut_threshold": solution.offset,
+        "_threshold_doubt": doubt(task, outputs, threshold),
+    }
     return Result.of(
         solution, outputs=outputs, threshold=threshold, n_blocks=n_blocks, attributes=kept
     )

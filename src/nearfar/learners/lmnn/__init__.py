@@ -109,9 +109,9 @@ class LMNN(IterativeLearner):
     ) -> Result:
         given, monitor, start = task.supervision, task.monitor, start_from(previous)
         if self.init is not None:
-            if self.n_components is None:
+            if task.plan.n_components is None:
                 raise ValueError("init needs n_components: without it, the start plays no part.")
-            first = initial_factor(self.init, self.n_components, task)
+            first = initial_factor(self.init, task.plan.n_components, task)
             start = first if start is None else start
         if isinstance(given, Triplets):
             return Result.of(self._solve_triplets(task, given, monitor, start))
@@ -176,7 +176,7 @@ class LMNN(IterativeLearner):
         pull = pair_pull(targets, (1 - self.push_weight) * weights)
         problem = NarrowHinges(X, self._ridge(task, weights), pull, hinges, task.workers)
         if start is None or self.init is None:
-            start = narrow_start(task, targets, weights, self.n_components, start)
+            start = narrow_start(task, targets, weights, task.plan.n_components, start)
         return problem.solve(start, monitor)
 
     def _ridge(self, task: Task, weights: Floats) -> float:

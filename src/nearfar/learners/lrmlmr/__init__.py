@@ -155,7 +155,7 @@ class LRMLMR(IterativeLearner):
             narrow = narrow_problem(
                 task, comparisons, triplets.weights, reconstruction, mu, lam, eta
             )
-            start = narrow_start(task, comparisons.pairs, similar, self.n_components, start)
+            start = narrow_start(task, comparisons.pairs, similar, task.plan.n_components, start)
             solution = narrow.solve(start, monitor)
         elif self.manifold == "fixed":
             solution = minimize(problem, monitor, start, multipliers)

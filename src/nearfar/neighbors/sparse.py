@@ -1,0 +1,55 @@
+"""Searching sparse rows without making them dense."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.neighbors.search import Neighbors, Search, Summary
+from nearfar.pairwise.tiles import blocks
+from nearfar.resources import Workers
+
+_QUERIES_AT_ONCE, _ROUNDING = 64, 1e-12
+
+
+class SparseSearch:
+    """A few queries span a small space. Any row is a point in it, and a height above it."""
+
+    def __init__(self, rows: Matrix) -> None:
+        self.rows = csr_array(rows, dtype=np.float64)
+        self._squares = self.rows.multiply(self.rows).sum(axis=1)
+
+    def summarise(
+        self,
+        queries: Matrix,
+        k: int | Integers,
+        summary: Callable[[Neighbors], Summary],
+        workers: Workers,
+        groups: tuple[Integers, Integers] | None = None,
+    ) -> list[Summary]:
+        """As `Search.summarise`."""
+        queries = csr_array(queries, dtype=np.float64)
+        depths, found = np.broadcast_to(k, queries.shape[0]), []
+        for part in blocks(0, queries.shape[0], _QUERIES_AT_ONCE):
+            asked, rows = self.beside(queries[part])
+            own = groups and (groups[0][part], groups[1])
+            for near in Search(rows).summarise(asked, depths[part], lambda n: n, workers, own):
+                numbers = slice(part.start + near.queries.start, part.start + near.queries.stop)
+                found.append(summary(near._replace(queries=numbers)))
+        return found
+
+    def beside(self, queries: Matrix) -> tuple[Floats, Floats]:
+        """Dense queries and rows, with the same distance from each query to each row."""
+        gram = (queries @ queries.T).toarray()
+        values, vectors = np.linalg.eigh(gram)
+        kept = values > _ROUNDING * values[-1]
+        basis = vectors[:, kept] / np.sqrt(values[kept])
+        inside = (self.rows @ queries.T).toarray() @ basis
+        above = self._squares - np.sum(inside**2, axis=1)
+        heights = np.sqrt(np.where(above > _ROUNDING * self._squares, above, 0))
+        return np.c_[gram @ basis, np.zeros(len(gram))], np.c_[inside, heights]
+
+
+def search_of(rows: Matrix) -> Search | SparseSearch:
+    return SparseSearch(rows) if issparse(rows) else Search(rows)
