@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from released import pin
+from released import pin, pin_predictors
 from sklearn.base import clone
 
 import nearfar as nf
@@ -62,3 +62,15 @@ def test_a_model_of_the_command_reads_its_table(tmp_path):
         np.testing.assert_allclose(
             metric.transform(pd.read_csv(data)), np.load(expected), atol=1e-9
         )
+
+
+@pytest.mark.parametrize("name", ["classifier", "regressor", "index"])
+def test_a_saved_predictor_or_index_gives_its_stored_answers(name):
+    expected = json.loads((pin_predictors.DATA / "answers.json").read_text("utf-8"))[name]
+    found = pin_predictors.answers(nf.load(pin_predictors.DATA / f"{name}.npz"))
+    assert found.keys() == expected.keys()
+    for key, values in expected.items():
+        if np.asarray(values).dtype.kind == "f":
+            np.testing.assert_allclose(found[key], values, rtol=1e-6, atol=1e-7, err_msg=key)
+        else:
+            assert found[key] == values, key
