@@ -18,8 +18,8 @@ napoleon_use_ivar, napoleon_use_rtype = True, False
 
 # Members that come from these are scikit-learn's to document.
 FOREIGN = "BaseEstimator,TransformerMixin,ClassNamePrefixFeaturesOutMixin,BaseCrossValidator"
-FOREIGN += ",_MetadataRequester,_SetOutputMixin,tuple,object"
-HIDDEN = "shape,set_fit_request,set_partial_fit_request,set_split_request"
+FOREIGN += ",ClassifierMixin,RegressorMixin,_MetadataRequester,_SetOutputMixin,tuple,object"
+HIDDEN = "shape,set_fit_request,set_partial_fit_request,set_score_request,set_split_request"
 HIDDEN += ",joined,known,links,require_enough,strata,values"  # what the package asks constraints
 
 
