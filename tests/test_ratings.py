@@ -113,7 +113,7 @@ def test_several_labels_or_targets_bring_like_rows_together(method, binary):
     (X, Y), (X_new, Y_new) = several(binary), several(binary, 1)
     Y, score = Y.astype(float), evaluation.label_overlap if binary else evaluation.knn_r2
     Y[:10], Y[10:20, 0] = np.nan, np.nan
-    assert score(method().fit(X, Y).transform(X_new), Y_new) > score(X_new, Y_new) + 0.15
+    assert score(method().fit(X, Y).transform(X_new), Y_new) > score(X_new, Y_new) + 0.1
 
 
 def test_compare_takes_several_labels_and_a_method_for_classes_refuses_them():

@@ -55,10 +55,8 @@ class Batches:
 
     def covariances(self, final: bool) -> tuple[Floats, Floats]:
         """Within the classes and in all, on the sketch."""
-        X, classes = self._sketch[self._rows[final]], self._classes[self._rows[final]]
-        present, numbers = np.unique(classes, return_inverse=True)
-        within = within_covariance(X, numbers, self._class_weights[present] + 1e-12)
-        return within, np.atleast_2d(np.cov(X.T))
+        rows = self._rows[final]
+        return self._within(rows), np.atleast_2d(np.cov(self._sketch[rows].T))
 
     def held_out_loss(self, factor: Floats, temperature: float, quick: bool = False) -> float:
         size = max(self._batch_size, 2 * self._n_held_out) if quick else None
@@ -67,6 +65,10 @@ class Batches:
     def next_gradient(self, factor: Floats, temperature: float, final: bool) -> Floats:
         waiting = self._waiting[final] = self._waiting[final] or self._epoch(self._rows[final])
         return self._evaluate(factor, temperature, waiting.pop(0))[1]
+
+    def _within(self, rows: Integers) -> Floats:
+        present, numbers = np.unique(self._classes[rows], return_inverse=True)
+        return within_covariance(self._sketch[rows], numbers, self._class_weights[present] + 1e-12)
 
     def _evaluate(
         self, factor: Floats, temperature: float, rows: Integers, n_anchors: int | None = None

@@ -32,11 +32,10 @@ class MatchBatches(Batches):
         self._row_weights = np.bincount(ends, weights) / np.bincount(ends)
         return members
 
-    def covariances(self, final: bool) -> tuple[Floats, Floats]:
-        inside = self._inside(self._rows[final])
+    def _within(self, rows: Integers) -> Floats:
+        inside = self._inside(rows)
         (left, right), weights = self._sketch[self._pairs[inside].T], self._weights[inside]
-        within = weighted_scatter((left - right) / 2, weights / weights.sum())
-        return within, np.atleast_2d(np.cov(self._sketch[self._rows[final]].T))
+        return weighted_scatter((left - right) / 2, weights / weights.sum())
 
     def _evaluate(
         self, factor: Floats, temperature: float, rows: Integers, n_anchors: int | None = None
