@@ -37,6 +37,13 @@ def test_arrays_sparse_rows_and_single_vectors(kind, tmp_path):
     assert index.explain(rows[:2])[1].cases()[0].differences == []
 
 
+@pytest.mark.parametrize("kind", [np.array, list, tuple, csr_array])
+def test_one_vector_is_one_row_everywhere(kind):
+    index = nf.Index(nf.Metric(np.eye(2)), np.eye(2), ids=["a", "b"]).add(kind([3, 3]), ids="c")
+    assert index.ids[index.search(kind([3, 2]), k=1)[1]].tolist() == [["c"]]
+    assert index.explain(kind([3, 2]), k=1).rows.tolist() == [[2]]
+
+
 def test_it_keeps_its_own_copy():
     X = np.eye(3)
     index = nf.Index(nf.Metric(np.eye(3)), X)

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 from nearfar.moved import keep_old_paths
 
 if TYPE_CHECKING:
+    from nearfar.codes.quantizer import Quantizer
     from nearfar.encoding.encoder import Encoder
+    from nearfar.export.sentence_modules import sentence_transformer_modules
     from nearfar.learners.auto import AutoMetric
     from nearfar.learners.contrastive import Contrastive
     from nearfar.learners.covariance import Covariance
@@ -65,17 +67,21 @@ __all__ = [
     "NeighborRegressor",
     "Pairs",
     "Quadruplets",
+    "Quantizer",
     "RatingMetric",
     "Ratings",
     "TableMetric",
     "Triplets",
     "load",
+    "sentence_transformer_modules",
 ]
 
 # Imported on first use, so that `nearfar --help` and loading a model need no scikit-learn or numba.
 # A name that is not listed is a learner, in the module of its own name.
 _HOMES = {
+    "codes.quantizer": ["Quantizer"],
     "encoding.encoder": ["Encoder"],
+    "export.sentence_modules": ["sentence_transformer_modules"],
     "learners.auto": ["AutoMetric"],
     "learners.llml": ["SHLML"],
     "loading": ["load"],

@@ -23,6 +23,16 @@ def row_batches(X: Matrix) -> list[slice]:
     return [slice(start, start + size) for start in range(0, X.shape[0], size)]
 
 
+def as_rows(X: Rows) -> Rows:
+    """A single vector as one row, and anything else as it is."""
+    if hasattr(X, "detach"):
+        X = as_array(X)
+    if issparse(X):
+        return X.reshape(1, -1) if X.ndim == 1 else X
+    plain = isinstance(X, list | tuple | np.ndarray)
+    return [X] if plain and len(X) and np.ndim(X[0]) == 0 else X
+
+
 def column_names(X: Rows) -> tuple[str, ...] | None:
     """A frame's column names, if all of them are text."""
     names = tuple(getattr(X, "columns", ()))

@@ -9,7 +9,7 @@ from nearfar.metric import Metric, metric_of
 from nearfar.model_file import reading_archive
 
 # Each is imported only when its file is met, so that a Metric needs no scikit-learn or numba.
-_KINDS = "Metric", "Index", "NeighborClassifier", "NeighborRegressor"
+_KINDS = "Metric", "Quantizer", "Index", "NeighborClassifier", "NeighborRegressor"
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -21,7 +21,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    Metric, Index, NeighborClassifier or NeighborRegressor
+    Metric, Quantizer, Index, NeighborClassifier or NeighborRegressor
 
     Raises
     ------
@@ -46,5 +46,10 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def load_metric(path: str | os.PathLike[str]) -> Metric:
     """The metric in a file of any kind."""
-    model = load(path)
-    return metric_of(model.metric if hasattr(model, "search") else model)
+    return metric_in(load(path))
+
+
+def metric_in(model: Any) -> Metric:
+    """The metric of a loaded model."""
+    holds_one = hasattr(model, "search") or hasattr(model, "precision")
+    return metric_of(model.metric if holds_one else model)

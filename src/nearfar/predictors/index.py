@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearfar.arrays import Floats, Integers, Rows
+from nearfar.arrays import Floats, Integers, Rows, as_rows
 from nearfar.encoding.surprises import Surprises
 from nearfar.metric import Metric, metric_of
 from nearfar.model_file import VERSION, write_archive
@@ -102,6 +102,7 @@ class Index:
         Parameters
         ----------
         X : frame, array-like or sparse matrix of shape (n_queries, n_features)
+            One vector counts as one row.
         k : int, default=10
 
         Returns
@@ -118,6 +119,7 @@ class Index:
         Parameters
         ----------
         X : frame, array-like or sparse matrix of shape (n_samples, n_features)
+            One vector counts as one row, and its ID can be given bare.
         ids : array-like of shape (n_samples,), optional
             Needed if the other rows have them.
 
@@ -154,9 +156,7 @@ class Index:
         return Search(self._rows.mapped())
 
     def _read(self, X: Rows) -> KeptRows:
-        if isinstance(X, list | tuple | np.ndarray) and len(X) and np.ndim(X[0]) == 0:
-            X = [X]  # a single vector
-        rows = KeptRows.read(self.metric, X, surprises := Surprises())
+        rows = KeptRows.read(self.metric, as_rows(X), surprises := Surprises())
         surprises.warn()
         return rows
 
@@ -192,7 +192,7 @@ class Index:
 
 
 def _read_ids(ids: ArrayLike | None, first: int, n_rows: int) -> np.ndarray:
-    names = np.arange(first, first + n_rows) if ids is None else np.array(ids)
+    names = np.arange(first, first + n_rows) if ids is None else np.array(ids, ndmin=1)
     if names.shape != (n_rows,):
         raise ValueError(f"ids must have shape ({n_rows},), one for each row; got {names.shape}.")
     names = np.array(names.tolist()) if names.dtype == object else names

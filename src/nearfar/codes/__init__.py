@@ -1,0 +1,1 @@
+"""Vectors as bytes or bits."""
