@@ -95,14 +95,16 @@ def several(binary, seed=0):
     return X, Y > 0.3 if binary else Y * [1, 1000, 0.001, 1]
 
 
-def test_the_loss_of_several_targets_matches_a_naive_one(rng):
+@pytest.mark.parametrize("of_pick", [False, True])
+def test_the_loss_of_several_targets_matches_a_naive_one(of_pick, rng):
     X, Y, factor = rng.normal(size=(40, 4)), rng.normal(size=(40, 3)), rng.normal(size=(2, 4))
 
     def naive(each):
         squares = nf.Metric(each).pairwise(X, squared=True) + np.diag(np.full(40, np.inf))
-        return np.sum((softmax(-squares, axis=1) @ Y - Y) ** 2) / 40
+        chances, misses = softmax(-squares, axis=1), np.sum((Y[:, None] - Y) ** 2, axis=2) / 2
+        return np.sum(chances * misses if of_pick else (chances @ Y - Y) ** 2) / 40
 
-    value, gradient = SoftNeighborLoss(X, Y, False, SERIAL)(factor)
+    value, gradient = SoftNeighborLoss(X, Y, of_pick, SERIAL)(factor)
     assert value == pytest.approx(naive(factor))
     np.testing.assert_allclose(gradient, numeric_gradient(naive, factor), atol=1e-7)
 

@@ -56,7 +56,7 @@ def softmax_sums(
     for rows in _stripes(len(Z), len(Z)):
         chances = xp.exp(_log_chances(device, z, rows)[0])
         if target.ndim == 2:
-            loss, slopes = several_target_slopes(xp, chances, target, rows)
+            loss, slopes = several_target_slopes(xp, chances, target, rows, classify)
             total += loss
             _add_pulls(xp, slopes, rows, slice(None), z, pulled)
             continue
@@ -69,8 +69,15 @@ def softmax_sums(
     return float(total), device.fetch(pulled)
 
 
-def several_target_slopes(xp: Any, chances: Any, targets: Any, rows: slice) -> tuple[Any, Any]:
-    """The squared error of these rows' expected targets, and its slope by each squared distance."""
+def several_target_slopes(
+    xp: Any, chances: Any, targets: Any, rows: slice, of_pick: bool
+) -> tuple[Any, Any]:
+    """The squared error of the picked or the expected targets, and its slope by each d^2."""
+    if of_pick:
+        halves = xp.sum(targets**2, axis=1) / 2
+        misses = halves[rows, None] + halves - targets[rows] @ targets.T
+        errors = xp.sum(chances * misses, axis=1, keepdims=True)
+        return xp.sum(errors, dtype=xp.float64), chances * (errors - misses)
     expected = chances @ targets
     errors = expected - targets[rows]
     along = xp.sum(errors * expected, axis=1, keepdims=True) - errors @ targets.T

@@ -25,7 +25,8 @@ class SoftNeighborLoss:
     """Row i picks another row j of its block with a chance in proportion to exp(-d(i, j)^2).
 
     With `classify`, a row's loss is its chance of picking another class (NCA). Otherwise it is the
-    squared error of the expected target, or of several (MLKR).
+    squared error of the expected target, or of several (MLKR). With several labels, to
+    `classify` is to minimise half the squared error of the picked row's.
     """
 
     def __init__(
@@ -69,7 +70,9 @@ class SoftNeighborLoss:
             for rows in blocks(task.start, task.stop, height):
                 tile = np.matmul(Z[rows], columns, out=buffer[: rows.stop - rows.start])
                 if targets.ndim == 2:
-                    total += _several_targets_pass(tile, rows, Z, half_norms, targets, pulled)
+                    total += _several_targets_pass(
+                        tile, rows, Z, half_norms, targets, self.classify, pulled
+                    )
                 else:
                     total += _softmax_pass(
                         tile, rows.start, Z, half_norms, targets, self.classify, self._bits, pulled
@@ -84,7 +87,13 @@ class SoftNeighborLoss:
 
 
 def _several_targets_pass(
-    tile: Floats, rows: slice, Z: Floats, half_norms: Floats, targets: Floats, pulled: Floats
+    tile: Floats,
+    rows: slice,
+    Z: Floats,
+    half_norms: Floats,
+    targets: Floats,
+    classify: bool,
+    pulled: Floats,
 ) -> float:
     """As `_softmax_pass`, in matrix products."""
     tile -= half_norms
@@ -92,7 +101,7 @@ def _several_targets_pass(
     tile -= tile.max(axis=1, keepdims=True)
     chances = np.exp2(tile.clip(-60, out=tile), out=tile)  # subnormal numbers would slow products
     chances /= chances.sum(axis=1, keepdims=True)
-    loss, slopes = several_target_slopes(np, chances, targets, rows)
+    loss, slopes = several_target_slopes(np, chances, targets, rows, classify)
     pulled += slopes.sum(axis=0)[:, None] * Z - slopes.T @ Z[rows]
     pulled[rows] -= slopes @ Z  # each row of slopes sums to 0
     return float(loss)

@@ -65,7 +65,7 @@ class SoftNeighborLearner(IterativeLearner):
         self, task: Task[Labels | Targets | TargetMatrix], previous: Result | None
     ) -> Result:
         given, start = task.supervision, start_from(previous)
-        rows, classify = np.flatnonzero(given.known), isinstance(given, Labels)
+        rows, classify = np.flatnonzero(given.known), Labels in self._needs.kinds
         targets = given.codes[rows] if isinstance(given, Labels) else given.standardised[rows]
         blocks = task.blocks(given.strata[rows] * classify)
         X = task.X[rows]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.linear_model import Ridge
 
 from nearfar.fitting import Learner, Needs, Result, Task
 from nearfar.learners.contrastive import Contrastive
@@ -44,6 +45,20 @@ class Plain(Learner):
         return Result(task.lift(np.eye(kept, width)))
 
 
+class Predicted(Learner):
+    """The distance between the rows' several targets, as ridge regression predicts them."""
+
+    _needs = Needs((TargetMatrix,), square_arrays=6)
+
+    regularization: float = 0.01
+
+    def _learn(self, task: Task[TargetMatrix], previous: Result | None) -> Result:
+        known = task.supervision.known
+        ridge = Ridge(self.regularization * known.sum() * task.mean_variance)
+        slopes = ridge.fit(task.X[known], task.supervision.standardised[known]).coef_
+        return Result(np.linalg.qr(slopes).R)
+
+
 @dataclass(frozen=True)
 class Candidate:
     """A method and its settings. Those of one method stand together, so each can start warm."""
@@ -72,7 +87,10 @@ def candidates(
         normalize = wide and scale == "global" and method in (RCA, Contrastive, RatingMetric)
         return [Candidate(method, setting, scale, normalize) for setting in settings or [()]]
 
-    if scoring == "knn_r2" or isinstance(supervision, TargetMatrix):
+    if isinstance(supervision, TargetMatrix):
+        linear = each(Predicted, regularization=[0.01, 1]) * (not sparse)
+        return linear + each(MLKR, regularization=[10, 1, 0.1]) + each(NCA)
+    if scoring == "knn_r2":
         return each(MLKR, regularization=[10, 1, 0.1])
     if isinstance(supervision, Ratings):
         graded = each(RatingMetric, regularization=[30, 10, 3, 1] if wide else [10, 1, 0.1])
