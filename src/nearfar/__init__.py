@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from nearfar.moved import keep_old_paths
 
 if TYPE_CHECKING:
+    from nearfar.adapter.estimator import QueryAdapter
     from nearfar.encoding.encoder import Encoder
     from nearfar.learners.auto import AutoMetric
     from nearfar.learners.contrastive import Contrastive
@@ -65,6 +66,7 @@ __all__ = [
     "NeighborRegressor",
     "Pairs",
     "Quadruplets",
+    "QueryAdapter",
     "RatingMetric",
     "Ratings",
     "TableMetric",
@@ -75,6 +77,7 @@ __all__ = [
 # Imported on first use, so that `nearfar --help` and loading a model need no scikit-learn or numba.
 # A name that is not listed is a learner, in the module of its own name.
 _HOMES = {
+    "adapter.estimator": ["QueryAdapter"],
     "encoding.encoder": ["Encoder"],
     "learners.auto": ["AutoMetric"],
     "learners.llml": ["SHLML"],

@@ -82,3 +82,9 @@ def weighted_scatter(rows: Floats, weights: Floats | Integers) -> Floats:
     """The sum of weight * row row^T, for weights of at least 0."""
     scaled = rows * np.sqrt(weights)[:, None]
     return scaled.T @ scaled
+
+
+def unit_rows(X: Floats) -> Floats:
+    """Each row at length 1, unless it is zero."""
+    lengths = np.linalg.norm(X, axis=1, keepdims=True)
+    return X / np.where(lengths > 0, lengths, 1)

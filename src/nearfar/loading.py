@@ -9,7 +9,7 @@ from nearfar.metric import Metric, metric_of
 from nearfar.model_file import reading_archive
 
 # Each is imported only when its file is met, so that a Metric needs no scikit-learn or numba.
-_KINDS = "Metric", "Index", "NeighborClassifier", "NeighborRegressor"
+_KINDS = "Metric", "Index", "NeighborClassifier", "NeighborRegressor", "QueryAdapter"
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -21,7 +21,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    Metric, Index, NeighborClassifier or NeighborRegressor
+    Metric, Index, NeighborClassifier, NeighborRegressor or QueryAdapter
 
     Raises
     ------
@@ -47,4 +47,8 @@ def load(path: str | os.PathLike[str]) -> Any:
 def load_metric(path: str | os.PathLike[str]) -> Metric:
     """The metric in a file of any kind."""
     model = load(path)
+    if hasattr(model, "_adaptation"):
+        raise ValueError(
+            f"{path} is a query adapter, which has no distance. Use nearfar transform."
+        )
     return metric_of(model.metric if hasattr(model, "search") else model)

@@ -21,17 +21,21 @@ from nearfar.evaluation.scores import (
     spearman,
     triplet_accuracy,
 )
+from nearfar.evaluation.search import QueryKFold, SearchComparison, compare_search, search_scores
 from nearfar.evaluation.splitters import ClassKFold, ConstraintKFold
 
 __all__ = [
     "ClassKFold",
     "Comparison",
     "ConstraintKFold",
+    "QueryKFold",
     "RankPath",
+    "SearchComparison",
     "balanced_accuracy",
     "balanced_precision",
     "column_importance",
     "compare",
+    "compare_search",
     "knn_accuracy",
     "knn_r2",
     "label_overlap",
@@ -45,6 +49,7 @@ __all__ = [
     "reciprocal_rank",
     "roc_auc",
     "scorer",
+    "search_scores",
     "spearman",
     "triplet_accuracy",
 ]

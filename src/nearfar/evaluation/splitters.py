@@ -15,7 +15,7 @@ from nearfar.supervision.reading import read_groups
 
 
 @dataclass
-class _Splitter:
+class Splitter:
     n_splits: int = 5
     _: KW_ONLY
     random_state: Any = 0
@@ -30,7 +30,7 @@ class _Splitter:
         return self.n_splits
 
 
-class ConstraintKFold(_Splitter):
+class ConstraintKFold(Splitter):
     """Folds of rows, so that no row is in both a training and a test constraint.
 
     Rows that constraints link stay together, up to a quarter of a fold. Past that, a constraint
@@ -57,7 +57,7 @@ class ConstraintKFold(_Splitter):
         yield from make_folds(y, read_groups(groups, len(y)), self.n_splits, rng)
 
 
-class ClassKFold(_Splitter):
+class ClassKFold(Splitter):
     """Folds of whole classes, to measure a metric on classes that it was not trained on.
 
     Parameters

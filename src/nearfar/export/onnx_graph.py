@@ -1,6 +1,7 @@
 """A metric as an ONNX model."""
 
 import json
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ _OPSET, _IR_VERSION = 13, 7  # old enough for every runtime in use
 
 def onnx_model(metric: Metric, *, float64: bool = False) -> bytes:
     """A graph from rows `X` to ``Z = metric.transform(X)``, with the columns in its metadata."""
-    from onnx import helper, numpy_helper
+    from onnx import helper
 
     bias: Floats
     if float64:
@@ -27,13 +28,25 @@ def onnx_model(metric: Metric, *, float64: bool = False) -> bytes:
     ]
     if metric.normalize:
         nodes.append(helper.make_node("LpNormalization", ["mapped"], ["Z"], axis=1, p=2))
-    kind = helper.np_dtype_to_tensor_dtype(matrix.dtype)
+    metadata = {"columns": json.dumps(input_columns(metric))}
+    if metric.encoding:
+        metadata["encoding"] = metric.encoding.to_json()
     constants = {"center": center, "weights": matrix.T, "bias": bias}
+    return serialised(nodes, constants, matrix.shape[::-1], metadata)
+
+
+def serialised(
+    nodes: list[Any], constants: dict[str, Any], widths: tuple[int, ...], metadata: dict[str, str]
+) -> bytes:
+    """A model from `X` to `Z`, which have these widths and the constants' precision."""
+    from onnx import helper, numpy_helper
+
+    kind = helper.np_dtype_to_tensor_dtype(next(iter(constants.values())).dtype)
     graph = helper.make_graph(
         nodes,
         "metric",
-        [helper.make_tensor_value_info("X", kind, ["rows", matrix.shape[1]])],
-        [helper.make_tensor_value_info("Z", kind, ["rows", matrix.shape[0]])],
+        [helper.make_tensor_value_info("X", kind, ["rows", widths[0]])],
+        [helper.make_tensor_value_info("Z", kind, ["rows", widths[1]])],
         [numpy_helper.from_array(values, name) for name, values in constants.items()],
     )
     model = helper.make_model(
@@ -42,8 +55,5 @@ def onnx_model(metric: Metric, *, float64: bool = False) -> bytes:
         ir_version=_IR_VERSION,
         opset_imports=[helper.make_opsetid("", _OPSET)],
     )
-    metadata = {"columns": json.dumps(input_columns(metric))}
-    if metric.encoding:
-        metadata["encoding"] = metric.encoding.to_json()
     helper.set_model_props(model, metadata)
     return bytes(model.SerializeToString())

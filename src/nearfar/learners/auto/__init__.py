@@ -9,15 +9,17 @@ from scipy.sparse import csr_array, issparse
 from scipy.special import expit
 from sklearn.utils import Tags
 
-from nearfar.arrays import Floats, Integers, Rows
+from nearfar.arrays import Floats, Rows
 from nearfar.fitting import Learner, Needs, Result, SampleSizes, Task
-from nearfar.learners.auto.candidates import WIDE
+from nearfar.fitting.inputs import Input
+from nearfar.fitting.plan import Plan
 from nearfar.learners.auto.contest import Contest, Entry
 from nearfar.learners.auto.decisions import pair_decisions
+from nearfar.learners.auto.folds import class_groups, search_folds
 from nearfar.learners.auto.selection import select
+from nearfar.learners.auto.unsupervised import OwnNeighbors, neighbor_pairs
 from nearfar.metric import Metric
-from nearfar.parameters import one_of, parameter
-from nearfar.scoring.folds import Fold, make_folds
+from nearfar.parameters import FLAG, one_of, parameter
 from nearfar.scoring.judge import SCORING, Judge, kinds_of_y
 from nearfar.supervision import (
     Chunks,
@@ -32,8 +34,7 @@ from nearfar.supervision import (
 from nearfar.supervision.conversion import matches_in, require_both_kinds
 from nearfar.supervision.kind import Kinds
 
-_ENOUGH_QUERIES, _FEWEST_ROWS, _READINGS_PER_SEARCH = 2000, 300, 25
-_MOST_SEARCH_ROWS = {False: 4000, True: 20_000}  # by whether the data is wide
+_READINGS_PER_SEARCH = 25
 _SPARSE_MAP_CELLS = 2**22
 _SEARCH_SHARE, _REFIT_SHARE = 0.6, 0.92  # of max_time: when each must end
 
@@ -43,7 +44,8 @@ class AutoMetric(Learner):
 
     It cross-validates candidates on the training rows, averages the best, and refits. Plain scaled
     distance is the answer unless something beats it by more than noise. After labels or pairs, it
-    also has a threshold and probabilities for new pairs.
+    also has a threshold and probabilities for new pairs. With `n_components` and nothing to learn
+    from, it keeps each row's nearest rows as well as it can.
 
     Parameters
     ----------
@@ -53,6 +55,9 @@ class AutoMetric(Learner):
         from even; ``"knn_r2"`` for a continuous target; ``"label_overlap"`` for several labels;
         ``"pair_auc"`` for pairs, or ``"reciprocal_rank"`` if all are similar; ``"spearman"`` for
         ratings; and ``"triplet_accuracy"`` for triplets and quadruplets.
+    new_classes : bool, default=False
+        Whether the metric will be used on classes that it has not seen. Whole classes are then
+        held out, so it learns only what carries over to them.
     scale : {"auto", "columns", "global", None}, default="auto"
         The candidates' `scale`. By default it tries ``"columns"`` and ``"global"``.
     max_time : float or None, default=None
@@ -83,6 +88,7 @@ class AutoMetric(Learner):
     scoring: Any = parameter("auto", SCORING)
     target: str = "auto"
     scale: str | None = parameter("auto", one_of("auto", "columns", "global", None))
+    new_classes: bool = parameter(False, FLAG)
     unlabeled: Any = None
     max_time: float | None = None
     random_state: Any = 0
@@ -140,7 +146,16 @@ class AutoMetric(Learner):
     @property
     def _needs(self) -> Needs:
         of_y = kinds_of_y(self.scoring, self.target)
-        kinds: Kinds = (*of_y, TargetMatrix, Pairs, Ratings, Triplets, Quadruplets, Chunks)
+        kinds: Kinds = (
+            *of_y,
+            TargetMatrix,
+            Pairs,
+            Ratings,
+            Triplets,
+            Quadruplets,
+            Chunks,
+            OwnNeighbors,
+        )
         # The candidates need the user's columns, and ask for their own memory.
         return Needs(
             kinds,
@@ -150,13 +165,23 @@ class AutoMetric(Learner):
             sample=SampleSizes(most=50_000),
         )
 
+    def _solve(
+        self, data: Input, y: Any, constraints: Any, groups: Any, plan: Plan
+    ) -> tuple[Task[Any], dict[str, Any]]:
+        if y is None and constraints is None and self.n_components is not None:
+            constraints = OwnNeighbors(data.rows.shape[0])
+        return super()._solve(data, y, constraints, groups, plan)
+
     def _learn(self, task: Task[Supervision], previous: Result | None) -> Result:
         X, given, started = task.rows * task.space.units, task.supervision, task.plan.started
         n_components = task.plan.n_components
         if issparse(X):  # each fold's map is dense, and must stay small
             X = csr_array(X)
             n_components = n_components or int(np.clip(_SPARSE_MAP_CELLS // X.shape[1], 16, 256))
-        if isinstance(given, Pairs) and given.similar.all():
+        scale = self.scale
+        if isinstance(given, OwnNeighbors):
+            given, scale = neighbor_pairs(task, X, scale)
+        elif isinstance(given, Pairs) and given.similar.all():
             given = matches_in(given)
         elif isinstance(given, Pairs):
             require_both_kinds(given)
@@ -174,7 +199,8 @@ class AutoMetric(Learner):
         }
         # How long X took to read says how much of it this machine can search in the time.
         share = min(1, limit / (_READINGS_PER_SEARCH * (time.monotonic() - started)))
-        folds = _folds(given, task.groups, X.shape[1], share, task.rng)
+        groups = class_groups(given, task.groups) if self.new_classes else task.groups
+        folds = search_folds(given, groups, X.shape[1], share, task.rng)
         deadline = started + _SEARCH_SHARE * limit
         contest = Contest(
             X,
@@ -187,7 +213,7 @@ class AutoMetric(Learner):
             deadline,
             self.verbose,
         )
-        chosen, plain = select(contest, self.scale)
+        chosen, plain = select(contest, scale)
         metric = _refit(contest, chosen, started + _REFIT_SHARE * limit)
         results = [_describe(trial, chosen, plain) for trial in contest.trials]
         outputs = task.cut(metric.components * task.space.units)
@@ -206,33 +232,6 @@ class AutoMetric(Learner):
                 "_pair_line": line,
             },
         )
-
-
-def _folds(
-    given: Supervision,
-    groups: Integers | None,
-    n_columns: int,
-    share: float,
-    rng: np.random.Generator,
-) -> list[Fold]:
-    """Large data needs only some of the folds, and only some of the rows in each."""
-    if not given.per_row:
-        # Only constraints wholly outside a fold are learned from, which favours small folds.
-        return _usable(make_folds(given, groups, 3 if isinstance(given, Chunks) else 5, rng))
-    folds = _usable(make_folds(given, groups, 4, rng))
-    most, unknown = _MOST_SEARCH_ROWS[n_columns >= WIDE], ~given.known
-
-    def sample(rows: Integers, size: int) -> Integers:
-        rows, size = rng.permutation(rows), min(size, max(int(share * len(rows)), _FEWEST_ROWS))
-        return np.sort(rows[np.argsort(unknown[rows], kind="stable")][:size])
-
-    queries = np.cumsum([len(held_out) for _, held_out in folds])
-    needed = folds[: np.searchsorted(queries, _ENOUGH_QUERIES) + 1]
-    return [(sample(kept, most), sample(held, 2 * _ENOUGH_QUERIES)) for kept, held in needed]
-
-
-def _usable(folds: list[Fold]) -> list[Fold]:
-    return [(kept, held_out) for kept, held_out in folds if len(kept) and len(held_out)]
 
 
 def _refit(contest: Contest, trial: Entry, deadline: float) -> Metric:

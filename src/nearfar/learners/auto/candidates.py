@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 from nearfar.fitting import Learner, Needs, Result, Task
+from nearfar.learners.auto.unsupervised import NeighborPairs
 from nearfar.learners.contrastive import Contrastive
 from nearfar.learners.itml import ITML
 from nearfar.learners.lfda import LFDA
@@ -14,6 +15,7 @@ from nearfar.learners.llml import LLML, SHLML
 from nearfar.learners.lrmlmr import LRMLMR
 from nearfar.learners.lsml import LSML
 from nearfar.learners.mlkr import MLKR
+from nearfar.learners.mmc import MMC
 from nearfar.learners.nca import NCA
 from nearfar.learners.ratingmetric import RatingMetric
 from nearfar.learners.rca import RCA
@@ -87,6 +89,8 @@ def candidates(
         normalize = wide and scale == "global" and method in (RCA, Contrastive, RatingMetric)
         return [Candidate(method, setting, scale, normalize) for setting in settings or [()]]
 
+    if isinstance(supervision, NeighborPairs):
+        return [Candidate(Plain, (), scale, normalize=True), *each(Contrastive, positives=["all"])]
     if isinstance(supervision, TargetMatrix):
         linear = each(Predicted, regularization=[0.01, 1]) * (not sparse)
         return linear + each(MLKR, regularization=[10, 1, 0.1]) + each(NCA)
@@ -104,11 +108,12 @@ def candidates(
     if sparse and isinstance(supervision, Quadruplets):
         raise ValueError("AutoMetric needs dense rows for Quadruplets. Pass X.toarray().")
     if sparse:
-        return contrastive + each(RatingMetric, regularization=[10, 1]) * pairs
+        return contrastive[:1] + each(RatingMetric, regularization=[10, 1]) * pairs
     if not supervision.per_row:
         found = each(LSML, regularization=[0.3, 0.03, 0.003])
         if pairs:
             found += each(ITML) + each(LLML, bound=[0.3, 3], balance_pairs=[True, True])
+            found += each(MMC, diagonal=[True])
         elif isinstance(supervision, Triplets):
             found += each(LRMLMR) + each(ITML)
         return whitening + contrastive + found[:1] if wide and len(found) > 3 else found

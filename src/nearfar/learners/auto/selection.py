@@ -1,12 +1,14 @@
 """AutoMetric's rules: which scales to try, which candidates go on, and what is finally chosen."""
 
 import time
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
 from nearfar.learners.auto.candidates import Candidate, Plain, candidates, safest
 from nearfar.learners.auto.contest import Contest, Entry
+from nearfar.learners.auto.unsupervised import NeighborPairs
 from nearfar.scoring.validation import mean_and_error
 from nearfar.supervision.constraints import Tuples
 
@@ -25,11 +27,10 @@ def select(contest: Contest, scale: str | None) -> tuple[Entry, Entry]:
     plains = contest.start([Candidate(Plain, scale=each) for each in scales])
     contest.validation.run(plains, 1)  # however short the time
     contest.advance(plains, n_folds)
+    given: Any = contest.supervision
     n_scores = sum(map(len, plains[0].scores))
-    if (
-        isinstance(given := contest.supervision, Tuples)
-        and len(given.indices) < _ENOUGH_CONSTRAINTS
-    ):
+    told = isinstance(given, Tuples) and not isinstance(given, NeighborPairs)
+    if told and len(given.indices) < _ENOUGH_CONSTRAINTS:
         return _safest_unless_beaten(contest, plains), plains[0]
     if n_scores < _FEWEST_SCORES:
         return plains[0], plains[0]
@@ -84,6 +85,10 @@ def _best_learned(contest: Contest, plain: Entry) -> Entry:
     if others:
         mixes.append([*others[:2], plain])
     means = [contest.mean_of([best, *mix]) for mix in mixes if time.monotonic() < contest.deadline]
+    # Listed constraints cannot show the harm of a dropped direction, and a mean drops fewer.
+    if means and not contest.supervision.per_row:
+        mean = _ranked(means, plain)[0]
+        return best if best.beats(mean, _CLEARLY) else mean
     return _ranked([best, *means], plain)[0]
 
 

@@ -1,0 +1,1 @@
+"""Adapting the queries of a search whose documents stay as they are."""

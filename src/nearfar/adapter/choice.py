@@ -1,0 +1,143 @@
+"""Choosing each part's strength on held-out queries, without harm to unseen documents."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearfar.adapter.adaptation import Adaptation
+from nearfar.adapter.corpus import Corpus
+from nearfar.adapter.linear import PENALTIES, LinearPath, temperature_of
+from nearfar.adapter.local import LOCALS, Local
+from nearfar.arrays import Floats, Integers
+from nearfar.scoring.folds import Fold
+from nearfar.scoring.retrieval import cited, copies, gains_of, ndcg, query_folds, unseen_ndcg
+from nearfar.scoring.validation import Trial, Validation, mean_and_error
+
+_K, _FOLDS, _ENOUGH_QUERIES, _FEWEST_QUERIES = 10, 4, 2000, 20
+_CLEARLY, _BEYOND_DOUBT = 2, 3  # standard errors
+_BEARABLE_LOSS = 0.01  # of nDCG on unseen documents
+
+
+class Recipe(NamedTuple):
+    """Which parts an adapter has."""
+
+    linear: int | None = None  # a place in `PENALTIES`
+    local: Local | None = None
+
+    @property
+    def name(self) -> str:
+        parts = [] if self.linear is None else [f"linear (penalty {PENALTIES[self.linear]})"]
+        if self.local:
+            parts.append(f"local (narrowness {self.local.narrowness}, ridge {self.local.ridge})")
+        return " + ".join(parts) or "unchanged"
+
+    def fitted(self, path: LinearPath) -> Adaptation:
+        base = Adaptation(None if self.linear is None else path.at(self.linear))
+        return self.local.added_to(base, path.corpus, path.rows) if self.local else base
+
+
+class Outcome(NamedTuple):
+    """A recipe's gains in nDCG over the raw queries."""
+
+    gain: float
+    standard_error: float
+    unseen_gain: float
+    unseen_standard_error: float
+
+    @property
+    def worth(self) -> float:
+        """Memory of the training queries must not be bought with the documents that they lack."""
+        loss = -min(np.nan_to_num(self.unseen_gain), 0)
+        return self.gain - loss if loss <= _BEARABLE_LOSS else -np.inf
+
+
+@dataclass
+class Tryouts:
+    """Recipes on the same folds."""
+
+    corpus: Corpus
+    folds: list[Fold]
+    temperature: float
+    outcomes: dict[Recipe, Outcome] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._paths = [LinearPath(self.corpus, rows, self.temperature) for rows, _ in self.folds]
+        self._raw = self._scores(Recipe())
+        self.outcomes[Recipe()] = Outcome(0.0, 0.0, 0.0, 0.0)
+
+    @property
+    def best(self) -> Recipe:
+        return max(self.outcomes, key=lambda recipe: self.outcomes[recipe].worth)
+
+    def attempt(self, recipe: Recipe) -> Outcome:
+        everywhere, unseen = (self._scores(recipe) - self._raw).T
+        self.outcomes[recipe] = Outcome(
+            *mean_and_error(everywhere), *mean_and_error(unseen[~np.isnan(unseen)])
+        )
+        return self.outcomes[recipe]
+
+    def convincing(self, recipe: Recipe) -> bool:
+        """Steering towards popular documents may gain, but does so for the wrong query too."""
+        outcome = self.outcomes[recipe]
+        if outcome.gain <= _CLEARLY * outcome.standard_error:
+            return False
+        lead, error = mean_and_error((self._scores(recipe) - self._scores(recipe, True))[:, 0])
+        return lead > _BEYOND_DOUBT * error
+
+    def _scores(self, recipe: Recipe, shuffled: bool = False) -> Floats:
+        def fit(fold: int, _: Integers) -> Adaptation:
+            return recipe.fitted(self._paths[fold])
+
+        trial = Trial(recipe.name, fit)
+        Validation(self.folds, partial(self._score, shuffled)).run([trial])
+        return np.vstack(trial.scores)
+
+    def _score(self, shuffled: bool, adaptation: Adaptation, fold: Fold) -> Floats:
+        """Each held-out query's nDCG: in all, and on documents that no training query cites."""
+        corpus, (training, held_out) = self.corpus, fold
+        asked = np.random.default_rng(0).permutation(held_out) if shuffled else held_out
+        grades, seen = corpus.grades[held_out], cited(corpus.grades[training])
+        depth = _K + min(int(np.diff(grades.indptr).max()), 100)
+        found = corpus.best(adaptation(corpus.queries[asked]), depth)
+        return np.c_[
+            ndcg(gains_of(found, grades), grades, _K), unseen_ndcg(found, grades, seen, _K)
+        ]
+
+
+def choose(corpus: Corpus, rng: np.random.Generator) -> tuple[Adaptation, list[dict[str, Any]]]:
+    """The adaptation on all queries, and an account of what was tried."""
+    groups = copies(corpus.queries)
+    if groups.max() + 1 < _FEWEST_QUERIES:
+        raise ValueError(
+            f"Only {groups.max() + 1} different queries have a relevant document. An adapter "
+            f"needs at least {_FEWEST_QUERIES} to judge itself by, and usually a few hundred to "
+            "help."
+        )
+    folds = query_folds(groups, _FOLDS, rng)
+    folds = folds[
+        : np.searchsorted(np.cumsum([len(rows) for _, rows in folds]), _ENOUGH_QUERIES) + 1
+    ]
+    tryouts, gains = Tryouts(corpus, folds, temperature_of(corpus)), [0.0]
+    for place in range(len(PENALTIES)):
+        outcome = tryouts.attempt(Recipe(place))
+        gains.append(outcome.gain)
+        harmful = outcome.unseen_gain + outcome.unseen_standard_error < -2 * _BEARABLE_LOSS
+        if harmful or outcome.gain < max(gains) - outcome.standard_error / 2:
+            break  # a weaker penalty only goes further
+    linear = tryouts.best.linear
+    for local in LOCALS:
+        tryouts.attempt(Recipe(None, local))
+    if linear is not None:
+        for local in sorted(LOCALS, key=lambda each: -tryouts.outcomes[Recipe(None, each)].worth)[
+            :3
+        ]:
+            tryouts.attempt(Recipe(linear, local))
+    chosen = tryouts.best if tryouts.convincing(tryouts.best) else Recipe()
+    results = [
+        {"name": recipe.name, **outcome._asdict(), "chosen": recipe == chosen}
+        for recipe, outcome in tryouts.outcomes.items()
+    ]
+    everything = LinearPath(corpus, np.arange(len(corpus.queries)), tryouts.temperature)
+    return chosen.fitted(everything), results
