@@ -24,6 +24,7 @@ from nearfar.cli.options import (
     Scoring,
     Settings,
     TableOutput,
+    Transitive,
     TripletsFile,
     answers,
     reads,
@@ -90,6 +91,7 @@ def fit(
     settings: Settings = None,
     pairs: PairsFile = None,
     triplets: TripletsFile = None,
+    transitive: Transitive = False,
     continuous: Continuous = False,
     scoring: Scoring = "auto",
 ) -> Any:
@@ -97,7 +99,7 @@ def fit(
     from nearfar.cli import fitting
     from nearfar.cli.training import Sources
 
-    sources = Sources(data, reading, pairs, triplets, continuous)
+    sources = Sources(data, reading, pairs, triplets, continuous, transitive)
     if predictor:
         from nearfar.cli import fitting_predictor
 
@@ -160,8 +162,22 @@ def neighbors(
         str | None, typer.Option(metavar="NAME", help="The queries' sheet or array.")
     ] = None,
     continuous: Continuous = False,
+    within: Annotated[
+        bool,
+        typer.Option("--within", help="List every pair under the model's threshold: duplicates."),
+    ] = False,
+    distance: Annotated[
+        float | None,
+        typer.Option(metavar="NUMBER", help="List every pair within this distance instead."),
+    ] = None,
 ) -> Any:
-    """Find each row's nearest rows, and the label that they vote for."""
+    """Find each row's nearest rows and their vote, or with --within all the duplicates."""
+    if within or distance is not None:
+        from nearfar.cli import duplicates
+
+        return duplicates.run(
+            model, data, reading, query, query_sheet, distance, continuous, output
+        )
     from nearfar.cli import searching
 
     return searching.run(model, data, reading, query, query_sheet, k, continuous, output)
@@ -183,13 +199,14 @@ def compare(
     output: TableOutput = None,
     pairs: PairsFile = None,
     triplets: TripletsFile = None,
+    transitive: Transitive = False,
     continuous: Continuous = False,
 ) -> Any:
     """Cross-validate several methods beside plain distance."""
     from nearfar.cli import comparing
     from nearfar.cli.training import Sources
 
-    sources = Sources(data, reading, pairs, triplets, continuous)
+    sources = Sources(data, reading, pairs, triplets, continuous, transitive)
     return comparing.run(sources, methods or [], settings or [], scoring, folds, output)
 
 

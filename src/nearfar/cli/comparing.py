@@ -21,6 +21,7 @@ _USUAL = {
     "classes": ["autometric", "llml", "nca", "lmnn", "lfda"],
     "target": ["autometric", "mlkr"],
     "pairs": ["autometric", "llml", "itml", "mmc", "rca"],
+    "ratings": ["autometric", "ratingmetric", "lsml"],
     "triplets": ["autometric", "lrmlmr", "lmnn", "scml", "lsml"],
 }
 _NUMBERS = "score", "gain", "low", "high", "seconds"
@@ -39,7 +40,7 @@ def run(
     # The usual methods depend on the table, but a slip should be refused before it is read.
     candidates = make_learners(list(methods()) if everything or not names else names, settings)
     with table_target(output, sources.files) as target:
-        training = sources.read(take_unlabeled(candidates))
+        training = sources.read(take_unlabeled(candidates), sparse=True)
         data = training.describe()
         if not names:
             candidates = make_learners(_USUAL[training.kind], settings)
@@ -70,8 +71,8 @@ def _compare_each(
     def beside_plain(named: dict[str, Learner]) -> Comparison:
         return compare(
             named,
-            file.table,
-            file.labels,
+            file.rows,
+            file.labels if training.constraints is None else None,
             constraints=training.constraints,
             groups=file.groups,
             scoring=scoring,

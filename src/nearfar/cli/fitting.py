@@ -39,7 +39,7 @@ def fit(
         sources, continuous=sources.continuous or name == "MLKR" or scoring == "knn_r2"
     )
     sources = sources.with_curves() if name == "TableMetric" else sources
-    training = sources.read(take_unlabeled([learner]), optional=name == "Covariance")
+    training = sources.read(take_unlabeled([learner]), optional=name == "Covariance", sparse=True)
     result = run(training, learner, output, report, scoring=scoring)
     if output:
         model = shlex.quote(str(output))
@@ -81,7 +81,7 @@ def run(
 
     with progress("Fitting on all rows"):
         fitted = fit_rows(learner, file, training.constraints, np.arange(len(table)))
-    metric = fitted.metric_
+    metric = file.named(fitted.metric_)
     if choice := getattr(fitted, "choice_", None):
         say(f"On all rows, {name} chose: {choice}.")
     # The model comes first, so that a failure in the report does not lose the fit.
@@ -89,7 +89,7 @@ def run(
         metric.save(output)
         say(
             f"Saved {output}: fitted on all {count(len(table), 'row')}, it maps "
-            f"{count(len(table.columns), 'column')} to "
+            f"{count(file.n_columns, 'column')} to "
             f"{count(len(metric.components), 'dimension')}."
         )
     if report:
@@ -99,7 +99,7 @@ def run(
             method = f"{name} ({choice})" if choice else name
             page = render(
                 assessment,
-                table,
+                file,
                 metric,
                 source=training.source,
                 method=method,

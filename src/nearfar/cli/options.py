@@ -87,11 +87,14 @@ TableOutput = Annotated[
 ]
 PairsFile = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Instead of labels: two rows, and whether they are similar."),
+    typer.Option(metavar="FILE", help="Two rows a line, and whether or how much they are alike."),
 ]
 TripletsFile = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Instead of labels: a row, a near row and a far row."),
+    typer.Option(metavar="FILE", help="A row, a near row and a far row a line."),
+]
+Transitive = Annotated[
+    bool, typer.Option("--transitive", help="In --pairs, A like B and B like C means A like C.")
 ]
 Scoring = Annotated[
     str, typer.Option(metavar="NAME", help="The score, such as balanced_accuracy or map_at_r.")

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any
 
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
+from nearfar.cli.terminal import progress
+from nearfar.cli.transforming import MappedFile
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.decimal_mark import DecimalMark
 from nearfar.encoding.encoding import Encoding
@@ -20,6 +22,7 @@ from nearfar.tables.batches import Batch
 from nearfar.tables.labels import read_label_column
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.source import find_column
+from nearfar.tables.writing import Piece
 from nearfar.wording import listed, quoted
 
 
@@ -37,7 +40,7 @@ class Reference:
     """Mapped rows, with labels that are text or None, floats with NaN, or absent."""
 
     def __init__(self, mapped: Floats, label: str | None, labels: Any, ids: Any) -> None:
-        self.label, self.labels, self.ids, self._search = label, labels, ids, Search(mapped)
+        self.label, self.labels, self.ids, self.search = label, labels, ids, Search(mapped)
         if labels is not None and labels.dtype.kind != "f":
             # Numbered by name, so that the order of the rows cannot settle a tie.
             self._classes = sorted(set(labels.tolist()) - {None})
@@ -47,9 +50,9 @@ class Reference:
     def find(self, queries: Floats, first: int, k: int, among_themselves: bool) -> Found:
         """The `k` nearest rows to the queries, whose numbers start at `first`."""
         numbers = np.arange(first, first + len(queries))
-        groups = (numbers, np.arange(len(self._search.rows))) if among_themselves else None
+        groups = (numbers, np.arange(len(self.search.rows))) if among_themselves else None
         with start_workers(None) as workers:
-            parts = self._search.summarise(
+            parts = self.search.summarise(
                 queries, k, lambda near: (*near.first(k), self._vote(near)), workers, groups
             )
         distances, rows, votes = map(np.concatenate, zip(*parts, strict=True))
@@ -64,7 +67,28 @@ class Reference:
         return np.array([*self._classes, None], dtype=object)[winners]
 
 
-def read_reference(
+def filled(labels: Any) -> Any:
+    """Labels as a table's cells."""
+    return labels if labels.dtype.kind == "f" else np.where(labels.astype(bool), labels, "")
+
+
+def read_searched(
+    source: MappedFile, metric: Metric, reading: ReadOptions, continuous: bool, as_queries: bool
+) -> tuple[Reference, list[tuple[Piece, Floats]]]:
+    """A file to search; and its pieces if they are the queries too, as a pipe is read once."""
+    own: list[tuple[Piece, Floats]] = []
+
+    def remembered(batch: Batch, mapped: Floats) -> tuple[Batch, Floats]:
+        if as_queries:
+            own.append((batch.others, mapped))
+        return batch, mapped
+
+    with progress(f"Reading {source.path}") as show:
+        pieces = starmap(remembered, source.pieces(show))
+        return _gather(pieces, metric, reading, continuous), own
+
+
+def _gather(
     pieces: Iterable[tuple[Batch, Floats]], metric: Metric, reading: ReadOptions, continuous: bool
 ) -> Reference:
     """Gather a file's mapped rows, IDs and labels. The label is by default that of the fit."""

@@ -3,21 +3,17 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain, islice, starmap
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from nearfar.arrays import Floats
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
-from nearfar.cli.reference import Found, Reference, read_reference
+from nearfar.cli.reference import Found, Reference, filled, read_searched
 from nearfar.cli.terminal import fits_the_screen, progress, say, say_table
 from nearfar.cli.training import label_file
 from nearfar.cli.transforming import MappedFile
 from nearfar.loading import load_metric
 from nearfar.pairwise.tiles import blocks
-from nearfar.tables.batches import Batch
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.writing import Piece, beside, write_table
 from nearfar.wording import count
@@ -39,16 +35,7 @@ def run(
     with table_target(output, [model, data, query, label_file(reading)]) as target:
         metric, among_themselves = load_metric(model), query is None and query_sheet is None
         source = MappedFile(data, metric, reading)
-        own: list[tuple[Piece, Floats]] = []
-
-        def remembered(batch: Batch, mapped: Floats) -> tuple[Batch, Floats]:
-            if among_themselves:  # a pipe cannot be read twice
-                own.append((batch.others, mapped))
-            return batch, mapped
-
-        with progress(f"Reading {data}") as show:
-            pieces = starmap(remembered, source.pieces(show))
-            reference = read_reference(pieces, metric, reading, continuous)
+        reference, own = read_searched(source, metric, reading, continuous, among_themselves)
         result: dict[str, Any] = {"data": source.describe(), "label": reference.label}
         result["k"] = k = _possible(k, source.n_rows - among_themselves, data)
         _describe_vote(reference, k)
@@ -110,9 +97,6 @@ def _possible(k: int, n_candidates: int, data: Path) -> int:
 
 
 def _columns(reference: Reference, found: Found) -> Piece:
-    def filled(labels: Any) -> Any:
-        return labels if labels.dtype.kind == "f" else np.where(labels.astype(bool), labels, "")
-
     piece: Piece = {"row": found.queries + 1}
     if found.votes is not None:
         piece["vote"] = filled(found.votes)

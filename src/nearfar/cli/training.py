@@ -13,7 +13,7 @@ from nearfar.encoding.cells import Categories
 from nearfar.encoding.column_kinds import MOST_CATEGORIES
 from nearfar.encoding.table import Table
 from nearfar.encoding.text import as_number, spelling
-from nearfar.supervision import Pairs, Triplets
+from nearfar.supervision import Pairs, Ratings, Triplets
 from nearfar.supervision.targets import looks_continuous
 from nearfar.tables.constraints import read_pairs, read_triplets
 from nearfar.tables.options import ReadOptions
@@ -24,16 +24,16 @@ from nearfar.wording import count, listed, quoted
 
 @dataclass(frozen=True)
 class Training:
-    """A table, and the constraints that replace its labels, if any."""
+    """A table, and any constraints, which then hold what its labels say too."""
 
     file: TrainingFile
     source: str
-    constraints: Pairs | Triplets | None = None
+    constraints: Pairs | Ratings | Triplets | None = None
     credit: str | None = None  # for data that nearfar brings
 
     @property
     def kind(self) -> str:
-        """One of pairs, triplets, target, classes and nothing."""
+        """One of pairs, ratings, triplets, target, classes and nothing."""
         if self.constraints is not None:
             return type(self.constraints).__name__.lower()
         if self.file.labels is None:
@@ -42,7 +42,8 @@ class Training:
 
     def notes(self) -> list[str]:
         """What was read, a line for each finding."""
-        return [*self.file.notes, *self._supervision_notes(), *_column_notes(self.file.table)]
+        given = [*self._label_notes(), *self._constraint_notes()]
+        return [*self.file.notes, *given, *_column_notes(self.file.table)]
 
     def describe(self) -> dict[str, Any]:
         """Say what was read, and refuse labels that nothing can be learned from."""
@@ -81,12 +82,21 @@ class Training:
                 f"too high; add {table.reading.hint('group', name)}."
             )
 
-    def _supervision_notes(self) -> list[str]:
-        table, given = self.file, self.constraints
+    def _constraint_notes(self) -> list[str]:
+        given, source = (
+            self.constraints,
+            ", with those drawn from the label" * bool(self.file.label),
+        )
         if isinstance(given, Pairs):
-            return [f"Pairs: {given.similar.sum():,} similar, {(~given.similar).sum():,} not"]
-        if given is not None:
-            return [f"Triplets: {len(given.indices):,}"]
+            n_similar, n_other = given.similar.sum(), (~given.similar).sum()
+            return [f"Pairs{source}: {n_similar:,} similar, {n_other:,} not"]
+        if isinstance(given, Ratings):
+            low, high = given.scores.min(), given.scores.max()
+            return [f"Graded pairs: {len(given.scores):,}, from {low:zg} to {high:zg} (most alike)"]
+        return [] if given is None else [f"Triplets{source}: {len(given.indices):,}"]
+
+    def _label_notes(self) -> list[str]:
+        table = self.file
         if table.labels is None:
             return []
         if table.continuous:
@@ -117,6 +127,7 @@ class Sources:
     pairs: Path | None
     triplets: Path | None
     continuous: bool
+    transitive: bool = False
 
     @property
     def files(self) -> list[Path | str | None]:
@@ -126,25 +137,25 @@ class Sources:
         """For a learner that always has them, so that no warning advises --curves."""
         return replace(self, reading=replace(self.reading, curves=True))
 
-    def read(self, unlabeled: Any = None, optional: bool = False) -> Training:
-        """Read the files. Rows with the label `unlabeled` lose it."""
-        flags = {"--label": self.reading.label, "--pairs": self.pairs, "--triplets": self.triplets}
-        given = [flag for flag, value in flags.items() if value is not None]
-        if len(given) > 1:
-            hint = ", and --ignore leaves a label column out" if "--label" in given else ""
-            raise ValueError(f"Give only one of {' and '.join(given)}{hint}.")
+    def read(self, unlabeled: Any = None, optional: bool = False, sparse: bool = False) -> Training:
+        """Read the files. Rows with the label `unlabeled` lose it; a wide file may stay `sparse`."""
+        if self.pairs and self.triplets:
+            raise ValueError("Give only one of --pairs and --triplets.")
+        if self.transitive and not self.pairs:
+            raise ValueError("--transitive describes a file of pairs; add --pairs FILE.")
         reading = self.reading
         if self.continuous and isinstance(unlabeled, str):  # a word is no quantity
             reading = replace(reading, missing=(*reading.missing, unlabeled))
         with progress(f"Reading {self.data}"):
-            table = read_table(self.data, reading, self.continuous)
+            table = read_table(self.data, reading, self.continuous, sparse)
+            given: Pairs | Ratings | Triplets | None = None
             if self.pairs:
-                return Training(table, str(self.data), read_pairs(self.pairs, table))
-            if self.triplets:
-                return Training(table, str(self.data), read_triplets(self.triplets, table))
+                given = read_pairs(self.pairs, table, self.transitive)
+            elif self.triplets:
+                given = read_triplets(self.triplets, table)
         if table.labels is None:
-            if optional:
-                return Training(table, str(self.data))
+            if optional or given is not None:
+                return Training(table, str(self.data), given)
             names = list(map(quoted, table.table.draft.file_columns))
             names = names if len(names) <= 8 else [*names[:4], "...", *names[-3:]]
             raise ValueError(
@@ -156,7 +167,16 @@ class Sources:
             marked = [spelling(label, case) == spelling(unlabeled, case) for label in table.labels]
             nothing: Any = np.nan if table.continuous else None
             table = replace(table, labels=np.where(marked, nothing, table.labels))
-        return Training(table, str(self.data))
+        if given is None:
+            return Training(table, str(self.data))
+        if table.continuous or isinstance(given, Ratings):
+            what = "a continuous label" if table.continuous else "graded pairs"
+            raise ValueError(
+                f"Only classes can be joined with pairs or triplets, not {what}; give only one of "
+                f"--label and {'--pairs' if self.pairs else '--triplets'}. --ignore leaves a label "
+                "column out."
+            )
+        return Training(table, str(self.data), given.with_labels(table.labels))
 
 
 def label_file(reading: ReadOptions) -> str | None:

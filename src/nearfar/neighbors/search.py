@@ -5,7 +5,7 @@ measured in float64 from differences, so that a far row or an offset costs no di
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
@@ -94,6 +94,31 @@ class Search:
 
         height = np.clip(_MOST_CANDIDATES // (8 * depths.max(initial=1)), 1, _HEIGHT)
         return list(chain.from_iterable(workers.map(search, blocks(0, len(queries), height))))
+
+    def within(
+        self, queries: Floats, squared_limit: float, after: Integers | None = None
+    ) -> Iterator[tuple[Integers, Integers, Floats]]:
+        """Queries, rows and distances of the pairs that are below the limit, a tile at a time.
+
+        With `after`, a query passes over the rows up to that number.
+        """
+        single, norms, clipped = self._narrowed(queries, np.arange(len(queries)))
+        reach = min(math.sqrt(squared_limit) / self._unit, 1e18) ** 2 * (1 + self._rounding)
+        limits = (reach - norms) / 2 + self._rounding * norms + 1e-30
+        limits = np.where(clipped, kernels.FAR, limits).astype(np.float32)[:, None]
+        step = max(1, _MOST_CANDIDATES // (4 * queries.shape[1]))
+        for columns in blocks(0, len(self.rows), _WIDTH):
+            tile = single @ self._single[columns].T
+            near = np.flatnonzero(np.subtract(self._lows[columns], tile, out=tile) <= limits)
+            asking, rows = near // tile.shape[1], self._order[columns][near % tile.shape[1]]
+            if after is not None:
+                asking, rows = (each[rows > after[asking]] for each in (asking, rows))
+            squares = np.empty(len(rows))
+            for part in blocks(0, len(rows), step):
+                differences = queries[asking[part]] - self.rows[rows[part]]
+                squares[part] = np.einsum("ij,ij->i", differences, differences)
+            close = squares < squared_limit
+            yield asking[close], rows[close], np.sqrt(squares[close])
 
     def _find(
         self, part: slice, queries: Floats, depths: Integers, own: Integers, others: Integers

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 from scipy.stats import t as student
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.arrays import Booleans, Floats, Integers, Matrix
 from nearfar.evaluation.plain import BASELINES, plain_metric
 from nearfar.fitting import Learner
 from nearfar.report.folds import choose_folds, choose_judge
@@ -23,6 +25,7 @@ from nearfar.tables.training_file import TrainingFile
 from nearfar.wording import count
 
 _FEWEST_SCORES, _JACKKNIFE_GROUPS = 4, 20
+_NOT_SHARES = "knn_r2", "pair_auc", "roc_auc", "neg_brier_score", "spearman", "reciprocal_rank"
 # The score in words, what each of its items is, and what it means.
 _WORDS = {
     "precision_at_1": (
@@ -63,6 +66,16 @@ _WORDS = {
         "pair AUC",
         "pair",
         "AUC is the chance that a similar pair is nearer than a dissimilar one.",
+    ),
+    "spearman": (
+        "Spearman correlation",
+        "pair",
+        "It is 1 if the pairs' distances put them in just the order of their grades.",
+    ),
+    "reciprocal_rank": (
+        "reciprocal rank",
+        "pair",
+        "A pair scores 1 if its rows are nearest to each other, 1/2 if second, and so on.",
     ),
     "triplet_accuracy": (
         "triplet accuracy",
@@ -166,7 +179,7 @@ class Assessment:
 
     @property
     def in_percent(self) -> bool:
-        return self.scoring not in ("knn_r2", "pair_auc", "roc_auc", "neg_brier_score")
+        return self.scoring not in _NOT_SHARES
 
     def as_score(self, value: float) -> str:
         return f"{value:.1%}" if self.in_percent else f"{value:z.3f}"
@@ -192,7 +205,7 @@ def fit_rows(
     options = {}
     if file.groups is not None and has_fit_parameter(learner, "groups"):
         options["groups"] = file.groups[rows]
-    return clone(learner).fit(file.table[rows], None if given is None else given[rows], **options)
+    return clone(learner).fit(file.rows[rows], None if given is None else given[rows], **options)
 
 
 def assess(
@@ -205,11 +218,12 @@ def assess(
 
     `constraints` replace the file's labels. None means that too little can be held out.
     """
-    judge, table = choose_judge(file, learner, constraints, scoring), file.table
-    truth, groups = judge.truth, read_groups(file.groups, len(table))
+    judge, table = choose_judge(file, learner, constraints, scoring), file.rows
+    n_rows = len(file.table)
+    truth, groups = judge.truth, read_groups(file.groups, n_rows)
     whole_classes = constraints is not None and truth.per_row
-    folds = choose_folds(truth, len(table.values), whole_classes, groups)
-    nowhere = np.arange(len(table), dtype=np.float64)[:, None]
+    folds = choose_folds(truth, file.n_columns, whole_classes, groups)
+    nowhere = np.arange(n_rows, dtype=np.float64)[:, None]
     folds = [fold for fold in folds if len(judge.scores(nowhere.__getitem__, fold))]
 
     def fit_plain(standardised: bool, _: int, training: Integers) -> _Placed:
@@ -264,9 +278,18 @@ def assess(
 
 def _repeated(X: Floats, truth: Supervision, fold: Fold) -> Booleans:
     """For each held-out row that is scored, whether a training row equals it."""
-    training, held_out = (X[rows[truth[rows].known]] + 0.0 for rows in fold)  # no -0.0
-    seen = {row.tobytes() for row in training}
-    return np.array([row.tobytes() in seen for row in held_out])
+    training, held_out = (_contents(X[rows[truth[rows].known]]) for rows in fold)
+    seen = set(training)
+    return np.array([row in seen for row in held_out], dtype=bool)
+
+
+def _contents(X: Matrix) -> list[bytes]:
+    """Bytes that are equal where rows are."""
+    if not issparse(X):
+        return [row.tobytes() for row in X + 0.0]  # no -0.0
+    X = X.sorted_indices()
+    X.eliminate_zeros()
+    return [X.indices[a:b].tobytes() + X.data[a:b].tobytes() for a, b in pairwise(X.indptr)]
 
 
 def _margin(

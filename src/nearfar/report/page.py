@@ -7,11 +7,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nearfar import __version__
-from nearfar.encoding.table import Table
 from nearfar.metric import Metric
 from nearfar.plot import drawing, measures
 from nearfar.report import sections
 from nearfar.report.assessment import Assessment
+from nearfar.tables.training_file import TrainingFile
 from nearfar.wording import count
 
 _MOST_COLUMNS = 10
@@ -19,23 +19,23 @@ _MOST_COLUMNS = 10
 
 def render(
     assessment: Assessment | None,
-    table: Table,
+    file: TrainingFile,
     metric: Metric,
     *,
     source: str,
     method: str,
     notes: Sequence[str],
 ) -> str:
-    """The whole page, for the `metric` fitted on all of `table`."""
-    shares = measures.column_shares(metric, table) if metric.components.any() else []
+    """The whole page, for the `metric` fitted on all of `file`."""
+    shares = measures.column_shares(metric, file.rows) if metric.components.any() else []
     return fill(
         "page.html",
         source=source,
         method=method,
         notes=notes,
-        label=table.draft.label,
-        n_rows=len(table),
-        n_columns=len(table.columns),
+        label=file.label,
+        n_rows=len(file.table),
+        n_columns=file.n_columns,
         n_dimensions=len(metric.components),
         unit_length=metric.normalize,
         columns=shares[:_MOST_COLUMNS],

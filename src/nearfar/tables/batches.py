@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from nearfar.arrays import Floats
+from nearfar.arrays import Floats, require_finite
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.column_kinds import NumberColumn
 from nearfar.encoding.encoding import Encoded, Encoding
@@ -20,13 +21,14 @@ from nearfar.metric import Metric
 from nearfar.tables.formats import open_source
 from nearfar.tables.matching import match_columns
 from nearfar.tables.options import ReadOptions
+from nearfar.tables.source import block_spans
 
 
 @dataclass(frozen=True)
 class Batch:
     """Some of a file's rows, in order."""
 
-    rows: Encoded
+    rows: Encoded | csr_array
     others: dict[str, Any]  # the text of each column that the metric does not read, as written
     n_filled: int
     notes: tuple[str, ...]  # each is in one batch only
@@ -37,15 +39,22 @@ def read_batches(
     path: Path, metric: Metric, options: ReadOptions, surprises: Surprises
 ) -> Iterator[Batch]:
     """Every data row of a file, in memory that does not grow with the rows."""
-    titles = metric.feature_names or [""] * metric.components.shape[1]
-    encoding = metric.encoding or Encoding(
-        tuple(NumberColumn(name, 0.0) for name in distinct_names(list(map(tidy, titles)))),
-        ranges=() if metric.ranges is None else tuple(map(tuple, metric.ranges.tolist())),
-    )
+    known = metric.encoding or Encoding(())
     options = replace(
-        options, missing=(*encoding.missing, *options.missing), match_case=encoding.match_case
+        options, missing=(*known.missing, *options.missing), match_case=known.match_case
     )
-    with open_source(path, options, [column.name for column in encoding.columns]) as source:
+    titles = metric.feature_names or [""] * metric.components.shape[1]
+    names = [c.name for c in known.columns] or distinct_names(list(map(tidy, titles)))
+    with open_source(path, options, names) as source:
+        # Narrow numbers with ranges take the usual way, which warns of far values.
+        file = source.sparse if metric.ranges is None else None
+        if file and (matrix := file.columns_for(metric)) is not None:
+            yield from _sparse_batches(matrix, file.labels, len(metric.components))
+            return
+        encoding = metric.encoding or Encoding(
+            tuple(NumberColumn(name, 0.0) for name in names),
+            ranges=() if metric.ranges is None else tuple(map(tuple, metric.ranges.tolist())),
+        )
         first = next(source.blocks)
         by_name = bool(metric.encoding or metric.feature_names)
         found = match_columns(source, first, encoding, options, by_name)
@@ -78,6 +87,12 @@ def read_batches(
             }
             notes, n_noted = tuple(source.notes[n_noted:]), len(source.notes)
             yield Batch(Encoded(encoding, values), others, n_filled, notes, source.names)
+
+
+def _sparse_batches(matrix: csr_array, labels: Any, n_dimensions: int) -> Iterator[Batch]:
+    require_finite(matrix, None)
+    for rows, _ in block_spans(matrix.shape[0], n_dimensions):
+        yield Batch(matrix[rows], {"label": as_text(labels[rows])}, 0, (), ("label",))
 
 
 def _refuse_gap(columns: list[Cells], values: list[Floats]) -> None:

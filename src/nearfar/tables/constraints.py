@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from nearfar.encoding.numbers import looks_numeric
+from nearfar.encoding.numbers import looks_numeric, parse_number
 from nearfar.encoding.text import as_text, spelling, tidy
-from nearfar.supervision import Pairs, Triplets
+from nearfar.supervision import Pairs, Ratings, Triplets
 from nearfar.tables.formats import open_source
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.training_file import TrainingFile
@@ -21,26 +21,34 @@ _DISSIMILAR = (
     r"dissimilar|different|diff|mismatch|far|negative|neg|cannot.?link|-"
     rf"|(not|non|no).?({_SIMILAR})"
 )
+_GRADE = r"score|grade|rating|similarity|relevance|relatedness"
+_REVERSED_GRADE = r"distance|dissimilarity|difference"
 _Line = tuple[str, list[str]]  # its place in words, and its cells
 
 
-def read_pairs(path: Path, table: TrainingFile) -> Pairs:
-    """Two rows a line, and then whether they are similar. Without that, all of them are."""
+def read_pairs(path: Path, table: TrainingFile, transitive: bool = False) -> Pairs | Ratings:
+    """Two rows a line, and then whether or how much they are alike. Without that, all are."""
     rows = _RowNames(table)
     titles, lines = _read(path, rows)
     width = len(lines[0][1])
     if width not in (2, 3):
         raise ValueError(
             f"{path} has {count(width, 'column')}, but a pairs file has two that name rows, and "
-            "may have a third that says whether they are similar."
+            "may have a third that says whether they are similar, or grades them."
         )
     flags = _places(titles, f"(is.?)?({_SIMILAR}|{_DISSIMILAR})|label")
+    flags = flags or _places(titles, f"{_GRADE}|{_REVERSED_GRADE}")
     flag = flags[0] if len(flags) == 1 and width == 3 else 2
     inverted = flag in _places(titles, f"(is.?)?({_DISSIMILAR})")
     ends = [place for place in range(width) if place != flag]
     indices = [[rows.find(cells[end], place) for end in ends] for place, cells in lines]
+    if width == 3 and (grades := _grades([(place, cells[flag]) for place, cells in lines])):
+        if transitive:
+            raise ValueError(f"{path} has grades, but --transitive is for pairs that match or not.")
+        sign = -1 if inverted or flag in _places(titles, _REVERSED_GRADE) else 1
+        return Ratings(indices, sign * np.array(grades), n_samples=len(table.table))
     similar = [width == 2 or _is_similar(cells[flag], inverted, place) for place, cells in lines]
-    return Pairs(indices, similar, n_samples=len(table.table))
+    return Pairs(indices, similar, n_samples=len(table.table), transitive=transitive)
 
 
 def read_triplets(path: Path, table: TrainingFile) -> Triplets:
@@ -128,6 +136,19 @@ def _shape(cell: str) -> str:
     return shape if n_numbers else ""
 
 
+def _grades(cells: list[tuple[str, str]]) -> list[float]:
+    """The column's numbers; none if it has only 1, 0 and -1, or is mostly words."""
+    mark = "," if any("," in cell for _, cell in cells) else "."
+    numbers = [parse_number(cell, mark) for _, cell in cells]
+    found = [number for number in numbers if number is not None and np.isfinite(number)]
+    if set(found) <= {-1, 0, 1} or 2 * len(found) < len(cells):
+        return []
+    for (place, cell), number in zip(cells, numbers, strict=True):
+        if number is None or not np.isfinite(number):
+            raise ValueError(f"{place}: {quoted(cell)} is not a number, as the other grades are.")
+    return found
+
+
 def _is_similar(cell: str, inverted: bool, place: str) -> bool:
     text = spelling(cell)
     answers = {_YES: not inverted, _NO: inverted, _SIMILAR: True, _DISSIMILAR: False}
@@ -136,5 +157,5 @@ def _is_similar(cell: str, inverted: bool, place: str) -> bool:
             return answer
     raise ValueError(
         f"{place}: {quoted(cell)} does not say whether the rows are similar; write 1 or 0, yes or "
-        "no, or similar or different."
+        "no, or similar or different; or give every pair a number as its grade."
     )

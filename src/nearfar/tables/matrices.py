@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from nearfar.encoding.text import distinct_names
 from nearfar.resources import require_memory
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.source import Block, Source, block_spans, reading
+from nearfar.tables.sparse import SparseFile
 from nearfar.wording import count, listed, quoted, suggestion
 
 _MAX_WIDTH = 1_000_000
@@ -101,16 +103,20 @@ def read_libsvm(stream: Any, path: Path) -> Source:
         matrix, labels = load_svmlight_file(content, zero_based=True)
     first = 0 if (matrix.indices == 0).any() else 1
     _require_width(matrix.shape[1], path)
-    require_memory(
-        8 * matrix.shape[0] * matrix.shape[1], f"{path} with its zeros", "Use fewer columns."
-    )
 
     def blocks() -> Iterator[Block]:
+        require_memory(
+            8 * matrix.shape[0] * matrix.shape[1],
+            f"{path} with its zeros",
+            "Use fewer columns; or leave out --predictor, --curves and the options that name a "
+            "column, so that it stays sparse.",
+        )
         for rows, lines in block_spans(*matrix.shape):
             yield Block([*matrix[rows].toarray(order="F").T[first:], labels[rows]], lines)
 
     names = (*(f"column{place}" for place in range(first, matrix.shape[1])), "label")
-    return Source(names, blocks(), named=False, attached=("label",), sparse=True)
+    whole = SparseFile(csr_array(matrix), labels, first)
+    return Source(names, blocks(), named=False, attached=("label",), sparse=whole)
 
 
 def _matrix(load: Callable[[], Any], beside: dict[str, Any], path: Path) -> Source:

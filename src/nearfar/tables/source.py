@@ -14,6 +14,7 @@ from nearfar.encoding.cells import Cells
 from nearfar.encoding.decimal_mark import DecimalMark
 from nearfar.encoding.reading import Reading
 from nearfar.encoding.text import tidy
+from nearfar.tables.sparse import SparseFile
 from nearfar.wording import quoted, suggestion
 
 
@@ -40,7 +41,7 @@ class Source:
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of those that have an order
     vectors: dict[str, str] = field(default_factory=dict)  # the column that each element is from
     attached: tuple[str, ...] = ()  # the last columns, where they are not part of the matrix
-    sparse: bool = False  # columns beyond the last are zeros, and the label comes first
+    sparse: SparseFile | None = None  # columns beyond the last are zeros, and the label comes first
 
     def cells(self, name: str, values: Any, lines: Integers, reading: Reading) -> Cells:
         categorical = name in self.categorical or name in reading.categorical

@@ -12,11 +12,13 @@ from nearfar.encoding.cells import Cells
 from nearfar.encoding.inference import read_categories
 from nearfar.encoding.table import Table, repeating
 from nearfar.encoding.text import as_text
+from nearfar.metric import Metric
 from nearfar.resources import require_memory
 from nearfar.tables.formats import open_source
 from nearfar.tables.labels import LabelColumn, read_label_column
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.source import Source
+from nearfar.tables.sparse import SparseTable
 from nearfar.wording import quoted
 
 
@@ -38,8 +40,25 @@ class TrainingFile:
     def continuous(self) -> bool:
         return self.labels is not None and self.labels.dtype.kind == "f"
 
+    @property
+    def rows(self) -> Any:
+        """What a learner takes as X."""
+        return self.table.values[0] if isinstance(self.table, SparseTable) else self.table
 
-def read_table(path: Path, options: ReadOptions, continuous: bool = False) -> TrainingFile:
+    @property
+    def n_columns(self) -> int:
+        return self.rows.shape[1] if isinstance(self.table, SparseTable) else len(self.table.values)
+
+    def named(self, metric: Metric) -> Metric:
+        """A metric of `rows`, which can find its columns in another file."""
+        if isinstance(self.table, SparseTable):
+            return replace(metric, feature_names=self.table.names)
+        return metric
+
+
+def read_table(
+    path: Path, options: ReadOptions, continuous: bool = False, sparse: bool = False
+) -> TrainingFile:
     """Read a file of any format. What is in doubt is an error that names the place and the fix."""
     with open_source(path, options) as source:
         if len(source.names) < 2 and options.label is not None:
@@ -57,6 +76,10 @@ def read_table(path: Path, options: ReadOptions, continuous: bool = False) -> Tr
             raise ValueError(
                 f"Column {quoted(label)} is the label, so it cannot be ignored or be the group."
             )
+        by_column = options.curves or id_column or group or options.missing
+        by_column = by_column or {label, *options.ignore, *options.categorical} - {"label", None}
+        if sparse and source.sparse and source.sparse.wide and not by_column:
+            return _read_sparse(source, options, label, continuous)
         unused = dict.fromkeys(source.attached, "not part of the matrix")
         unused |= dict.fromkeys(options.ignore, "--ignore")
         unused |= {name: flag for name, flag in ((id_column, "--id"), (group, "--group")) if name}
@@ -86,6 +109,17 @@ def read_table(path: Path, options: ReadOptions, continuous: bool = False) -> Tr
         groups = np.where(codes < 0, -1 - np.arange(len(codes)), codes)
     notes = source.notes + ["Read commas in numbers as decimal marks."] * (decimal == ",")
     return TrainingFile(table, labels.values, (*notes, *labels.notes, *table.notes), ids, groups)
+
+
+def _read_sparse(
+    source: Source, options: ReadOptions, label: str | None, continuous: bool
+) -> TrainingFile:
+    assert source.sparse
+    table, labels = SparseTable.of(source.sparse, options, label), LabelColumn(None)
+    if label:
+        cells = source.cells(label, source.sparse.labels, np.arange(len(table)) + 1, options)
+        labels = read_label_column(cells, ".", "continuous" if continuous else None)
+    return TrainingFile(table, labels.values, (*labels.notes, *table.notes))
 
 
 def _gather(
