@@ -15,6 +15,7 @@ from nearfar.fitting import Learner
 from nearfar.parameters import check
 from nearfar.report.assessment import Assessment, assess, fit_rows
 from nearfar.scoring.judge import SCORING
+from nearfar.warning import warn
 from nearfar.wording import count
 
 _SCORES = "scoring", "guess", "plain", "standardised", "learned", "gain", "low", "high"
@@ -44,6 +45,8 @@ def fit(
     if output:
         model = shlex.quote(str(output))
         say(f"To use it: nearfar neighbors {model} DATA (or transform, or export)")
+        if training.kind == "pairs" and result["threshold"] is not None:
+            say(f"To list duplicates: nearfar neighbors {model} DATA --within")
     else:
         say("No model was saved; add -o MODEL.npz to save one.")
     return result
@@ -73,6 +76,7 @@ def run(
         "assessment": assessment and {key: getattr(assessment, key) for key in _SCORES + _ACCOUNT},
         "choice": None,
         "dimensions": None,
+        "threshold": None,
         "model": output and str(output),
         "report": report and str(report),
     }
@@ -84,6 +88,10 @@ def run(
     metric = file.named(fitted.metric_)
     if choice := getattr(fitted, "choice_", None):
         say(f"On all rows, {name} chose: {choice}.")
+    # Otherwise nothing says so until a pair is judged, and a saved model cannot say it at all.
+    doubt = getattr(fitted, "_threshold_doubt", None) if training.kind == "pairs" else None
+    if doubt:
+        warn(f"{doubt} In the command, --method autometric sets a threshold on held-out pairs.")
     # The model comes first, so that a failure in the report does not lose the fit.
     if output:
         metric.save(output)
@@ -106,7 +114,12 @@ def run(
                 notes=training.notes(),
             )
         write_report(page + mark, report)
-    return result | {"choice": choice, "dimensions": len(metric.components)}
+    squared = metric.squared_threshold
+    return result | {
+        "choice": choice,
+        "dimensions": len(metric.components),
+        "threshold": None if squared is None else squared**0.5,
+    }
 
 
 def _describe(assessment: Assessment | None, method: str) -> None:

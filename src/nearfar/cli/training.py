@@ -138,7 +138,7 @@ class Sources:
         return replace(self, reading=replace(self.reading, curves=True))
 
     def read(self, unlabeled: Any = None, optional: bool = False, sparse: bool = False) -> Training:
-        """Read the files. Rows with the label `unlabeled` lose it; a wide file may stay `sparse`."""
+        """Read the files. Rows labeled `unlabeled` lose that; a wide file may stay `sparse`."""
         if self.pairs and self.triplets:
             raise ValueError("Give only one of --pairs and --triplets.")
         if self.transitive and not self.pairs:
