@@ -34,8 +34,8 @@ def run(capsys, tmp_path, monkeypatch):
     return run
 
 
-def write(name, **columns):
-    pd.DataFrame(columns).to_csv(name, index=False)
+def write(path, **columns):
+    pd.DataFrame(columns).to_csv(path, index=False)
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-9, 0), (1e9, 0), (1, 1e9)])

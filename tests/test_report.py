@@ -41,12 +41,12 @@ class Page(HTMLParser):
     def __init__(self, table, learner, constraints=None, metric=None, notes=()):
         super().__init__()
         self.assessment = assess(table, learner, constraints)
-        table, given = table.table, constraints or table.labels
+        file, table, given = table, table.table, constraints or table.labels
         metric, encoding = metric or learner.fit(table, given).metric_, table.learn()
         metric = replace(metric, encoding=encoding, feature_names=encoding.outputs)
         self.tags, self.text = [], ""
         self.html = render(
-            self.assessment, table, metric, source="<b>.csv", method="m", notes=notes
+            self.assessment, file, metric, source="<b>.csv", method="m", notes=notes
         )
         self.feed(self.html)
         self.sections = {attributes["id"] for tag, attributes in self.tags if tag == "section"}

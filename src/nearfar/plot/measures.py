@@ -3,24 +3,27 @@
 from collections import Counter
 
 import numpy as np
-from scipy.sparse import csr_array, triu
+from scipy.sparse import csr_array, issparse, triu
+from scipy.sparse.linalg import norm
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from nearfar.arrays import Floats, Integers, Rows
+from nearfar.arrays import Floats, Integers, Matrix, Rows
 from nearfar.evaluation.importance import named_importance
 from nearfar.metric import Metric
-from nearfar.neighbors.search import Neighbors, Search
+from nearfar.neighbors.search import Neighbors
+from nearfar.neighbors.sparse import search_of
 from nearfar.pairwise.listed import squared_distances
 from nearfar.resources import SERIAL
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.judge import Judge
-from nearfar.supervision import UNLABELED, Labels, Pairs, Quadruplets, Supervision
+from nearfar.supervision import UNLABELED, Labels, Pairs, Quadruplets, Ratings, Supervision
 from nearfar.supervision.drawing import ClassSampler
 from nearfar.supervision.kind import convert
 
 MOST_CLASSES = 8  # that colours can tell apart
 _MOST_POINTS, _MOST_LINKS, _DRAWN_PAIRS, _MOST_AXIS_ROWS = 800, 150, 5000, 5000
+_SPARSE_AXES = 128
 
 
 def largest_classes(classes: Integers) -> Integers:
@@ -33,9 +36,17 @@ def sample(rows: Integers, size: int = _MOST_POINTS) -> Integers:
     return np.random.default_rng(0).permutation(rows)[:size]
 
 
+def _dense(Z: Matrix, rows: Integers) -> Floats:
+    """Sparse rows along the leading axes of `rows`, which are all that a picture shows."""
+    if not issparse(Z):
+        return Z
+    fitted = Z[sample(rows, _MOST_AXIS_ROWS)]
+    return Z @ randomized_svd(fitted, min(_SPARSE_AXES, *fitted.shape), random_state=0)[2].T
+
+
 def principal_view(Z: Floats, rows: Integers) -> Floats:
     """Z along the two directions in which `rows` vary most, with zeros if there is only one."""
-    rows = sample(rows, _MOST_AXIS_ROWS)
+    Z, rows = _dense(Z, rows), sample(rows, _MOST_AXIS_ROWS)
     fitted = _pulled_in(Z[rows], np.arange(len(rows)))
     center = fitted.mean(axis=0)
     axes = randomized_svd(fitted - center, min(2, *fitted.shape), random_state=0)[2]
@@ -52,6 +63,7 @@ def _pulled_in(Z: Floats, rows: Integers) -> Floats:
 
 def all_principal_components(Z: Floats, rows: Integers) -> Floats:
     """Z turned to the principal axes of `rows`, which changes no nearest row among those."""
+    Z = _dense(Z, rows)
     centred = Z - Z[rows].mean(axis=0)
     fitted = centred[sample(rows, max(_MOST_AXIS_ROWS, Z.shape[1]))]
     return centred @ np.linalg.svd(fitted, full_matrices=False).Vh.T
@@ -97,6 +109,8 @@ def similar_links(constraints: Supervision) -> Integers:
 def _as_pairs(constraints: Supervision) -> Pairs:
     if isinstance(constraints, Pairs):
         return constraints
+    if isinstance(constraints, Ratings):
+        return convert(constraints, (Pairs,), "This picture")
     ordered = convert(constraints, (Quadruplets,), "This picture")  # as triplets are scored
     ends = ordered.indices.reshape(-1, 2)
     return Pairs(ends, np.arange(len(ends)) % 2 == 0, n_samples=len(ordered))
@@ -107,9 +121,12 @@ def some_links(links: Integers) -> Integers:
     return sample(links, _MOST_LINKS)
 
 
-def distances_of(Z: Floats, pairs: Pairs) -> tuple[Floats, Floats]:
+def distances_of(Z: Matrix, pairs: Pairs) -> tuple[Floats, Floats]:
     """Of the similar pairs, and of the dissimilar ones."""
-    distances = np.sqrt(squared_distances(np.ascontiguousarray(Z), pairs.indices))
+    if issparse(Z):
+        distances = norm(Z[pairs.indices[:, 0]] - Z[pairs.indices[:, 1]], axis=1)
+    else:
+        distances = np.sqrt(squared_distances(np.ascontiguousarray(Z), pairs.indices))
     return distances[pairs.similar], distances[~pairs.similar]
 
 
@@ -123,7 +140,7 @@ def confusions(Z: Floats, judge: Judge, fold: Fold) -> Counter[tuple[int, int]]:
         ends = np.sort([classes[queries[near.queries]][near.owners], classes[pool[near.rows]]], 0)
         return csr_array((near.shares, tuple(ends)), shape=(n_classes, n_classes))
 
-    parts = Search(Z[pool]).summarise(Z[queries], 1, shares, SERIAL, (queries, pool))
+    parts = search_of(Z[pool]).summarise(Z[queries], 1, shares, SERIAL, (queries, pool))
     found = triu(sum(parts[1:], parts[0]), 1)
     return +Counter(
         {

@@ -35,8 +35,9 @@ def choose_judge(
             getattr(learner, "unlabeled", None),
         )
         return Judge.of(scoring, file.labels, unlabeled, target, if_uneven="balanced_accuracy")
-    matches = isinstance(constraints, Pairs) and constraints.similar.all()  # which give no AUC
-    return Judge.of(scoring, convert(constraints, (Chunks,), "") if matches else constraints)
+    # Similar pairs alone give no AUC, and make classes only if the user says that they chain.
+    chain = isinstance(constraints, Pairs) and constraints.transitive and constraints.similar.all()
+    return Judge.of(scoring, convert(constraints, (Chunks,), "") if chain else constraints)
 
 
 def choose_folds(
