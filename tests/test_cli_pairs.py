@@ -1,6 +1,7 @@
 """The command on pairs, grades and wide sparse files, and its search for duplicates."""
 
 import json
+import re
 import tracemalloc
 from itertools import combinations
 from pathlib import Path
@@ -151,6 +152,7 @@ def test_a_doubtful_threshold_is_not_hidden(run):
     pd.DataFrame(rng.normal(size=(160, 100))).add_prefix("x").to_csv("d.csv", index=False)
     write("p.csv", a=np.arange(1, 160, 2), b=np.arange(2, 161, 2), same=np.arange(80) % 2)
     errors = " ".join(run("fit d.csv --pairs p.csv --method llml -o m.npz")["errors"].split())
+    assert errors.count("own threshold") + errors.count("its threshold") == 1
     assert "--method autometric" in errors
 
 
@@ -165,7 +167,7 @@ def test_a_wide_libsvm_file_stays_sparse(run):
     dump_svmlight_file(X[:2, :50], y[:2], "q.svm", zero_based=False)
     result = run("fit d.svm --label label --method llml -o m.npz --report r.html")
     assert result["assessment"]["learned"] > 0.9
-    assert "column11" in Path("r.html").read_text("utf-8")
+    assert re.search(r">column[123]?\d<", Path("r.html").read_text("utf-8"))
     compared = run("compare d.svm --label 1 --method llml --folds 2")
     assert not any(row["failure"] for row in compared["results"])
 

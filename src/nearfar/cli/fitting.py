@@ -1,6 +1,7 @@
 """The fit command: say what was read, measure the gain, save the metric, report."""
 
 import shlex
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from nearfar.fitting import Learner
 from nearfar.parameters import check
 from nearfar.report.assessment import Assessment, assess, fit_rows
 from nearfar.scoring.judge import SCORING
-from nearfar.warning import warn
+from nearfar.warning import ThresholdWarning, warn
 from nearfar.wording import count
 
 _SCORES = "scoring", "guess", "plain", "standardised", "learned", "gain", "low", "high"
@@ -83,12 +84,13 @@ def run(
     if not (output or report or name == "AutoMetric"):
         return result
 
-    with progress("Fitting on all rows"):
+    with progress("Fitting on all rows"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ThresholdWarning)  # it is given below, once
         fitted = fit_rows(learner, file, training.constraints, np.arange(len(table)))
     metric = file.named(fitted.metric_)
     if choice := getattr(fitted, "choice_", None):
         say(f"On all rows, {name} chose: {choice}.")
-    # Otherwise nothing says so until a pair is judged, and a saved model cannot say it at all.
+    # A saved model cannot say this when its threshold is used.
     doubt = getattr(fitted, "_threshold_doubt", None) if training.kind == "pairs" else None
     if doubt:
         warn(f"{doubt} In the command, --method autometric sets a threshold on held-out pairs.")

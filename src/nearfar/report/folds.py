@@ -48,7 +48,9 @@ def choose_folds(
     small = n_rows <= _SMALL_ROWS and n_rows * n_columns <= _SMALL_CELLS
     if isinstance(truth, Constraints):
         # A constraint counts only if all its rows are on one side, which favours large folds.
-        folds = [fold for fold in make_folds(truth, groups, 3, rng) if _teaches(truth[fold[0]])]
+        both = isinstance(truth, Pairs) and not truth.similar.all()
+        folds = make_folds(truth, groups, 3, rng)
+        folds = [fold for fold in folds if _teaches(truth[fold[0]], both)]
         return folds if small or len(truth.weights) <= _FEW_CONSTRAINTS else folds[:1]
 
     groups, eligible = truth[:].strata + 1 if whole_classes and groups is None else groups, truth
@@ -70,10 +72,10 @@ def choose_folds(
     return [(training, np.sort(rng.permutation(held_out)[:_MOST_HELD_OUT]))]
 
 
-def _teaches(given: Supervision) -> bool:
+def _teaches(given: Supervision, both_kinds: bool = False) -> bool:
     try:
         given.require_enough()
-        if isinstance(given, Pairs):
+        if both_kinds and isinstance(given, Pairs):
             require_both_kinds(given)
     except TooLittleSupervision:
         return False
