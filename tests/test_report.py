@@ -45,9 +45,7 @@ class Page(HTMLParser):
         metric, encoding = metric or learner.fit(table, given).metric_, table.learn()
         metric = replace(metric, encoding=encoding, feature_names=encoding.outputs)
         self.tags, self.text = [], ""
-        self.html = render(
-            self.assessment, file, metric, source="<b>.csv", method="m", notes=notes
-        )
+        self.html = render(self.assessment, file, metric, source="<b>.csv", method="m", notes=notes)
         self.feed(self.html)
         self.sections = {attributes["id"] for tag, attributes in self.tags if tag == "section"}
 

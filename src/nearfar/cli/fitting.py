@@ -2,6 +2,8 @@
 
 import shlex
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -66,7 +68,7 @@ def run(
     suit(learner, training.kind)
     assessment = None
     if training.kind != "nothing":
-        with progress("Measuring on held-out rows"):
+        with _busy("Measuring on held-out rows"):
             assessment = assess(file, learner, training.constraints, scoring)
     say()
     _describe(assessment, name)
@@ -84,8 +86,7 @@ def run(
     if not (output or report or name == "AutoMetric"):
         return result
 
-    with progress("Fitting on all rows"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ThresholdWarning)  # it is given below, once
+    with _busy("Fitting on all rows"):
         fitted = fit_rows(learner, file, training.constraints, np.arange(len(table)))
     metric = file.named(fitted.metric_)
     if choice := getattr(fitted, "choice_", None):
@@ -122,6 +123,14 @@ def run(
         "dimensions": len(metric.components),
         "threshold": None if squared is None else squared**0.5,
     }
+
+
+@contextmanager
+def _busy(task: str) -> Iterator[None]:
+    """Only the last fit's threshold matters, and `run` speaks of that once."""
+    with progress(task), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ThresholdWarning)
+        yield
 
 
 def _describe(assessment: Assessment | None, method: str) -> None:

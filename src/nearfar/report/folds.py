@@ -8,7 +8,6 @@ from nearfar.scoring.folds import Fold, make_folds
 from nearfar.scoring.judge import Judge
 from nearfar.supervision import (
     UNLABELED,
-    Chunks,
     Constraints,
     Labels,
     Pairs,
@@ -16,8 +15,7 @@ from nearfar.supervision import (
     Targets,
     TooLittleSupervision,
 )
-from nearfar.supervision.conversion import require_both_kinds
-from nearfar.supervision.kind import convert
+from nearfar.supervision.conversion import matches_in, require_both_kinds
 from nearfar.tables.training_file import TrainingFile
 
 # Past these sizes five fits are slow, and one hold-out has enough to judge by.
@@ -36,8 +34,9 @@ def choose_judge(
         )
         return Judge.of(scoring, file.labels, unlabeled, target, if_uneven="balanced_accuracy")
     # Similar pairs alone give no AUC, and make classes only if the user says that they chain.
-    chain = isinstance(constraints, Pairs) and constraints.transitive and constraints.similar.all()
-    return Judge.of(scoring, convert(constraints, (Chunks,), "") if chain else constraints)
+    if isinstance(constraints, Pairs) and constraints.transitive and constraints.similar.all():
+        return Judge.of(scoring, matches_in(constraints))
+    return Judge.of(scoring, constraints)
 
 
 def choose_folds(
