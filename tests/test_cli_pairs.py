@@ -56,7 +56,7 @@ def test_close_pairs_are_those_of_all_the_distances(scale, offset, grid):
 
 
 def test_far_too_many_pairs_are_refused_from_a_sample():
-    with pytest.raises(TooManyPairs, match="1,200,000,000|1,300,000,000"):
+    with pytest.raises(TooManyPairs, match=r"1,200,000,000|1,300,000,000"):
         close_pairs(Search(np.zeros((50_000, 2))), None, 1, SERIAL, 5_000_000)
 
 
@@ -154,6 +154,16 @@ def test_a_doubtful_threshold_is_not_hidden(run):
     errors = " ".join(run("fit d.csv --pairs p.csv --method llml -o m.npz")["errors"].split())
     assert errors.count("own threshold") + errors.count("its threshold") == 1
     assert "--method autometric" in errors
+
+
+def test_the_guide_finds_the_duplicates(run, capsys):
+    page = (Path(__file__).parents[1] / "docs/guides/duplicates.md").read_text("utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names := {})
+    capsys.readouterr()
+    listed = run("neighbors model.npz records.csv --within")["results"]
+    found, person = {(each["row"] - 1, each["neighbor"] - 1) for each in listed}, names["person"]
+    true = {(a, b) for a, b in combinations(range(len(person)), 2) if person[a] == person[b]}
+    assert 2 * len(found & true) / (len(found) + len(true)) > 0.9
 
 
 def test_a_wide_libsvm_file_stays_sparse(run):

@@ -184,7 +184,9 @@ def test_constraints_without_labels(scoring, rng):
     constraints = {
         "pair_auc": sampler.pairs(200),
         "triplet_accuracy": nf.Triplets(sampler.triplets(600), n_samples=90),
-        "precision_at_1": nf.Pairs(sampler.similar_pairs(200), [True] * 200, n_samples=90),
+        "precision_at_1": nf.Pairs(
+            sampler.similar_pairs(200), [True] * 200, n_samples=90, transitive=True
+        ),
     }[scoring]
     page = Page(table_of(X), nf.RCA(), constraints)
     assert page.assessment.scoring == scoring
