@@ -36,7 +36,7 @@ class ClosePairs(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, places: Integers) -> "ClosePairs":
-        return ClosePairs(*(each[places] for each in self))
+        return ClosePairs(self.queries[places], self.rows[places], self.distances[places])
 
     def groups(self, among_themselves: bool) -> tuple[Integers, Integers]:
         """Each pair's connected set, from 0 in the order of the pairs; and each set's size."""

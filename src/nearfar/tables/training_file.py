@@ -76,8 +76,8 @@ def read_table(
             raise ValueError(
                 f"Column {quoted(label)} is the label, so it cannot be ignored or be the group."
             )
-        by_column = options.curves or id_column or group or options.missing
-        by_column = by_column or {label, *options.ignore, *options.categorical} - {"label", None}
+        named = {label, *options.ignore, *options.categorical} - {"label", None}
+        by_column = named or id_column or group or options.curves or options.missing
         if sparse and source.sparse and source.sparse.wide and not by_column:
             return _read_sparse(source, options, label, continuous)
         unused = dict.fromkeys(source.attached, "not part of the matrix")
