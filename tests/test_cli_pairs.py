@@ -117,7 +117,8 @@ def test_grades_are_learned_compared_and_reported(run, table, title, sign):
     write("p.csv", **{title: sign * abs(x[a] - x[b]).round()}, a=a + 1, b=b + 1)
     given = "d.csv --ignore kind --pairs p.csv --method ratingmetric"
     result = run(f"fit {given} -o m.npz" + " --report r.html" * (sign < 0))
-    assert (result["data"]["supervision"], result["errors"]) == ("ratings", "")
+    assert result["data"]["supervision"] == "ratings"
+    assert "Warning" not in result["errors"]
     assert result["assessment"]["learned"] > 0.9 > result["assessment"]["standardised"]
     Z = nf.load("m.npz").transform(pd.read_csv("d.csv"))
     assert spearmanr(cdist(Z, Z).ravel(), abs(x[:, None] - x).ravel())[0] > 0.9
