@@ -41,13 +41,11 @@ class Page(HTMLParser):
     def __init__(self, table, learner, constraints=None, metric=None, notes=()):
         super().__init__()
         self.assessment = assess(table, learner, constraints)
-        table, given = table.table, constraints or table.labels
+        file, table, given = table, table.table, constraints or table.labels
         metric, encoding = metric or learner.fit(table, given).metric_, table.learn()
         metric = replace(metric, encoding=encoding, feature_names=encoding.outputs)
         self.tags, self.text = [], ""
-        self.html = render(
-            self.assessment, table, metric, source="<b>.csv", method="m", notes=notes
-        )
+        self.html = render(self.assessment, file, metric, source="<b>.csv", method="m", notes=notes)
         self.feed(self.html)
         self.sections = {attributes["id"] for tag, attributes in self.tags if tag == "section"}
 
@@ -186,7 +184,9 @@ def test_constraints_without_labels(scoring, rng):
     constraints = {
         "pair_auc": sampler.pairs(200),
         "triplet_accuracy": nf.Triplets(sampler.triplets(600), n_samples=90),
-        "precision_at_1": nf.Pairs(sampler.similar_pairs(200), [True] * 200, n_samples=90),
+        "precision_at_1": nf.Pairs(
+            sampler.similar_pairs(200), [True] * 200, n_samples=90, transitive=True
+        ),
     }[scoring]
     page = Page(table_of(X), nf.RCA(), constraints)
     assert page.assessment.scoring == scoring

@@ -8,7 +8,6 @@ from nearfar.scoring.folds import Fold, make_folds
 from nearfar.scoring.judge import Judge
 from nearfar.supervision import (
     UNLABELED,
-    Chunks,
     Constraints,
     Labels,
     Pairs,
@@ -16,8 +15,7 @@ from nearfar.supervision import (
     Targets,
     TooLittleSupervision,
 )
-from nearfar.supervision.conversion import require_both_kinds
-from nearfar.supervision.kind import convert
+from nearfar.supervision.conversion import matches_in, require_both_kinds
 from nearfar.tables.training_file import TrainingFile
 
 # Past these sizes five fits are slow, and one hold-out has enough to judge by.
@@ -35,8 +33,10 @@ def choose_judge(
             getattr(learner, "unlabeled", None),
         )
         return Judge.of(scoring, file.labels, unlabeled, target, if_uneven="balanced_accuracy")
-    matches = isinstance(constraints, Pairs) and constraints.similar.all()  # which give no AUC
-    return Judge.of(scoring, convert(constraints, (Chunks,), "") if matches else constraints)
+    # Similar pairs alone give no AUC, and make classes only if the user says that they chain.
+    if isinstance(constraints, Pairs) and constraints.transitive and constraints.similar.all():
+        return Judge.of(scoring, matches_in(constraints))
+    return Judge.of(scoring, constraints)
 
 
 def choose_folds(
@@ -47,7 +47,9 @@ def choose_folds(
     small = n_rows <= _SMALL_ROWS and n_rows * n_columns <= _SMALL_CELLS
     if isinstance(truth, Constraints):
         # A constraint counts only if all its rows are on one side, which favours large folds.
-        folds = [fold for fold in make_folds(truth, groups, 3, rng) if _teaches(truth[fold[0]])]
+        both = isinstance(truth, Pairs) and not truth.similar.all()
+        folds = make_folds(truth, groups, 3, rng)
+        folds = [fold for fold in folds if _teaches(truth[fold[0]], both)]
         return folds if small or len(truth.weights) <= _FEW_CONSTRAINTS else folds[:1]
 
     groups, eligible = truth[:].strata + 1 if whole_classes and groups is None else groups, truth
@@ -69,10 +71,10 @@ def choose_folds(
     return [(training, np.sort(rng.permutation(held_out)[:_MOST_HELD_OUT]))]
 
 
-def _teaches(given: Supervision) -> bool:
+def _teaches(given: Supervision, both_kinds: bool = False) -> bool:
     try:
         given.require_enough()
-        if isinstance(given, Pairs):
+        if both_kinds and isinstance(given, Pairs):
             require_both_kinds(given)
     except TooLittleSupervision:
         return False
