@@ -14,7 +14,7 @@ from nearfar.resources import Workers
 from nearfar.solvers.lbfgs import Iterate, lbfgs
 
 PENALTIES = 300, 60, 12, 2.4, 0.5, 0.1  # on the summed loss, from the firmest
-_RIVALS, _STEPS = 48, 10
+_RIVALS, _MOST_RIVALS, _STEPS = 48, 256, 10
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,9 @@ class LinearPath:
     def _next(self) -> Floats:
         corpus, queries = self.corpus, self.corpus.queries[self.rows]
         start = self._weights[-1] if self._weights else np.zeros((queries.shape[1],) * 2)
+        depth = min(_RIVALS + 5 * corpus.grades.nnz // len(corpus.queries), _MOST_RIVALS)
         # The raw queries' rivals stay, or the map would forget why it left them.
-        self._rivals = [*self._rivals[:1], corpus.best(queries + queries @ start, _RIVALS)]
+        self._rivals = [*self._rivals[:1], corpus.best(queries + queries @ start, depth)]
         loss = PickingLoss(
             queries.astype(np.float32),
             corpus.documents,
