@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from nearfar.moved import keep_old_paths
 
 if TYPE_CHECKING:
+    from nearfar.adapter.estimator import QueryAdapter
     from nearfar.codes.quantizer import Quantizer
     from nearfar.encoding.encoder import Encoder
     from nearfar.export.sentence_modules import sentence_transformer_modules
@@ -68,6 +69,7 @@ __all__ = [
     "Pairs",
     "Quadruplets",
     "Quantizer",
+    "QueryAdapter",
     "RatingMetric",
     "Ratings",
     "TableMetric",
@@ -79,6 +81,7 @@ __all__ = [
 # Imported on first use, so that `nearfar --help` and loading a model need no scikit-learn or numba.
 # A name that is not listed is a learner, in the module of its own name.
 _HOMES = {
+    "adapter.estimator": ["QueryAdapter"],
     "codes.quantizer": ["Quantizer"],
     "encoding.encoder": ["Encoder"],
     "export.sentence_modules": ["sentence_transformer_modules"],

@@ -4,12 +4,13 @@ import os
 from importlib import import_module
 from typing import Any
 
+from nearfar.codes.quantizer import Quantizer
 from nearfar.encoding.encoding import NewerEncodingError
 from nearfar.metric import Metric, metric_of
 from nearfar.model_file import reading_archive
 
 # Each is imported only when its file is met, so that a Metric needs no scikit-learn or numba.
-_KINDS = "Metric", "Quantizer", "Index", "NeighborClassifier", "NeighborRegressor"
+_KINDS = "Metric", "Quantizer", "Index", "NeighborClassifier", "NeighborRegressor", "QueryAdapter"
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -21,7 +22,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    Metric, Quantizer, Index, NeighborClassifier or NeighborRegressor
+    Metric, Quantizer, Index, NeighborClassifier, NeighborRegressor or QueryAdapter
 
     Raises
     ------
@@ -46,10 +47,20 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def load_metric(path: str | os.PathLike[str]) -> Metric:
     """The metric in a file of any kind."""
-    return metric_in(load(path))
+    model = load(path)
+    if is_adapter(model):
+        raise ValueError(
+            f"{path} is a query adapter, which has no distance. Use nearfar transform."
+        )
+    return metric_in(model)
 
 
 def metric_in(model: Any) -> Metric:
-    """The metric of a loaded model."""
-    holds_one = hasattr(model, "search") or hasattr(model, "precision")
+    """The metric of a loaded model that is not an adapter."""
+    holds_one = hasattr(model, "search") or isinstance(model, Quantizer)
     return metric_of(model.metric if holds_one else model)
+
+
+def is_adapter(model: Any) -> bool:
+    """Told without importing the class, which needs scikit-learn."""
+    return hasattr(model, "_adaptation")

@@ -24,6 +24,7 @@ from nearfar.cli.options import (
     Scoring,
     Settings,
     TableOutput,
+    Transitive,
     TripletsFile,
     answers,
     reads,
@@ -90,6 +91,7 @@ def fit(
     settings: Settings = None,
     pairs: PairsFile = None,
     triplets: TripletsFile = None,
+    transitive: Transitive = False,
     continuous: Continuous = False,
     scoring: Scoring = "auto",
 ) -> Any:
@@ -97,7 +99,7 @@ def fit(
     from nearfar.cli import fitting
     from nearfar.cli.training import Sources
 
-    sources = Sources(data, reading, pairs, triplets, continuous)
+    sources = Sources(data, reading, pairs, triplets, continuous, transitive)
     if predictor:
         from nearfar.cli import fitting_predictor
 
@@ -135,11 +137,42 @@ def transform(
     data: Data,
     reading: Any,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help=TABLE_FORMATS)],
+    float32: Annotated[
+        bool, typer.Option("--float32", help="Single precision, at half the size.")
+    ] = False,
+    vector: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Write one Parquet column of lists.")
+    ] = None,
 ) -> Any:
-    """Map each row to where plain distance is the learned one."""
+    """Map each row to where plain distance is the learned one, or by an adapter or quantizer."""
     from nearfar.cli import transforming
 
-    return transforming.run(model, data, reading, output)
+    return transforming.run(model, data, reading, output, float32, vector)
+
+
+class Precision(StrEnum):
+    BITS = "bits"
+    INT8 = "int8"
+
+
+@app.command()
+@answers
+@reads(IGNORE, *LAYOUT)
+def quantize(
+    model: Model,
+    data: Data,
+    reading: Any,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="SMALL.npz", help="A model for transform.")
+    ],
+    precision: Annotated[
+        Precision, typer.Option(case_sensitive=False, help="A bit or a byte for each dimension.")
+    ] = Precision.BITS,
+) -> Any:
+    """Learn to round a metric's vectors to bits or bytes, which transform then writes."""
+    from nearfar.cli import quantizing
+
+    return quantizing.run(model, data, reading, precision.value, output)
 
 
 @app.command()
@@ -160,8 +193,22 @@ def neighbors(
         str | None, typer.Option(metavar="NAME", help="The queries' sheet or array.")
     ] = None,
     continuous: Continuous = False,
+    within: Annotated[
+        bool,
+        typer.Option("--within", help="List every pair under the model's threshold: duplicates."),
+    ] = False,
+    distance: Annotated[
+        float | None,
+        typer.Option(metavar="NUMBER", help="List every pair within this distance instead."),
+    ] = None,
 ) -> Any:
-    """Find each row's nearest rows, and the label that they vote for."""
+    """Find each row's nearest rows and their vote, or with --within all the duplicates."""
+    if within or distance is not None:
+        from nearfar.cli import duplicates
+
+        return duplicates.run(
+            model, data, reading, query, query_sheet, distance, continuous, output
+        )
     from nearfar.cli import searching
 
     return searching.run(model, data, reading, query, query_sheet, k, continuous, output)
@@ -183,13 +230,14 @@ def compare(
     output: TableOutput = None,
     pairs: PairsFile = None,
     triplets: TripletsFile = None,
+    transitive: Transitive = False,
     continuous: Continuous = False,
 ) -> Any:
     """Cross-validate several methods beside plain distance."""
     from nearfar.cli import comparing
     from nearfar.cli.training import Sources
 
-    sources = Sources(data, reading, pairs, triplets, continuous)
+    sources = Sources(data, reading, pairs, triplets, continuous, transitive)
     return comparing.run(sources, methods or [], settings or [], scoring, folds, output)
 
 
@@ -217,7 +265,7 @@ def export(
         bool, typer.Option("--float64", help="ONNX in double precision, for large offsets.")
     ] = False,
 ) -> Any:
-    """Write a metric as a plain matrix, for ONNX or for FAISS."""
+    """Write a metric as a plain matrix, for ONNX or for FAISS; or an adapter for ONNX."""
     from nearfar.cli import exporting
 
     return exporting.run(model, output, kind and kind.value, float64)

@@ -1,6 +1,7 @@
 """The export command."""
 
 import json
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,12 @@ import numpy as np
 
 from nearfar.cli.outputs import PRINTED, check_outputs, describe_written, table_target
 from nearfar.cli.terminal import say
+from nearfar.codes.quantizer import Quantizer
 from nearfar.export.faiss_index import faiss_index
 from nearfar.export.inputs import input_columns
 from nearfar.export.onnx_graph import onnx_model
 from nearfar.files import replacing
-from nearfar.loading import load_metric
+from nearfar.loading import is_adapter, load, metric_in
 from nearfar.metric import Metric
 from nearfar.tables.writing import WRITERS, Piece, dimensions, write_table
 from nearfar.wording import count, listed
@@ -30,24 +32,47 @@ def run(model: Path, output: Path, kind: str | None, float64: bool) -> dict[str,
     kind = _choose_format(output, kind)
     if kind == "faiss" and float64:
         raise ValueError("FAISS works only in float32; --float64 is for ONNX.")
-    metric = load_metric(model)
     precision = "float64" if float64 or kind == "matrix" else "float32"
+    if is_adapter(loaded := load(model)):
+        return _export_adapter(loaded, model, output, kind, precision)
+    if isinstance(loaded, Quantizer):
+        raise ValueError(f"{model} is a quantizer, and exports give floats; export its metric.")
+    metric = metric_in(loaded)
     if kind == "matrix":
         with table_target(output, [model]) as target:
             assert target is not None
             describe_written(write_table(target, [_matrix(metric)]), target)
             return _describe(metric, output, kind, precision)
 
+    if kind == "onnx":
+        _write(model, output, kind, lambda: onnx_model(metric, float64=float64))
+    else:
+        _write(model, output, kind, lambda: faiss_index(metric))
+    return _describe(metric, output, kind, precision)
+
+
+def _export_adapter(
+    adapter: Any, model: Path, output: Path, kind: str, precision: str
+) -> dict[str, Any]:
+    from nearfar.export.adapter_graph import adapter_model  # it imports scikit-learn
+
+    if kind != "onnx":
+        raise ValueError(f"{model} is a query adapter, which exports only to ONNX.")
+    _write(model, output, kind, lambda: adapter_model(adapter, float64=precision == "float64"))
+    width = adapter.n_features_in_
+    say(f"  {_USE[kind]}: each is {count(width, 'column')} of {precision}, a query to a row.")
+    return {"path": str(output), "format": kind, "precision": precision, "dimensions": width}
+
+
+def _write(model: Path, output: Path, kind: str, content: Callable[[], bytes]) -> None:
     check_outputs([output], [model])
     if find_spec(kind) is None:
         raise ValueError(
             f"This export needs an extra: in nearfar's folder, pip install '.[{kind}]'."
         )
-    content = onnx_model(metric, float64=float64) if kind == "onnx" else faiss_index(metric)
     with replacing(output) as stream:
-        stream.write(content)
+        stream.write(content())
     say(f"Wrote {output}.", "bold")
-    return _describe(metric, output, kind, precision)
 
 
 def _choose_format(output: Path, kind: str | None) -> str:

@@ -1,6 +1,9 @@
 """The fit command: say what was read, measure the gain, save the metric, report."""
 
 import shlex
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +18,7 @@ from nearfar.fitting import Learner
 from nearfar.parameters import check
 from nearfar.report.assessment import Assessment, assess, fit_rows
 from nearfar.scoring.judge import SCORING
+from nearfar.warning import ThresholdWarning, warn
 from nearfar.wording import count
 
 _SCORES = "scoring", "guess", "plain", "standardised", "learned", "gain", "low", "high"
@@ -39,11 +43,13 @@ def fit(
         sources, continuous=sources.continuous or name == "MLKR" or scoring == "knn_r2"
     )
     sources = sources.with_curves() if name == "TableMetric" else sources
-    training = sources.read(take_unlabeled([learner]), optional=name == "Covariance")
+    training = sources.read(take_unlabeled([learner]), optional=name == "Covariance", sparse=True)
     result = run(training, learner, output, report, scoring=scoring)
     if output:
         model = shlex.quote(str(output))
         say(f"To use it: nearfar neighbors {model} DATA (or transform, or export)")
+        if training.kind == "pairs" and result["threshold"] is not None:
+            say(f"To list duplicates: nearfar neighbors {model} DATA --within")
     else:
         say("No model was saved; add -o MODEL.npz to save one.")
     return result
@@ -62,7 +68,7 @@ def run(
     suit(learner, training.kind)
     assessment = None
     if training.kind != "nothing":
-        with progress("Measuring on held-out rows"):
+        with _busy("Measuring on held-out rows"):
             assessment = assess(file, learner, training.constraints, scoring)
     say()
     _describe(assessment, name)
@@ -73,23 +79,28 @@ def run(
         "assessment": assessment and {key: getattr(assessment, key) for key in _SCORES + _ACCOUNT},
         "choice": None,
         "dimensions": None,
+        "threshold": None,
         "model": output and str(output),
         "report": report and str(report),
     }
     if not (output or report or name == "AutoMetric"):
         return result
 
-    with progress("Fitting on all rows"):
+    with _busy("Fitting on all rows"):
         fitted = fit_rows(learner, file, training.constraints, np.arange(len(table)))
-    metric = fitted.metric_
+    metric = file.named(fitted.metric_)
     if choice := getattr(fitted, "choice_", None):
         say(f"On all rows, {name} chose: {choice}.")
+    # A saved model cannot say this when its threshold is used.
+    doubt = getattr(fitted, "_threshold_doubt", None) if training.kind == "pairs" else None
+    if doubt:
+        warn(f"{doubt} In the command, --method autometric sets a threshold on held-out pairs.")
     # The model comes first, so that a failure in the report does not lose the fit.
     if output:
         metric.save(output)
         say(
             f"Saved {output}: fitted on all {count(len(table), 'row')}, it maps "
-            f"{count(len(table.columns), 'column')} to "
+            f"{count(file.n_columns, 'column')} to "
             f"{count(len(metric.components), 'dimension')}."
         )
     if report:
@@ -99,14 +110,27 @@ def run(
             method = f"{name} ({choice})" if choice else name
             page = render(
                 assessment,
-                table,
+                file,
                 metric,
                 source=training.source,
                 method=method,
                 notes=training.notes(),
             )
         write_report(page + mark, report)
-    return result | {"choice": choice, "dimensions": len(metric.components)}
+    squared = metric.squared_threshold
+    return result | {
+        "choice": choice,
+        "dimensions": len(metric.components),
+        "threshold": None if squared is None else squared**0.5,
+    }
+
+
+@contextmanager
+def _busy(task: str) -> Iterator[None]:
+    """Only the last fit's threshold matters, and `run` speaks of that once."""
+    with progress(task), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ThresholdWarning)
+        yield
 
 
 def _describe(assessment: Assessment | None, method: str) -> None:

@@ -9,12 +9,13 @@ import numpy as np
 from nearfar.arrays import Floats
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.terminal import progress, say
+from nearfar.codes.quantizer import Quantizer
 from nearfar.encoding.surprises import Surprises
-from nearfar.loading import load_metric
+from nearfar.loading import is_adapter, load, metric_in
 from nearfar.metric import Metric
 from nearfar.tables.batches import Batch, read_batches
 from nearfar.tables.options import ReadOptions
-from nearfar.tables.writing import beside, dimensions, write_table
+from nearfar.tables.writing import Piece, beside, dimensions, write_table
 from nearfar.wording import count
 
 
@@ -63,11 +64,46 @@ class MappedFile:
         self._surprises.warn(str(self.path))
 
 
-def run(model: Path, data: Path, reading: ReadOptions, output: Path) -> dict[str, Any]:
+def run(
+    model: Path,
+    data: Path,
+    reading: ReadOptions,
+    output: Path,
+    float32: bool = False,
+    vector: str | None = None,
+) -> dict[str, Any]:
+    if vector is not None and output.suffix.lower() != ".parquet":
+        raise ValueError(f"{output} cannot hold --vector's lists; end its name in .parquet.")
+    if vector == "":
+        raise ValueError("--vector needs a name for the column.")
     with table_target(output, [model, data]) as target:
         assert target is not None
-        source = MappedFile(data, load_metric(model), reading)
+        metric, finish = _steps(model, float32)
+        source = MappedFile(data, metric, reading)
+
+        def columns(Z: Floats) -> Piece:
+            Z = _in_float32(finish(Z)) if float32 else finish(Z)
+            return {vector: Z} if vector else dimensions(Z)
+
         with progress(f"Writing {output}", shown=output != PRINTED) as show:
-            pieces = (beside(batch.others, dimensions(Z)) for batch, Z in source.pieces(show))
+            pieces = (beside(batch.others, columns(Z)) for batch, Z in source.pieces(show))
             written = write_table(target, pieces)
         return {"data": source.describe(), "output": describe_written(written, target)}
+
+
+def _steps(path: Path, float32: bool) -> tuple[Metric, Callable[[Floats], Any]]:
+    """The metric that reads the file, and what is then done to its rows."""
+    model = load(path)
+    if is_adapter(model):
+        return Metric(np.eye(model.n_features_in_)), model.transform
+    if not isinstance(model, Quantizer):
+        return metric_in(model), np.asarray
+    if float32:
+        raise ValueError(f"{path} gives {model.precision}, so leave out --float32.")
+    return model.metric, model._codes
+
+
+def _in_float32(Z: Floats) -> Floats:
+    if np.abs(Z).max(initial=0) > np.finfo(np.float32).max:
+        raise ValueError("A mapped number is too large for float32; leave out --float32.")
+    return Z.astype(np.float32)

@@ -18,12 +18,14 @@ from nearfar.files import replacing
 from nearfar.wording import quoted
 
 # Some rows, by column: arrays of numbers (NaN where empty), or object arrays of text.
+# For Parquet, a column can also be a matrix, whose rows are written as lists.
 Piece: TypeAlias = dict[str, Any]
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _HARMLESS = re.compile(r" *([-+][\d.,]*\d\.?(e[-+]?\d+)?%?|-+|\+) *", re.IGNORECASE)
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.([0-9]+))?")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_SMALL = {"<f4", "|i1", "|u1"}  # .npy keeps these types, and makes float64 of the others
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH, _CELL_DIGITS = 1_048_575, 16_384, 32_767, 15
 
 
@@ -126,6 +128,8 @@ def _write_parquet(stream: BinaryIO, pieces: Iterator[Piece], written: Written) 
     from pyarrow.parquet import ParquetWriter
 
     def arrow(cells: Any) -> Any:
+        if cells.ndim == 2:
+            return pa.FixedSizeListArray.from_arrays(cells.ravel(), cells.shape[1])
         return pa.array(cells, pa.string() if cells.dtype == object else None, from_pandas=True)
 
     tables = (pa.table({name: arrow(cells) for name, cells in piece.items()}) for piece in pieces)
@@ -176,16 +180,18 @@ def _write_xlsx(stream: BinaryIO, pieces: Iterator[Piece], written: Written) -> 
 def _write_npy(stream: BinaryIO, pieces: Iterator[Piece], written: Written) -> None:
     def write_header() -> None:
         shape = written.n_rows, len(written.columns)
-        header = {"descr": "<f8", "fortran_order": False, "shape": shape}
+        header = {"descr": kind, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(stream, header)
 
     first = next(pieces)
     written.left_out = [name for name, cells in first.items() if cells.dtype == object]
     written.columns = [name for name, cells in first.items() if cells.dtype != object]
+    kinds = {first[name].dtype.str for name in written.columns}
+    kind = kinds.pop() if len(kinds) == 1 and kinds <= _SMALL else "<f8"
     write_header()
     for piece in chain([first], pieces):
         rows = np.column_stack([piece[name] for name in written.columns])
-        stream.write(rows.astype("<f8", copy=False).tobytes())
+        stream.write(rows.astype(kind, copy=False).tobytes())
     stream.seek(0)
     write_header()  # NumPy pads a header so that the row count can grow in place
 

@@ -1,0 +1,29 @@
+"""The quantize command."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearfar.cli.outputs import check_outputs
+from nearfar.cli.terminal import progress, say
+from nearfar.cli.transforming import MappedFile
+from nearfar.codes.quantizer import Quantizer
+from nearfar.loading import load_metric
+from nearfar.tables.options import ReadOptions
+from nearfar.wording import count
+
+
+def run(
+    model: Path, data: Path, reading: ReadOptions, precision: str, output: Path
+) -> dict[str, Any]:
+    check_outputs([output], [model, data])
+    source = MappedFile(data, metric := load_metric(model), reading)
+    with progress(f"Learning from {data}") as show:
+        mapped = np.concatenate([Z for _, Z in source.pieces(show)])
+        quantizer = Quantizer._from_mapped(metric, mapped, precision)
+    described, size = source.describe(), quantizer._codes(mapped[:1]).nbytes
+    quantizer.save(output)
+    say(f"Wrote {output}.", "bold")
+    say(f"  With it, nearfar transform writes {count(size, 'byte')} a row.")
+    return {"data": described, "model": str(output), "precision": precision, "bytes": size}
