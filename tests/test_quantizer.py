@@ -17,7 +17,7 @@ X = (RNG.normal(size=(12, 20))[np.arange(300) % 12] + RNG.normal(size=(300, 20))
 METRIC = nf.Metric(np.diag(0.8 ** np.arange(20)))
 
 
-def kept(bits):
+def kept(bits, X=X):
     """The share of the last rows' 5 nearest that are among their 15 nearest by bits."""
     Z = METRIC.transform(X)
     true = cdist(Z[200:], Z[:200]).argsort()[:, :5]
@@ -29,6 +29,18 @@ def test_bits_keep_more_neighbours_than_plain_signs():
     codes = nf.Quantizer(METRIC, X[:200]).transform(X)
     assert codes.shape == (300, 3) and codes.dtype == np.uint8
     assert kept(np.unpackbits(codes, axis=1)) > kept(X > X.mean(axis=0)) + 0.05
+
+
+def test_training_keeps_more_neighbours_than_the_rotation_alone(rng, monkeypatch):
+    rows = rng.normal(size=(1100, 20))
+    monkeypatch.setattr(planes, "_POOL", 256)
+    monkeypatch.setattr(planes, "_QUERIES", 128)
+
+    def share(n_rows):
+        codes = nf.Quantizer(METRIC, rows[:n_rows]).transform(rows)
+        return kept(np.unpackbits(codes, axis=1), rows)
+
+    assert share(1000) > share(999) + 0.02
 
 
 def test_the_gradient_is_that_of_the_cross_entropy(rng):

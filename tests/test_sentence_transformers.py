@@ -39,6 +39,6 @@ def test_a_metric_of_categories_is_refused(rng):
 
 
 def test_the_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ImportError, match=r"\[sentence-transformers\]"):
         nf.sentence_transformer_modules(nf.Metric(np.eye(2)))

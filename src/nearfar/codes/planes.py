@@ -9,6 +9,7 @@ from nearfar.linalg import aligned
 _TURNS, _STEPS, _QUERIES, _POOL = 50, 300, 512, 1024
 # For rows of typical length 1. They were chosen on held-out training rows of Banking77.
 _WIDTH, _BIT_WIDTH, _SHARPNESS, _RATE, _CONSTANT = 0.12, 0.09, 2.5, 0.15, 0.2
+_ROWS_A_BIT = 50  # with fewer, training fits the rows and loses to the rotation alone
 _FARTHEST = 4  # a row beyond this is drawn in, or it would outweigh the others
 
 
@@ -19,7 +20,10 @@ def learn_planes(
     lengths = np.linalg.norm(centred, axis=1, keepdims=True)
     typical = np.median(lengths[lengths > 0])
     rows = (centred / np.maximum(typical, lengths / _FARTHEST)).astype(np.float32)
-    planes = _keep_neighbors(rows, _towards_corners(rows, rotation), rng).astype(np.float64)
+    rotation = _towards_corners(rows, rotation)
+    if len(rows) < _ROWS_A_BIT * len(rotation):
+        return rotation, np.zeros(len(rotation))
+    planes = _keep_neighbors(rows, rotation, rng).astype(np.float64)
     return planes[:-1] / typical, planes[-1] * _CONSTANT
 
 

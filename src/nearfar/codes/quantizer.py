@@ -41,8 +41,8 @@ class Quantizer:
 
     Notes
     -----
-    For bits, the map starts as a rotation, by iterative quantisation. It is then trained so that
-    the bits pick the same neighbours as the metric.
+    For bits, the map starts as a rotation, by iterative quantisation. Given 50 rows or more for
+    each bit, it is then trained so that the bits pick the same neighbours as the metric.
 
     Examples
     --------

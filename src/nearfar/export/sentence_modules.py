@@ -35,15 +35,18 @@ def sentence_transformer_modules(metric: Any) -> list[Any]:
                 "Fit it on the vectors alone, without curves."
             )
     try:
-        import sentence_transformers
         import torch
+
+        try:
+            from sentence_transformers.sentence_transformer import modules as models
+        except ImportError:  # their place in older releases, which newer ones warn of
+            from sentence_transformers import models
     except ImportError as error:
         raise ImportError(
             "This export needs an extra: in nearfar's folder, "
             "pip install '.[sentence-transformers]'."
         ) from error
 
-    models = sentence_transformers.models
     n_components, n_features = metric.components.shape
     dense = models.Dense(
         n_features,
