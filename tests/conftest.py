@@ -8,6 +8,7 @@ from support import LEARNERS
 
 from nearfar.learners.auto import selection
 from nearfar.learners.auto.candidates import candidates
+from nearfar.learners.tablemetric.training import Trainer
 
 settings.register_profile(
     "quick",
@@ -20,12 +21,16 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+@pytest.fixture
+def hurried(monkeypatch):
+    """For tests of an interface, not of accuracy: fewer candidates, and fewer training steps."""
+    monkeypatch.setattr(selection, "candidates", lambda *given: candidates(*given)[::4])
+    monkeypatch.setattr(Trainer, "usual_steps", lambda self, n_rows: 12)
+
+
 @pytest.fixture(params=LEARNERS)
-def learner(request, monkeypatch):
+def learner(request, hurried):
     """Each exported learner, at its defaults."""
-    if request.param == "AutoMetric" and "NEARFAR_DATA" not in os.environ:
-        # Each candidate takes these tests itself, so the quick run gives the search only a few.
-        monkeypatch.setattr(selection, "candidates", lambda *given: candidates(*given)[::4])
     return LEARNERS[request.param]()
 
 

@@ -43,6 +43,7 @@ def run(capsys):
     return run
 
 
+@pytest.mark.usefixtures("hurried")
 def test_classes_are_those_of_the_saved_model(run, frame, monkeypatch):
     fit = "fit", "data.csv", "--label", "kind", "--ignore", "price", "-o", "m.npz"
     result = run(*fit, *QUICK, "--json")
@@ -120,6 +121,7 @@ def test_tablemetric_is_a_method(run, label):
         assert run("fit", *given, "--json")["assessment"]["learned"] > 0.8
 
 
+@pytest.mark.usefixtures("hurried")
 def test_the_bikes_demo(run, monkeypatch):
     whole = demos.bikes()
     assert (len(whole.file.table), whole.kind) == (6000, "target")
@@ -147,6 +149,7 @@ def test_one_bar_runs_through_the_stages(monkeypatch, capsys):
     assert list(dict.fromkeys(re.findall(r"(\d+)%", errors))) == ["0", "20", "50", "70"]
 
 
+@pytest.mark.usefixtures("hurried")
 def test_the_default_learns_curves_and_minds_no_wild_cell(frame, capsys):
     frame.loc[9, "price"] = 10**9
     frame.to_csv("wild.csv", index=False)

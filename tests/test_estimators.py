@@ -36,6 +36,7 @@ def blas_threads():
 
 @pytest.mark.filterwarnings("ignore:.*learned the zero metric")  # the checks' labels are noise
 @parametrize_with_checks([method() for method in LEARNERS.values()])
+@pytest.mark.usefixtures("hurried")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

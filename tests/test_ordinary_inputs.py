@@ -86,6 +86,7 @@ def test_more_columns_than_rows(learner, rng):
     assert np.abs(learner.components_).max() < 1e3
 
 
+@pytest.mark.filterwarnings("ignore::nearfar.warning.ThresholdWarning")
 def test_fewer_constraints_than_columns(learner, rng):
     rows = np.c_[X, rng.normal(size=(len(X), 35))]
     constraints = constraints_for(learner, y)[:30]
@@ -124,7 +125,7 @@ def test_one_kind_of_pair_fits_or_names_the_cause(learner, similar):
     pairs = random_pairs(y, 300)
     chosen = pairs.indices[pairs.similar == similar]
     pairs = nf.Pairs(chosen, np.full(len(chosen), similar), n_samples=len(X))
-    if similar and type(learner).__name__ in ("RCA", "Contrastive"):
+    if similar and type(learner).__name__ in ("RCA", "Contrastive", "AutoMetric"):
         assert_usable(learner.fit(X, constraints=pairs), X)
     else:
         with pytest.raises(ValueError, match=r"only (dis)?similar pairs"):

@@ -61,8 +61,7 @@ def test_autometric_decides_new_pairs_with_honest_probabilities(given, tmp_path)
 
 
 def test_triplets_give_no_probabilities():
-    with pytest.raises(ValueError, match="need a fit on labels, or on similar and dissimilar"):
-        nf.AutoMetric().fit(X, random_triplets(y, 50)).predict_pairs_proba(X, X)
+    assert not hasattr(nf.AutoMetric().fit(X, random_triplets(y, 50)), "predict_pairs_proba")
 
 
 def test_a_few_pairs_get_a_regularised_method_and_many_random_ones_plain_distance(rng):

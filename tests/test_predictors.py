@@ -30,6 +30,7 @@ def answers(model, rows):
 
 @pytest.mark.filterwarnings("ignore::nearfar.warning.DataWarning")
 @parametrize_with_checks([nf.NeighborClassifier(), nf.NeighborRegressor()])
+@pytest.mark.usefixtures("hurried")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -102,6 +103,7 @@ def test_typicality_is_even_on_ordinary_rows_and_low_on_strange_ones(priced):
 
 
 @both
+@pytest.mark.usefixtures("hurried")
 def test_a_saved_predictor_answers_the_same_in_a_new_process(kind, tmp_path):
     (frame, classes), new = mixed(), mixed(20, seed=1)[0]
     model = kind().fit(frame[:100], classes[:100]).add(frame[100:], classes[100:])
@@ -186,6 +188,7 @@ def test_embeddings_get_a_cosine_distance_and_no_curves():
 
 
 @both
+@pytest.mark.usefixtures("hurried")
 def test_units_order_threads_and_array_kinds_change_nothing(kind, rng):
     expected, order = answers(kind().fit(X, y), FRESH), rng.permutation(120)
     units, offsets = np.array([1e-6, 1e3, 1, 1e8, 1e-2]), np.array([0, 0, 1e9, 0, 0])
@@ -204,6 +207,7 @@ def test_units_order_threads_and_array_kinds_change_nothing(kind, rng):
 @both
 @pytest.mark.parametrize("case", ["wide", "conflicts", "tiny classes", "gaps", "unlabeled", "wild"])
 @pytest.mark.filterwarnings("error")
+@pytest.mark.usefixtures("hurried")
 def test_awkward_tables_fit(kind, case, rng):
     rows, labels = X.copy(), y.astype(float)
     if case == "wide":

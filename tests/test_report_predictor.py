@@ -27,6 +27,7 @@ def table_of(columns, label="y"):
     return Table.read(map(Cells, columns, columns.values()), ".", ReadOptions(), {}, label=label)
 
 
+@pytest.mark.usefixtures("hurried")
 def test_the_rivals_are_scikit_learns(rng, monkeypatch):
     X = rng.normal(size=(150, 2)) * [1, 1000]
     y, fold = X[:, 0] + rng.normal(size=150), (np.arange(100), np.arange(100, 150))
@@ -53,6 +54,7 @@ def test_the_interval_holds_the_true_difference(rng, group_size):
     assert 0.91 < np.mean(held) < 0.98
 
 
+@pytest.mark.usefixtures("hurried")
 def test_noise_is_not_called_a_gain_and_groups_stay_whole(rng):
     groups = np.arange(120) // 4
     x, y = rng.normal(size=(2, 30))[:, groups] + 1e-3 * rng.normal(size=(2, 120))
@@ -66,6 +68,7 @@ def test_noise_is_not_called_a_gain_and_groups_stay_whole(rng):
     assert found.headline.endswith("a constant guess")
 
 
+@pytest.mark.usefixtures("hurried")
 def test_users_cells_stay_text_and_a_lone_class_does_no_harm(rng):
     classes = (np.arange(90) % 9 == 0).astype(int)
     labels = np.array(["common", MARKUP + "rare"], dtype=object)[classes]

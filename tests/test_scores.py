@@ -176,6 +176,7 @@ def test_a_function_scores_as_its_name_does(function):
     assert by_function == pytest.approx(by_name)
 
 
+@pytest.mark.usefixtures("hurried")
 def test_autometric_maximises_a_function():
     X, y = base_data(240)
     X = np.c_[X, np.random.default_rng(9).normal(size=(240, 10))]

@@ -95,6 +95,8 @@ def test_the_factored_path_reads_sparse_and_dense_alike_and_starts_warm(method):
 
 
 def test_others_work_in_the_span_or_name_a_learner_that_fits(learner):
+    if learner._needs.keeps_sparse:
+        pytest.skip("takes any sparse rows")
     X, y = documents(40, 3000)
     if learner._needs.in_span:
         expected = clone(learner).fit(X.toarray(), y).transform(X.toarray())

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 from scipy.special import expit
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
 from nearfar.arrays import Floats, Rows
 from nearfar.fitting import Learner, Needs, Result, SampleSizes, Task
@@ -117,11 +118,13 @@ class AutoMetric(Learner):
         """
         return self._fit(X, y, constraints, groups)
 
+    @available_if(lambda self: "metric_" not in vars(self) or vars(self).get("_pair_line"))
     def predict_pairs_proba(self, A: Rows, B: Rows) -> Floats:
         """The probability that each row of `A` is the same as that row of `B`.
 
-        It assumes that similar pairs are as common as in training. `predict_pairs` aims at the
-        best F1, so it accepts some pairs under one half. `calibrate_threshold` does not change it.
+        It exists after a fit on labels, or on pairs of both kinds, and assumes that similar pairs
+        are as common as they were there. `predict_pairs` aims at the best F1, so it accepts some
+        pairs under one half. `calibrate_threshold` does not change it.
 
         Parameters
         ----------
@@ -132,11 +135,8 @@ class AutoMetric(Learner):
         ndarray of shape (n_pairs,)
         """
         distances = self._fitted_metric.distance(A, B)
-        if (line := vars(self).get("_pair_line")) is None:
-            raise ValueError(
-                "Probabilities need a fit on labels, or on similar and dissimilar pairs."
-            )
-        return expit(line[0] - line[1] * distances)
+        offset, slope = vars(self)["_pair_line"]
+        return expit(offset - slope * distances)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
