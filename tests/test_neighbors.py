@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from nearfar.neighbors import search as neighbors
+from nearfar.neighbors.search import Search
 from nearfar.resources import SERIAL
 from nearfar.solvers.convex_hull import hull_weights
 
@@ -67,3 +68,25 @@ def test_rows_that_float32_cannot_tell_apart_are_in_order(unit, rng):
     rows = unit * (rng.normal(size=(5, 8))[np.arange(400) % 5] + 1e-7 * rng.normal(size=(400, 8)))
     expected = np.argsort(cdist(rows / unit, rows / unit), axis=1)[:, 1:4]
     assert np.mean(neighbors.nearest_rows(rows, 3, SERIAL) == expected) > 0.995
+
+
+@pytest.mark.parametrize("kind", ["falling", "grid", "far", "offset"])
+def test_boxes_change_no_answer(kind, rng, monkeypatch):
+    rows = rng.normal(size=(3000, 16)) * 0.6 ** np.arange(16)
+    rows = {"grid": rows.round(), "offset": rows + 1e7}.get(kind, rows)
+    if kind == "far":
+        rows[::500, 0], rows[7, 9] = 1e15 * np.arange(6), -1e30
+    queries, groups = np.vstack([rows[:40], 3 * rows[500:520]]), np.arange(3000) // 4
+
+    def found():
+        search = Search(rows)
+        (near,) = search.summarise(queries, 9, lambda near: near, SERIAL, (groups[:60], groups))
+        return search, near
+
+    _, expected = found()
+    monkeypatch.setattr("nearfar.neighbors.regions.FEWEST_ROWS", 1000)
+    monkeypatch.setattr("nearfar.neighbors.regions.ROWS_IN_A_BOX", 128)
+    search, near = found()
+    assert search._boxes
+    for ours, theirs in zip(near[1:], expected[1:], strict=True):
+        np.testing.assert_array_equal(ours, theirs)

@@ -14,6 +14,7 @@ _SCAN = 64
 @kernel
 def sift(
     tile: Floats,
+    asking: Integers,
     first: int,
     lows: Floats,
     highs: Floats,
@@ -31,8 +32,8 @@ def sift(
     Up to a query's own constant and its `slack`, half a squared distance lies between `lows` and
     `highs` less the product. Each query has a heap of its lowest upper bounds.
     """
-    for i in range(tile.shape[0]):
-        line, heap, depth = tile[i], heaps[i], depths[i]
+    for place_in_tile, i in enumerate(asking):
+        line, heap, depth = tile[place_in_tile], heaps[i], depths[i]
         limit = heap[0] + slack[i]
         for start in range(0, len(line), _SCAN):
             stop, hits = min(start + _SCAN, len(line)), np.int32(0)

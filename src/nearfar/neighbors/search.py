@@ -6,13 +6,13 @@ measured in float64 from differences, so that a far row or an offset costs no di
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, repeat
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from nearfar.arrays import Booleans, Floats, Integers, row_batches
-from nearfar.neighbors import kernels
+from nearfar.neighbors import kernels, regions
 from nearfar.pairwise.tiles import blocks, runs, tile_in
 from nearfar.resources import Workers
 
@@ -64,7 +64,11 @@ class Search:
         radii = np.sort(np.abs(sample - self._center).max(axis=1))
         self._unit = float(max(radii[len(radii) // 2] or radii[-1], 1e-100 * radii[-1]) or 1)
         self._rounding = (rows.shape[1] + 12) * 2.0**-23
+        many, columns = len(rows) >= regions.FEWEST_ROWS, None
+        if many and (columns := regions.leading_columns(self.rows[self._order[:2000]])) is not None:
+            self._order = regions.boxed_order(self.rows[:, columns], self._order)
         self._single, norms, clipped = self._narrowed(self.rows, self._order)
+        self._boxes = None if columns is None else regions.Boxes(self._single, columns)
         self._lows = ((1 - self._rounding) / 2 * norms).astype(np.float32)
         highs = np.where(clipped, kernels.FAR, (1 + self._rounding) / 2 * norms)
         self._highs = highs.astype(np.float32)
@@ -133,13 +137,36 @@ class Search:
         room = min(len(queries) * n, max(_MOST_CANDIDATES, n) + len(queries) * _WIDTH)
         found, count = (np.empty((room, 2), np.int32), np.empty(room, np.float32)), 0
         buffer = np.empty(len(queries) * min(n, _WIDTH), np.float32)
-        for columns in blocks(0, n, _WIDTH):
+        # A heap holds half squared distances less half the query's squared norm.
+        widening = 2 / (1 - 4 * self._rounding)
+        offsets = slack + (0.5 + 4 * self._rounding) * norms
+        visits = (
+            self._boxes.visits(single, lambda: widening * (heaps[:, 0] + offsets))
+            if self._boxes
+            else zip(repeat(np.arange(len(queries))), blocks(0, n, _WIDTH))
+        )
+        for asking, columns in visits:
             if count > _MOST_CANDIDATES and len(queries) > 1:
                 return None
-            tile = np.matmul(single, self._single[columns].T, out=tile_in(buffer, part, columns))
+            tile = tile_in(buffer, slice(0, len(asking)), columns)
+            np.matmul(
+                single if len(asking) == len(single) else single[asking],
+                self._single[columns].T,
+                out=tile,
+            )
             bounds = self._lows[columns], self._highs[columns]
             count = kernels.sift(
-                tile, columns.start, *bounds, slack, depths, own, others, heaps, *found, count
+                tile,
+                asking,
+                columns.start,
+                *bounds,
+                slack,
+                depths,
+                own,
+                others,
+                heaps,
+                *found,
+                count,
             )
         limits = heaps[:, 0] + slack
         starts, rows = kernels.survivors(found[0][:count], found[1], limits, self._order)
