@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from nearfar.arrays import Floats, Integers
 from nearfar.neighbors.kriging import N_CASES, Kernel, Weighed, weigh
 from nearfar.neighbors.search import Neighbors
+from nearfar.predictors.centres import Centres
 from nearfar.predictors.index import Index
 from nearfar.supervision import Labels, Targets
 
@@ -24,6 +26,7 @@ class Cases:
     targets: Any  # floats, or class numbers
     weights: Floats  # of all its rows together
     copies: Integers
+    routing: bool = False  # embeddings with a few examples a class
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -41,11 +44,18 @@ class Cases:
         return self.index._summarise(Z, k, each)
 
     def isolations(self, Z: Floats) -> Floats:
+        if self.routing:
+            return self.centres.distances(Z)
+
         def each(near: Neighbors) -> Floats:
             distances, rows = near.first(min(_FOR_ISOLATION, len(self)))
             return isolation(distances, self.copies[rows])
 
         return np.concatenate(self.index._summarise(Z, _FOR_ISOLATION, each))
+
+    @cached_property
+    def centres(self) -> Centres:
+        return Centres(self.index._search.rows, self.targets, self.weights)
 
     @property
     def quantities(self) -> Floats | None:

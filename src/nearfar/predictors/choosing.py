@@ -24,6 +24,7 @@ from nearfar.learners.rca import RCA
 from nearfar.learners.tablemetric import TableMetric
 from nearfar.metric import Metric
 from nearfar.neighbors.kriging import Kernel
+from nearfar.predictors.routing import has_few_examples
 from nearfar.predictors.rows import KeptRows
 from nearfar.predictors.tuning import Rehearsal, Tuner
 from nearfar.scoring.folds import Fold
@@ -117,12 +118,22 @@ def _is_embedding(X: Rows) -> bool:
     return bool(high < 10 * middle)
 
 
+def is_routing(lesson: Lesson, metric: Any, cases: Integers) -> bool:
+    """Whether it is left to us to classify embeddings, from a few of these rows a class."""
+    if isinstance(metric, Learner | Metric) or not isinstance(lesson.truth, Labels):
+        return False
+    return not _is_table(lesson.data) and has_few_examples(lesson.truth.codes[cases])
+
+
+def _is_table(data: Any) -> bool:
+    return isinstance(data, Table) and not _holds_embedding(data)
+
+
 def candidates_for(lesson: Lesson, metric: Any, options: dict[str, Any]) -> list[tuple[Any, bool]]:
     """Learners to choose among, and whether each gives unit length."""
     if isinstance(metric, Learner):
         return [(metric, False)]
-    data = lesson.data
-    if isinstance(data, Table) and not _holds_embedding(data):
+    if _is_table(lesson.data):
         return [(TableMetric(**options), False)]
     # Kriging does the fine work on embeddings, so the metric need only damp what varies in a class.
     strengths = (3, 0.3) if isinstance(lesson.truth, Labels) else ()
@@ -166,7 +177,8 @@ def rehearse(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
         Validation(folds, score, (TooLittleSupervision,)).run(trials)
-    better = [each for each in trials[1:] if not each.failure and each.beats(trials[0], 0)]
+    margin = 2 if tuner.cases.routing else 0  # in standard errors; there the first is seldom beaten
+    better = [each for each in trials[1:] if not each.failure and each.beats(trials[0], margin)]
     best = max(better, key=lambda trial: trial.score, default=trials[0])
     return trials.index(best), best.models
 

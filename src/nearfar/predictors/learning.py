@@ -14,11 +14,13 @@ from nearfar.predictors.cases import Cases, targets_of
 from nearfar.predictors.choosing import (
     Lesson,
     candidates_for,
+    is_routing,
     rehearsals_of,
     rehearse,
     with_unit_length,
 )
 from nearfar.predictors.index import Index
+from nearfar.predictors.routing import routing_learners
 from nearfar.predictors.rows import fingerprints
 from nearfar.predictors.tuning import Rehearsal, Tuner, Tuning
 from nearfar.resources import start_workers
@@ -61,17 +63,22 @@ def learn_cases(
             np.flatnonzero(~lesson.truth.known & (weights > 0)),
         )
     )
+    routing = is_routing(lesson, given, chosen)
 
     def cases_under(metric: Metric) -> Cases:
         index = Index(metric, lesson.under(metric)[chosen], chosen, n_jobs=options["n_jobs"])
-        return Cases(index, targets_of(lesson.truth)[chosen], totals / unit, copies)
+        return Cases(index, targets_of(lesson.truth)[chosen], totals / unit, copies, routing)
 
     with start_workers(options["n_jobs"]) as workers:
         kernel, rehearsals = None, list[Rehearsal]()
         if isinstance(given, Metric):
             metric = given
         else:
-            candidates = candidates_for(lesson, given, options)
+            if routing:
+                learners = routing_learners(targets_of(lesson.truth)[chosen], few)
+                candidates = [(each, True) for each in learners]
+            else:
+                candidates = candidates_for(lesson, given, options)
             # The first is fitted before any fold is, so that its errors and warnings come first.
             learner, unit_length = candidates[0]
             learner = lesson.fit(learner, rows)

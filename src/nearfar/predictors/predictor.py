@@ -146,6 +146,7 @@ class Predictor(BaseEstimator):
             np.append(targets, targets_of(truth)[new]),
             np.append(old.weights, weights[new]),
             np.append(old.copies, np.ones(len(new), np.intp)),
+            old.routing,
         )
         counts, names = (
             [n_rows + len(rows), n_columns, unit],
@@ -175,7 +176,8 @@ class Predictor(BaseEstimator):
         """The share of rows like the training rows that lie at least as far from their cases.
 
         It is under 0.05 for about 5% of such rows, and for most rows that are unlike any case. It
-        goes by the learned distance, so it does not see a column that does not matter.
+        goes by the learned distance, so it does not see a column that does not matter. For
+        embeddings with up to 50 examples a class, it goes by the nearest class's centre.
 
         Parameters
         ----------
@@ -199,6 +201,8 @@ class Predictor(BaseEstimator):
         check_is_fitted(self)
         own = {name: getattr(self._cases, name) for name in ("targets", "weights", "copies")}
         own |= vars(self._tuning) | {"classes": self._classes, "counts": self._counts}
+        if own.pop("routing"):  # under its own name, so that no reader mistakes what it measures
+            own["centre_distances"] = own.pop("isolations")
         names = getattr(self, "feature_names_in_", None)
         own["columns"] = None if names is None else names.astype(str)
         kind = {"format": f"nearfar.{self._kind}", "version": VERSION}
@@ -246,15 +250,15 @@ class Predictor(BaseEstimator):
     @classmethod
     def _from_entries(cls, entries: dict[str, Any]) -> Self:
         own = [entries.pop(name) for name in ("targets", "weights", "copies")]
-        kernel, calibration, errors, least, isolations = (
-            entries.pop(each.name) for each in fields(Tuning)
-        )
+        kernel, calibration, errors, least = (entries.pop(each.name) for each in fields(Tuning)[:4])
+        routing = "centre_distances" in entries
         tuning = Tuning(
             Kernel(*kernel.tolist()),
             Calibration(*calibration.tolist()),
             errors,
             float(least),
-            isolations,
+            entries.pop("centre_distances" if routing else "isolations"),
+            routing,
         )
         index, others = (
             Index._from_entries(entries),
@@ -264,7 +268,7 @@ class Predictor(BaseEstimator):
             raise ValueError("its cases differ in number")
         classes, counts, names = others
         return cls(metric=index.metric)._commit(
-            Cases(index, *own), tuning, classes, counts, names, None
+            Cases(index, own[0], own[1], own[2], routing), tuning, classes, counts, names, None
         )
 
     def _read(self, X: Rows) -> KeptRows:
@@ -297,8 +301,10 @@ class Predictor(BaseEstimator):
                 *(np.take_along_axis(each, order, axis=1) for each in parts),
             )
 
-        parts = cases.weigh(queries.mapped(), self._tuning.kernel, summary)
-        return Answers(*map(np.concatenate, zip(*parts, strict=True)))
+        Z = queries.mapped()
+        parts = cases.weigh(Z, self._tuning.kernel, summary)
+        answers = Answers(*map(np.concatenate, zip(*parts, strict=True)))
+        return answers._replace(isolations=cases.isolations(Z)) if cases.routing else answers
 
     def _explanation(self, queries: KeptRows, answers: Answers) -> Explanation:
         cases, index = self._cases, self._cases.index

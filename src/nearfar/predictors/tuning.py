@@ -12,6 +12,7 @@ from nearfar.neighbors.kriging import N_CASES, Kernel, weigh
 from nearfar.neighbors.search import NO_NEIGHBOR, Search
 from nearfar.pairwise.tiles import blocks
 from nearfar.predictors.cases import Cases, isolation
+from nearfar.predictors.centres import Centres
 from nearfar.resources import Workers
 from nearfar.scoring.calibration import Calibration, calibrated_errors
 from nearfar.scoring.validation import mean_and_error
@@ -37,10 +38,16 @@ class Tuning:
     errors: Floats  # for a target: held-out errors over their spreads, sorted
     least_spread: float
     isolations: Floats  # of rows like the training rows, sorted
+    routing: bool = False  # isolations are distances to the nearest class's centre
 
     def typicality(self, isolations: Floats) -> Floats:
-        nearer = np.searchsorted(self.isolations, isolations * (1 - 1e-6))
-        return 1 - nearer / (len(self.isolations) + 1)
+        known, n = self.isolations, len(self.isolations)
+        if not self.routing:
+            return 1 - np.searchsorted(known, isolations * (1 - 1e-6)) / (n + 1)
+        # Ranks among a few examples would tie, and stop at the farthest, maybe above 0.05.
+        ranks = np.interp(isolations, np.append(0, known), 1 - np.arange(n + 1) / (n + 1))
+        beyond = np.maximum(isolations - known[-1], 0)
+        return ranks * np.exp(-beyond / max(0.5 * known.std(), 0.01))
 
     def half_widths(self, spreads: Floats, coverage: float) -> Floats:
         """The conformal quantile of the held-out errors, in each query's own spread."""
@@ -110,7 +117,7 @@ class Tuner:
         )
         distances, rows = map(np.concatenate, zip(*parts, strict=True))
         kept = np.where(rows == own[:, None], 1 - 1 / cases.copies[rows], rows != NO_NEIGHBOR)
-        kernel = rehearsal.kernel or usual_kernel(search.rows)
+        kernel = rehearsal.kernel or usual_kernel(search.rows, cases.routing)
         return Asked(
             cases, search.rows, own, (distances, rows), kept, kernel, rehearsal.kernel is not None
         )
@@ -124,7 +131,7 @@ class Tuner:
             (0, 0),
             dict[Any, Floats](),
         )
-        margin = 2 if asked[0].learned else 0.5  # in standard errors
+        margin = 2 if asked[0].learned or self.cases.routing else 0.5  # in standard errors
         for _ in range(_MOST_ROUNDS):
             moves = [move for a, b in _MOVES if (move := (here[0] + a, here[1] + b)) not in errors]
             found = np.hstack([self._errors(each, moves, step) for each in asked])
@@ -157,9 +164,17 @@ class Tuner:
         elif not few:
             calibration = Calibration.fitted(answers, cases.targets[own], self._row_weights(own))
         typical = self.ask(itself, 6)
-        inflation = self.inflation(rehearsals[0], asked[0]) if rehearsals else 1
-        isolations = np.sort(inflation * typical.isolations)
-        return Tuning(moved(typical.kernel, move), calibration, errors, least, isolations)
+        if cases.routing:
+            isolations = np.concatenate([self.from_centres(each) for each in asked])
+        else:
+            inflation = self.inflation(rehearsals[0], asked[0]) if rehearsals else 1
+            isolations = inflation * typical.isolations
+        kernel = moved(typical.kernel, move)
+        return Tuning(kernel, calibration, errors, least, np.sort(isolations), cases.routing)
+
+    def from_centres(self, asked: Asked) -> Floats:
+        centres = Centres(asked.Z, self.cases.targets, self.cases.weights)
+        return centres.held_out(asked.own, self.cases.copies, self.groups)
 
     def inflation(self, rehearsal: Rehearsal, asked: Asked) -> float:
         """How much farther unseen rows lie from the cases than the metric's own rows do."""
@@ -194,9 +209,11 @@ class Tuner:
         return self.cases.weights[own] / self.cases.copies[own]
 
 
-def usual_kernel(Z: Floats) -> Kernel:
+def usual_kernel(Z: Floats, routing: bool) -> Kernel:
     """For a metric that comes without one: two rows at random are about 1 apart."""
     spread = np.sqrt(2 * Z[:: -(-len(Z) // 2000)].var(axis=0).sum())
+    if routing:  # chosen examples are seldom mislabelled, and say little of rows far away
+        return Kernel(3.5 / float(spread or 1), 1.0, 0.05)
     return Kernel(1 / float(spread or 1), 0.5, 0.1)
 
 
