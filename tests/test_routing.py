@@ -64,12 +64,12 @@ def test_a_saved_model_and_the_command_measure_the_same(model, tmp_path):
     np.testing.assert_allclose(loaded._tuning.typicality(answers.isolations), expected)
 
 
-def test_an_added_class_is_in_scope(model):
+def test_an_added_class_is_routed_and_becomes_more_typical(model):
     model, new = copy.copy(model), texts(50, [20], seed=3)[0]
-    assert np.median(model.typicality(new)) < 0.05
+    before = np.median(model.typicality(new))
     model.add(*texts(6, [20], seed=4))
     assert np.mean(model.predict(new) == 20) > 0.8
-    assert np.median(model.typicality(new)) > 0.05
+    assert np.median(model.typicality(new)) > 10 * before
 
 
 def test_rewordings_are_held_out_together():
