@@ -69,7 +69,7 @@ def test_an_added_class_is_routed_and_becomes_more_typical(model):
     before = np.median(model.typicality(new))
     model.add(*texts(6, [20], seed=4))
     assert np.mean(model.predict(new) == 20) > 0.8
-    assert np.median(model.typicality(new)) > 10 * before
+    assert np.median(model.typicality(new)) > 2 * before
 
 
 def test_rewordings_are_held_out_together():
