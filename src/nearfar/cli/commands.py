@@ -210,6 +210,47 @@ def compare(
     return comparing.run(sources, methods or [], settings or [], scoring, folds, output)
 
 
+@app.command()
+@answers
+@reads(IGNORE, *LAYOUT)
+def adapt(
+    queries: Annotated[
+        Path, typer.Argument(metavar="QUERIES", help="Vectors: .npy, Parquet or any table.")
+    ],
+    documents: Annotated[
+        Path, typer.Argument(metavar="DOCUMENTS", help="Vectors, as your index holds them.")
+    ],
+    judgements: Annotated[
+        Path,
+        typer.Argument(metavar="JUDGEMENTS", help="Query, document and any grade; or TREC qrels."),
+    ],
+    reading: Any,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="ADAPTER.npz", help="Save it here.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a report, with pictures.")
+    ] = None,
+    ids: Annotated[
+        str | None, typer.Option("--id", metavar="COLUMN", help="The IDs in both files of vectors.")
+    ] = None,
+    query_id: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The queries' IDs; for .npy, a file.")
+    ] = None,
+    document_id: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The documents' IDs; for .npy, a file.")
+    ] = None,
+    from_zero: Annotated[
+        bool, typer.Option("--from-zero", help="The judgements count rows from 0, not from 1.")
+    ] = False,
+) -> Any:
+    """Improve a search by moving its queries, without re-indexing the documents."""
+    from nearfar.cli import adapting
+
+    names = query_id or ids, document_id or ids
+    return adapting.run(queries, documents, judgements, reading, names, from_zero, output, report)
+
+
 class Format(StrEnum):
     MATRIX = "matrix"
     ONNX = "onnx"
