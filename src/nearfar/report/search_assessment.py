@@ -75,6 +75,8 @@ class SearchAssessment:
             found.append(
                 "Expect the gain only for queries about documents that the judgements cite."
             )
+        if not self.unchanged and UNSEEN not in results:
+            found.append("Queries about any other document may get worse; nothing here tests that.")
         if self.unchanged and self.comparison.query_gains[ALL].any():
             found.append(
                 "Some folds did adapt their queries, so the held-out gains are not those of this "
