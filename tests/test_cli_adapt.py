@@ -15,7 +15,7 @@ from nearfar.report.search_assessment import SearchAssessment
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.search_files import read_search
 
-N = 80
+N = 50
 DOCUMENTS = np.random.default_rng(0).normal(size=(120, 8)).astype(np.float32)
 DOCUMENTS[:, 3] = 0  # a table to learn from would leave this column out
 DOCUMENTS /= np.linalg.norm(DOCUMENTS, axis=1, keepdims=True)
