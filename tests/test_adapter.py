@@ -102,6 +102,19 @@ def test_memory_is_gained_without_harm_to_unseen_documents():
     assert "unseen documents (" in repr(found)
 
 
+def test_unseen_documents_are_safe_where_every_answer_has_many_questions(rng):
+    documents, answers = unit_rows(rng.normal(size=(400, 16))), np.arange(20).repeat(6)
+    meant = documents + 0.4 * rng.normal(size=documents.shape)
+    queries = meant[answers] + 0.08 * rng.normal(size=(120, 16))
+    adapter = nf.QueryAdapter().fit(queries, documents, list(enumerate(answers)))
+    for rows, least in (range(20), 0.3), (range(20, 400), -0.06):
+        raw, adapted = (
+            search_scores(each, documents, [(i, i) for i in rows])["ndcg"]
+            for each in (meant, adapter.transform(meant))
+        )
+        assert adapted - raw > least
+
+
 @pytest.mark.parametrize("popular", [600, 15])
 def test_random_judgements_change_nothing(popular, rng):
     listed = np.c_[JUDGEMENTS[:, 0], rng.integers(popular, size=1000)]
@@ -157,6 +170,7 @@ def test_bad_input_is_named(queries, judgements, message):
         nf.QueryAdapter().fit(queries, DOCUMENTS, judgements)
 
 
+@pytest.mark.usefixtures("hurried")
 def test_new_classes_get_only_what_carries_over(rng):
     """Each class has a column of its own, which a metric for the other classes would drop."""
     y = np.arange(384) % 24

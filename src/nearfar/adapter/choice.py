@@ -9,13 +9,21 @@ import numpy as np
 from nearfar.adapter.adaptation import Adaptation
 from nearfar.adapter.corpus import Corpus
 from nearfar.adapter.linear import PENALTIES, LinearPath, temperature_of
-from nearfar.adapter.local import LOCALS, Local
+from nearfar.adapter.local import LOCALS, NARROWER, Local
 from nearfar.arrays import Floats, Integers
 from nearfar.scoring.folds import Fold
-from nearfar.scoring.retrieval import cited, copies, gains_of, ndcg, query_folds, unseen_ndcg
+from nearfar.scoring.retrieval import (
+    cited,
+    copies,
+    gains_of,
+    ndcg,
+    query_folds,
+    sharing_documents,
+    unseen_ndcg,
+)
 from nearfar.scoring.validation import Trial, Validation, mean_and_error
 
-_K, _FOLDS, _ENOUGH_QUERIES, _FEWEST_QUERIES = 10, 4, 2000, 20
+_K, _FOLDS, _ENOUGH_QUERIES, FEWEST_QUERIES = 10, 4, 2000, 20
 _CLEARLY, _BEYOND_DOUBT = 2, 3  # standard errors
 _BEARABLE_LOSS = 0.01  # of nDCG on unseen documents
 
@@ -59,11 +67,13 @@ class Tryouts:
 
     corpus: Corpus
     folds: list[Fold]
+    n_by_query: int  # the later folds are by document, and judge only the unseen ones
     temperature: float
     outcomes: dict[Recipe, Outcome] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._paths = [LinearPath(self.corpus, rows, self.temperature) for rows, _ in self.folds]
+        self._n_asked = sum(len(rows) for _, rows in self.folds[: self.n_by_query])
         self._raw = self._scores(Recipe())
         self.outcomes[Recipe()] = Outcome(0.0, 0.0, 0.0, 0.0)
 
@@ -72,18 +82,21 @@ class Tryouts:
         return max(self.outcomes, key=lambda recipe: self.outcomes[recipe].worth)
 
     def attempt(self, recipe: Recipe) -> Outcome:
-        everywhere, unseen = (self._scores(recipe) - self._raw).T
+        gains = self._scores(recipe) - self._raw
+        everywhere, unseen = gains[: self._n_asked, 0], gains[:, 1]
         self.outcomes[recipe] = Outcome(
             *mean_and_error(everywhere), *mean_and_error(unseen[~np.isnan(unseen)])
         )
         return self.outcomes[recipe]
 
     def convincing(self, recipe: Recipe) -> bool:
-        """Steering towards popular documents may gain, but does so for the wrong query too."""
+        """Random judgements may reward popular documents, but then any query does as well."""
         outcome = self.outcomes[recipe]
         if outcome.gain <= _CLEARLY * outcome.standard_error:
             return False
-        lead, error = mean_and_error((self._scores(recipe) - self._scores(recipe, True))[:, 0])
+        lead, error = mean_and_error(
+            (self._scores(recipe) - self._scores(recipe, True))[: self._n_asked, 0]
+        )
         return lead > _BEYOND_DOUBT * error
 
     def _scores(self, recipe: Recipe, shuffled: bool = False) -> Floats:
@@ -109,17 +122,15 @@ class Tryouts:
 def choose(corpus: Corpus, rng: np.random.Generator) -> tuple[Adaptation, list[dict[str, Any]]]:
     """The adaptation on all queries, and an account of what was tried."""
     groups = copies(corpus.queries)
-    if groups.max() + 1 < _FEWEST_QUERIES:
+    if groups.max() + 1 < FEWEST_QUERIES:
         raise ValueError(
             f"Only {groups.max() + 1} different queries have a relevant document. An adapter "
-            f"needs at least {_FEWEST_QUERIES} to judge itself by, and usually a few hundred to "
+            f"needs at least {FEWEST_QUERIES} to judge itself by, and usually a few hundred to "
             "help."
         )
-    folds = query_folds(groups, _FOLDS, rng)
-    folds = folds[
-        : np.searchsorted(np.cumsum([len(rows) for _, rows in folds]), _ENOUGH_QUERIES) + 1
-    ]
-    tryouts, gains = Tryouts(corpus, folds, temperature_of(corpus)), [0.0]
+    folds = _enough(query_folds(groups, _FOLDS, rng))
+    by_document = _document_folds(corpus, groups, folds, rng)
+    tryouts, gains = Tryouts(corpus, folds + by_document, len(folds), temperature_of(corpus)), [0.0]
     for place in range(len(PENALTIES)):
         outcome = tryouts.attempt(Recipe(place))
         gains.append(outcome.gain)
@@ -127,8 +138,10 @@ def choose(corpus: Corpus, rng: np.random.Generator) -> tuple[Adaptation, list[d
         if harmful or outcome.gain < max(gains) - outcome.standard_error / 2:
             break  # a weaker penalty only goes further
     linear = tryouts.best.linear
-    for local in LOCALS:
-        tryouts.attempt(Recipe(None, local))
+    outcomes = [tryouts.attempt(Recipe(None, local)) for local in LOCALS]
+    if all(outcome.worth == -np.inf for outcome in outcomes if outcome.gain > max(gains) / 2):
+        for local in NARROWER:
+            tryouts.attempt(Recipe(None, local))
     if linear is not None:
         for local in sorted(LOCALS, key=lambda each: -tryouts.outcomes[Recipe(None, each)].worth)[
             :3
@@ -141,3 +154,21 @@ def choose(corpus: Corpus, rng: np.random.Generator) -> tuple[Adaptation, list[d
     ]
     everything = LinearPath(corpus, np.arange(len(corpus.queries)), tryouts.temperature)
     return chosen.fitted(everything), results
+
+
+def _enough(folds: list[Fold]) -> list[Fold]:
+    return folds[
+        : np.searchsorted(np.cumsum([len(rows) for _, rows in folds]), _ENOUGH_QUERIES) + 1
+    ]
+
+
+def _document_folds(
+    corpus: Corpus, groups: Integers, folds: list[Fold], rng: np.random.Generator
+) -> list[Fold]:
+    """Where each cited document has many queries, folds by query leave almost none unseen."""
+    grades = corpus.grades
+    unseen = sum(np.count_nonzero(grades[held] @ ~cited(grades[kept])) for kept, held in folds)
+    if unseen >= FEWEST_QUERIES or cited(grades).all():
+        return []
+    found = query_folds(sharing_documents(groups, grades), _FOLDS, rng)
+    return _enough([(kept, held) for kept, held in found if 0 < len(held) <= len(kept)])

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import block_array, csr_array
-from scipy.sparse.csgraph import connected_components
 from scipy.special import stdtrit
 from sklearn.base import clone
 
@@ -17,7 +15,7 @@ from nearfar.neighbors.products import largest_products
 from nearfar.parameters import COUNT, check, generator, one_of
 from nearfar.resources import start_workers
 from nearfar.scoring.folds import Fold
-from nearfar.scoring.retrieval import cited, copies, measures, query_folds
+from nearfar.scoring.retrieval import cited, copies, measures, query_folds, sharing_documents
 from nearfar.scoring.validation import Trial, Validation, mean_and_error
 from nearfar.supervision.judgements import Judged, read_grades, read_judged, read_vectors
 
@@ -85,10 +83,7 @@ class QueryKFold(Splitter):
         asked = np.flatnonzero(np.diff(grades.indptr))
         sets = copies(queries[asked])
         if self.by == "document":
-            links = grades[asked].tocoo()
-            joined = csr_array((links.data, (sets[links.row], links.col)))
-            graph = block_array([[None, joined], [joined.T, None]])
-            sets = connected_components(graph, directed=False)[1][sets]
+            sets = sharing_documents(sets, grades[asked])
         if (count := len(np.unique(sets))) < self.n_splits:
             raise ValueError(
                 f"Split by {self.by}, the judged queries form only {count} separate sets, which is "

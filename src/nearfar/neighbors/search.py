@@ -90,11 +90,18 @@ class Search:
         own, others = groups or (np.full(len(queries), -1), self._order)
         others = others[self._order] if groups else others
 
-        def search(part: slice) -> list[Summary]:
-            if found := self._find(part, queries[part], depths[part], own[part], others):
-                return [summary(found)]
-            halves = blocks(part.start, part.stop, (part.stop - part.start + 1) // 2)
-            return [each for half in halves for each in search(half)]
+        def search(whole: slice) -> list[Summary]:
+            # A closure that called itself would keep the rows alive until a garbage collection.
+            waiting, summaries = [whole], []
+            while waiting:
+                part = waiting.pop()
+                if found := self._find(part, queries[part], depths[part], own[part], others):
+                    summaries.append(summary(found))
+                else:
+                    waiting += blocks(part.start, part.stop, (part.stop - part.start + 1) // 2)[
+                        ::-1
+                    ]
+            return summaries
 
         height = np.clip(_MOST_CANDIDATES // (8 * depths.max(initial=1)), 1, _HEIGHT)
         return list(chain.from_iterable(workers.map(search, blocks(0, len(queries), height))))

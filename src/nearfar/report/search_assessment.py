@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from nearfar.adapter.choice import _FEWEST_QUERIES
+from nearfar.adapter.choice import FEWEST_QUERIES
 from nearfar.adapter.estimator import QueryAdapter
 from nearfar.arrays import Floats
 from nearfar.evaluation.search import ALL, UNSEEN, QueryKFold, SearchComparison, compare_search
@@ -114,7 +114,7 @@ def assess_adapter(
     """None if holding queries out leaves too few to fit on."""
     queries, splitter = arrays[0], QueryKFold(N_FOLDS)
     for training, _ in splitter.split(queries, arrays[2]):
-        if copies(queries[training]).max() + 1 < _FEWEST_QUERIES:
+        if copies(queries[training]).max() + 1 < FEWEST_QUERIES:
             return None
     comparison = compare_search(_Watched(fitted.get_params(), after_fit), *arrays, cv=splitter)
     return SearchAssessment(comparison, fitted.choice_ == "unchanged")

@@ -1,6 +1,8 @@
 """Scores of ranked documents. `found` has each query's best, and `grades` its judgements."""
 
 import numpy as np
+from scipy.sparse import block_array, csr_array
+from scipy.sparse.csgraph import connected_components
 
 from nearfar.arrays import Booleans, Floats, Integers, Matrix
 from nearfar.scoring.folds import Fold, deal_groups, split_by
@@ -54,3 +56,11 @@ def query_folds(groups: Integers, n_folds: int, rng: np.random.Generator) -> lis
 def copies(queries: Floats) -> Integers:
     """A number that equal queries share, so that a fold can keep them together."""
     return np.unique(queries, axis=0, return_inverse=True)[1].ravel()
+
+
+def sharing_documents(sets: Integers, grades: Matrix) -> Integers:
+    """These sets of queries, joined wherever they share a relevant document."""
+    links = grades.tocoo()
+    joined = csr_array((links.data, (sets[links.row], links.col)))
+    graph = block_array([[None, joined], [joined.T, None]])
+    return np.asarray(connected_components(graph, directed=False)[1][sets])
