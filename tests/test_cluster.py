@@ -111,3 +111,22 @@ def test_every_shard_gets_both_kinds_of_pair_and_small_classes_stay_together(lab
     sizes = [shard.compute().supervision.class_sizes for shard in task.shards]
     assert all(len(each) > 1 and each.max() > 1 for each in sizes)
     assert min(each.min() for each in sizes) == np.bincount(labels).min()
+
+
+@pytest.mark.usefixtures("hurried")
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_predictions_and_searches_run_by_partition(as_frame):
+    rows, labels = base_data(60)
+    if as_frame:
+        rows = pd.DataFrame(rows, columns=list("abcde")).assign(kind=["x", "y"] * 30)
+        lazy = dd.from_pandas(rows, npartitions=3)
+    else:
+        lazy = da.from_array(rows, chunks=((25, 0, 35), (2, 3)))
+    classifier = nf.NeighborClassifier().fit(rows, np.array(["lo", "mid", "high"])[labels])
+    regressor = nf.NeighborRegressor(metric=classifier.metric_).fit(rows, labels + 0.5)
+    assert list(classifier.predict(lazy).compute()) == list(classifier.predict(rows))
+    index = nf.Index(classifier, rows)
+    for method in classifier.predict_proba, regressor.predict:
+        np.testing.assert_allclose(method(lazy).compute(), method(rows), atol=1e-6)
+    for found, expected in zip(index.search(lazy, 4), index.search(rows, 4), strict=True):
+        np.testing.assert_allclose(found.compute(), expected, atol=1e-9)

@@ -84,3 +84,20 @@ def test_cells_stay_text_in_a_notebook_and_a_terminal():
 def test_bad_input(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("wanted", [0.6, 0.95])
+def test_an_approximate_search_has_the_recall_that_it_measured(wanted, rng):
+    rows, queries = np.split(1e6 + rng.normal(size=(5400, 10)), [5000])
+    index = nf.Index(nf.Metric(np.eye(10)), rows)
+    (distances, found), exact = index.search(queries, recall=wanted), index.search(queries)[1]
+    recall = (exact[:, :, None] == found[:, None]).any(axis=2).mean()
+    assert wanted <= index.recall_ < 1
+    assert recall == pytest.approx(index.recall_, abs=0.04)
+    np.testing.assert_allclose(distances, np.linalg.norm(rows[found] - queries[:, None], axis=2))
+    assert index.add(queries).search(queries[0], 1, recall=wanted)[1] == 5000
+
+
+def test_an_approximate_search_never_lists_fewer_rows(rng):
+    index = nf.Index(nf.Metric(np.eye(2)), rng.normal(size=(200, 2)))
+    assert sorted(index.search([[9, 9]], 500, recall=0.1)[1][0]) == list(range(200))

@@ -13,7 +13,7 @@ from nearfar.encoding.encoding import Encoded, Encoding
 from nearfar.encoding.frames import Frame, as_numbers
 from nearfar.encoding.surprises import Surprises
 from nearfar.encoding.table import Table
-from nearfar.lazy import is_lazy, map_rows
+from nearfar.lazy import is_lazy, map_rows, no_rows
 from nearfar.model_file import METRIC, write_archive
 from nearfar.resources import require_memory
 
@@ -118,7 +118,10 @@ class Metric:
         ndarray of shape (n_samples, n_components)
         """
         if is_lazy(X):
-            return map_rows(self.transform, X, len(self.components))
+            self.transform(no_rows(X))
+            return map_rows(
+                self, "transform", X, [f"component{n}" for n in range(len(self.components))]
+            )
         return self._transform_all(X)[0]
 
     def distance(self, A: Rows, B: Rows, *, squared: bool = False) -> Floats:

@@ -131,6 +131,10 @@ class Search:
             close = squares < squared_limit
             yield asking[close], rows[close], np.sqrt(squares[close])
 
+    def in_float32(self, rows: Floats) -> Floats:
+        """Centred and scaled as the searched rows are, so that an offset costs no digits."""
+        return self._narrowed(rows, np.arange(len(rows)))[0]
+
     def _find(
         self, part: slice, queries: Floats, depths: Integers, own: Integers, others: Integers
     ) -> Neighbors | None:

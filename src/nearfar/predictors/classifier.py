@@ -7,6 +7,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearfar.arrays import Floats, Rows
+from nearfar.lazy import is_lazy, map_rows
 from nearfar.predictors.predictor import SHARED_DOC, Answers, Predictor
 from nearfar.supervision import UNLABELED, Labels
 from nearfar.supervision.labels import read_labels
@@ -54,6 +55,8 @@ class NeighborClassifier(ClassifierMixin, Predictor):
         -------
         ndarray of shape (n_queries,)
         """
+        if is_lazy(X):
+            return map_rows(self, "predict", X, None, self.classes_.dtype)
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
@@ -68,6 +71,8 @@ class NeighborClassifier(ClassifierMixin, Predictor):
         -------
         ndarray of shape (n_queries, n_classes)
         """
+        if is_lazy(X):
+            return map_rows(self, "predict_proba", X, list(self.classes_))
         shares = self._answer(self._read(X)).means
         return self._tuning.calibration(shares)
 

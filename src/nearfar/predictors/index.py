@@ -12,14 +12,18 @@ from numpy.typing import ArrayLike
 
 from nearfar.arrays import Floats, Integers, Rows, as_rows
 from nearfar.encoding.surprises import Surprises
+from nearfar.lazy import is_lazy, map_rows
 from nearfar.metric import Metric, metric_of
 from nearfar.model_file import VERSION, write_archive
+from nearfar.neighbors.approximate import Approximate
 from nearfar.neighbors.search import Neighbors, Search
-from nearfar.parameters import COUNT, SHARED_RULES, check
+from nearfar.parameters import COUNT, NONE, POSITIVE_SHARE, SHARED_RULES, check
 from nearfar.predictors.explanation import Explanation, Shown
 from nearfar.predictors.rows import KeptRows
 from nearfar.resources import SERIAL, require_memory, start_workers
 from nearfar.wording import count
+
+_DERIVED = "_search", "_approximate"
 
 
 class Index:
@@ -41,6 +45,8 @@ class Index:
     metric : Metric
     ids : ndarray of shape (n_samples,)
         As given, or else the positions. ``index.ids[rows]`` names what `search` found.
+    recall_ : float
+        After an approximate search, its measured recall.
 
     Examples
     --------
@@ -75,17 +81,22 @@ class Index:
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_search"}
+        return {name: value for name, value in vars(self).items() if name not in _DERIVED}
 
-    def search(self, X: Rows, k: int = 10) -> tuple[Floats, Integers]:
+    def search(
+        self, X: Rows, k: int = 10, *, recall: float | None = None
+    ) -> tuple[Floats, Integers]:
         """The `k` nearest rows to each row of X.
 
         Parameters
         ----------
         X : frame, array-like or sparse matrix of shape (n_queries, n_features)
-            One vector counts as one row.
+            One vector counts as one row. A Dask array or frame gives lazy results.
         k : int, default=10
             If there are fewer rows, all are given.
+        recall : float, optional
+            Search faster and approximately, through FAISS, aiming to find this share of the `k`
+            nearest. `recall_` then holds the share that it found for some of the index's own rows.
 
         Returns
         -------
@@ -94,7 +105,19 @@ class Index:
         rows : ndarray of int of shape (n_queries, k)
             Positions from 0. Of rows at the same distance, the earlier comes first.
         """
-        return self._nearest(self._read(X), k)
+        check("k", k, COUNT)
+        check("recall", recall, POSITIVE_SHARE | NONE)
+        k = min(k, len(self))
+        if is_lazy(X):
+            names = [f"{kind}{place}" for kind in ("distance", "row") for place in range(1, k + 1)]
+            both = map_rows(self, "_side_by_side", X, names, k=k, recall=recall)
+            both = getattr(both, "iloc", both)
+            return both[:, :k], both[:, k:].astype(np.intp)
+        if recall is None:
+            return self._nearest(self._read(X), k)
+        queries = self._read(X).mapped()
+        n_lists, self.recall_ = self._approximate.effort(k, recall)
+        return self._approximate.find(queries, k, n_lists)
 
     def explain(self, X: Rows, k: int = 10) -> Explanation:
         """What `search` finds, with the columns that set each row apart from its query.
@@ -139,6 +162,7 @@ class Index:
         state = {"_rows": self._rows.joined(rows), "ids": np.append(self.ids, names)}
         if "_search" in vars(self):
             state["_search"] = Search(np.vstack([self._search.rows, rows.mapped()]))
+        vars(self).pop("_approximate", None)
         vars(self).update(state)
         return self
 
@@ -154,6 +178,13 @@ class Index:
     @cached_property
     def _search(self) -> Search:
         return Search(self._rows.mapped())
+
+    @cached_property
+    def _approximate(self) -> Approximate:
+        return Approximate(self._search)
+
+    def _side_by_side(self, X: Rows, k: int, recall: float | None) -> Floats:
+        return np.hstack(self.search(X, k, recall=recall))
 
     def _read(self, X: Rows) -> KeptRows:
         rows = KeptRows.read(self.metric, as_rows(X), surprises := Surprises())

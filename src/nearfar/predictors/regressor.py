@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from nearfar.arrays import Floats, Rows
+from nearfar.lazy import is_lazy, map_rows
 from nearfar.parameters import POSITIVE_SHARE, Rule, check
 from nearfar.predictors.explanation import show_value
 from nearfar.predictors.predictor import SHARED_DOC, Answers, Predictor
@@ -49,6 +51,9 @@ class NeighborRegressor(RegressorMixin, Predictor):
         -------
         ndarray of shape (n_queries,)
         """
+        if is_lazy(X):
+            check_is_fitted(self)
+            return map_rows(self, "predict", X, None)
         return self._answer(self._read(X)).means
 
     def predict_interval(self, X: Rows, coverage: float = 0.9) -> Floats:
