@@ -20,7 +20,9 @@ napoleon_use_ivar, napoleon_use_rtype = True, False
 FOREIGN = "BaseEstimator,TransformerMixin,ClassNamePrefixFeaturesOutMixin,BaseCrossValidator"
 FOREIGN += ",ClassifierMixin,RegressorMixin,_MetadataRequester,_SetOutputMixin,tuple,object"
 HIDDEN = "shape,set_fit_request,set_partial_fit_request,set_score_request,set_split_request"
-HIDDEN += ",joined,known,links,require_enough,strata,values"  # what the package asks constraints
+HIDDEN += ",set_transform_request"
+# What the package asks of constraints.
+HIDDEN += ",default_score,joined,known,links,require_enough,strata,values"
 
 
 def entry(module: str, name: str) -> str:

@@ -164,3 +164,32 @@ def test_autometric_and_compare_keep_wide_rows_sparse(rng, monkeypatch):
         evaluation.compare([], dense, labels, cv=2).results["plain"]["score"]
     )
     assert found["Auto"]["score"] > found["plain"]["score"] + 0.15
+
+
+def test_sparse_rows_are_scored_as_dense_ones_despite_an_offset():
+    rows = np.c_[X, 20240101 + np.arange(240) // 80]
+    assert evaluation.precision_at_k(csr_array(rows), y) == evaluation.precision_at_k(rows, y)
+
+
+def test_weights_hold_in_chains_and_zero_counts_for_nothing():
+    def fitted(method, weights, **options):
+        listed = [[0, 3], [1, 4], [2, 5], [0, 1]]
+        return (
+            method()
+            .fit(X, nf.Pairs(listed, [1, 1, 1, 0], n_samples=240, weights=weights, **options))
+            .components_
+        )
+
+    weights = [100, 1, 1, 0]
+    np.testing.assert_allclose(fitted(nf.RCA, weights, transitive=True), fitted(nf.RCA, weights))
+    assert fitted(nf.AutoMetric, weights).any()
+    chunks = nf.Chunks([[0, 3], [1, 4]], n_samples=9) + nf.Chunks(
+        [[0, 1]], n_samples=9, weights=[0]
+    )
+    assert len(chunks.indices) == 2
+
+
+def test_two_pairs_give_a_threshold_with_a_warning():
+    with pytest.warns(UserWarning, match="too few pairs to hold some out"):
+        learner = nf.AutoMetric().fit(X, nf.Pairs([[0, 3], [0, 1]], [1, 0], n_samples=240))
+    assert list(learner.predict_pairs(X[[0, 0]], X[[3, 1]])) == [True, False]

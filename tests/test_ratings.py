@@ -124,3 +124,12 @@ def test_compare_takes_several_labels_and_a_method_for_classes_refuses_them():
     assert (found.scoring, found.results["MLKR"]["better"]) == ("label_overlap", True)
     with pytest.raises(ValueError, match="LFDA cannot learn from a y of several columns"):
         nf.LFDA().fit(X, Y)
+
+
+def test_a_marker_for_no_label_holds_in_a_matrix():
+    X, Y = several(True)
+    marked, missing = (np.where(np.arange(300)[:, None] < 99, each, Y) for each in (-1, np.nan))
+    expected = nf.NCA().fit(X, missing).components_
+    np.testing.assert_array_equal(nf.NCA(unlabeled=-1).fit(X, marked).components_, expected)
+    with pytest.raises(ValueError, match="only 0 and 1"):
+        nf.AutoMetric(target="classes").fit(X, marked)

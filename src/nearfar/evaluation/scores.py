@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse, vstack
 
 from nearfar.arrays import Floats, Rows
 from nearfar.encoding.encoder import Encoder
@@ -371,22 +371,23 @@ def _score(
             None if rows is None else plain.transform(rows) for rows in (X, X_reference)
         )
     Z = _checked(X, y)
-    queries = np.arange(len(Z))
+    queries = np.arange(Z.shape[0])
     if X_reference is None:
         judge = Judge.of(name, y, unlabeled)
     else:
         rows = _checked(X_reference, y_reference)
         if rows.shape[1] != Z.shape[1]:
             raise ValueError(f"X has {Z.shape[1]} columns, but X_reference has {rows.shape[1]}.")
-        Z, judge = np.vstack([Z, rows]), judge_with_reference(name, y, y_reference)
-    scores = replace(judge, k=k).among(Z.__getitem__, np.arange(len(queries), len(Z)), queries)
+        Z = csr_array(vstack([Z, rows])) if issparse(Z) or issparse(rows) else np.vstack([Z, rows])
+        judge = judge_with_reference(name, y, y_reference)
+    scores = replace(judge, k=k).among(Z.__getitem__, np.arange(len(queries), Z.shape[0]), queries)
     if len(scores) == 0:
         raise ValueError(f"{name} is undefined here: it needs both similar and dissimilar rows.")
     return float(scores.mean())
 
 
 def _checked(X: Rows, y: Any) -> np.ndarray:
-    rows = cast(Floats, read_whole(X))
-    if (count := y.shape[0] if issparse(y) else len(y)) != len(rows):
-        raise ValueError(f"There are {len(rows)} rows, but labels or constraints for {count}.")
+    rows = cast(Floats, read_whole(X, sparse=True))
+    if (count := y.shape[0] if issparse(y) else len(y)) != rows.shape[0]:
+        raise ValueError(f"There are {rows.shape[0]} rows, but labels or constraints for {count}.")
     return rows

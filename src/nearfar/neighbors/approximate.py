@@ -26,7 +26,7 @@ class Approximate:
         self._efforts: dict[tuple[int, float], tuple[int, float]] = {}
         n_lists = max(1, min(math.isqrt(len(rows)), len(rows) // _ROWS_TO_PLACE_A_LIST))
         self._shuffled = np.random.default_rng(0).permutation(len(rows))
-        self._lists: Any = faiss.index_factory(rows.shape[1], f"IVF{n_lists},Flat")
+        self._lists = self._faiss.index_factory(rows.shape[1], f"IVF{n_lists},Flat")
         self._lists.cp.min_points_per_centroid = 1  # or it prints a warning for a few rows
         self._lists.train(exact.in_float32(rows[self._shuffled[: _ROWS_TO_PLACE_A_LIST * n_lists]]))
         for batch in row_batches(rows):

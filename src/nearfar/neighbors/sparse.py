@@ -17,7 +17,12 @@ class SparseSearch:
     """A few queries span a small space. Any row is a point in it, and a height above it."""
 
     def __init__(self, rows: Matrix) -> None:
-        self.rows = csr_array(rows, dtype=np.float64)
+        rows = csr_array(rows, dtype=np.float64)
+        # An offset would cost the products their digits, and only a well-filled column has one.
+        filled = np.flatnonzero(np.bincount(rows.indices) > rows.shape[0] / 2)
+        middles = np.median(rows[:: -(-rows.shape[0] // 101)][:, filled].toarray(), axis=0)
+        self._center = csr_array((middles, (0 * filled, filled)), shape=(1, rows.shape[1]))
+        self.rows = self._centred(rows)
         self._squares = self.rows.multiply(self.rows).sum(axis=1)
 
     def summarise(
@@ -39,8 +44,12 @@ class SparseSearch:
                 found.append(summary(near._replace(queries=numbers)))
         return found
 
+    def _centred(self, rows: Matrix) -> Matrix:
+        return rows - csr_array(np.ones((rows.shape[0], 1))) @ self._center
+
     def beside(self, queries: Matrix) -> tuple[Floats, Floats]:
         """Dense queries and rows, with the same distance from each query to each row."""
+        queries = self._centred(queries)
         gram = (queries @ queries.T).toarray()
         values, vectors = np.linalg.eigh(gram)
         kept = values > _ROUNDING * values[-1]

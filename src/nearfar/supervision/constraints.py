@@ -76,13 +76,15 @@ class Constraints(Supervision):
             raise ValueError(f"One side has n_samples={len(self)}, and the other {len(other)}.")
         return self._extended(other)
 
-    def with_labels(self, y: ArrayLike) -> Self:
+    def with_labels(self, y: ArrayLike, *, unlabeled: Any = None) -> Self:
         """These constraints, and more of their kind that follow from class labels.
 
         Parameters
         ----------
         y : array-like of shape (n_samples,)
             None and NaN mark rows without a label. A label weighs as much as two constraints.
+        unlabeled : label, optional
+            Another value that means no label, such as -1.
 
         Examples
         --------
@@ -92,7 +94,7 @@ class Constraints(Supervision):
         """
         from nearfar.supervision.drawing import drawn_like  # which imports this module
 
-        return self + drawn_like(self, y)
+        return self + drawn_like(self, y, unlabeled)
 
     def require_enough(self) -> None:
         if not self.weights.any():
@@ -200,7 +202,7 @@ class Pairs(Tuples):
 
     @property
     def default_score(self) -> str:
-        return "reciprocal_rank" if self.similar.all() else "pair_auc"
+        return "reciprocal_rank" if self.similar[self.weights > 0].all() else "pair_auc"
 
     def _extended(self, other: Self) -> Self:
         both = super()._extended(other)
@@ -351,11 +353,12 @@ class Chunks(Constraints):
 
     def _extended(self, other: Self) -> Any:
         """Chunks that share a row become one, with the greater weight."""
-        chunks = connected_rows(np.vstack([self.links, other.links]), len(self))
-        weights = np.zeros(len(self))
+        weights, links = np.zeros(len(self)), [super().links]
         for side in self, other:
             for chunk, weight in zip(side.indices, side.weights, strict=True):
                 weights[chunk] = np.maximum(weights[chunk], weight)
+                links += [np.c_[chunk[:-1], chunk[1:]]] if weight else []
+        chunks = connected_rows(np.vstack(links), len(self))
         return Chunks(chunks, n_samples=len(self), weights=[weights[c].max() for c in chunks])
 
     def _renumber(self, new_numbers: Integers) -> None:

@@ -83,7 +83,12 @@ def matches_in(pairs: Pairs) -> Pairs | Chunks:
     """The similar pairs: as chunks if they are transitive, or if no two of them share a row."""
     matches = similar_only(pairs)
     if pairs.transitive:
-        return Chunks(connected_rows(matches.indices, len(pairs)), n_samples=len(pairs))
+        chains = connected_rows(matches.indices, len(pairs))
+        totals, counts = (
+            np.bincount(matches.indices[:, 0], each, len(pairs)) for each in (matches.weights, None)
+        )
+        weights = [totals[chain].sum() / counts[chain].sum() for chain in chains]
+        return Chunks(chains, n_samples=len(pairs), weights=weights)
     if np.bincount(matches.indices.ravel()).max() > 1:
         return matches
     order = np.argsort(matches.indices.min(axis=1))

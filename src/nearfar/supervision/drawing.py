@@ -7,6 +7,8 @@ import numpy as np
 from nearfar.arrays import Integers
 from nearfar.supervision.constraints import Chunks, Constraints, Pairs, Quadruplets, Triplets
 from nearfar.supervision.labels import Labels, read_labels
+from nearfar.supervision.target_matrix import has_several_columns
+from nearfar.supervision.targets import looks_continuous
 
 
 class ClassSampler:
@@ -59,9 +61,11 @@ class ClassSampler:
         return Pairs(indices, np.arange(2 * count) < count, n_samples=len(self.sizes))
 
 
-def drawn_like(given: Constraints, y: Any) -> Any:
+def drawn_like(given: Constraints, y: Any, unlabeled: Any) -> Any:
     """Constraints of the same kind that follow from labels, weighing two for each label."""
-    labels = read_labels(y)
+    if has_several_columns(y) or looks_continuous(y):
+        raise ValueError("with_labels takes one class for each row, not targets or several labels.")
+    labels = read_labels(y, unlabeled)
     if len(labels) != len(given):
         raise ValueError(f"y has {len(labels)} entries, but n_samples is {len(given)}.")
     labels.require_enough()

@@ -55,10 +55,17 @@ def read_grades(judgements: Any, n_queries: int, n_documents: int | None = None)
             "judgements must be rows of (query, document) or (query, document, grade); got shape "
             f"{table.shape}."
         )
+    try:
+        table = table.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"judgements must be row numbers and numeric grades ({error}). To turn IDs into row "
+            "numbers, use pandas.Index(ids).get_indexer."
+        ) from None
     owners = np.arange(len(table))
     queries = row_numbers(table[:, 0], owners, n_queries, "query of judgement")
     documents = row_numbers(table[:, 1], owners, n_documents or 2**31, "document of judgement")
-    grades = table[:, 2].astype(np.float64) if table.shape[1] == 3 else np.ones(len(table))
+    grades = table[:, 2] if table.shape[1] == 3 else np.ones(len(table))
     for first in np.flatnonzero(~np.isfinite(grades))[:1]:
         raise ValueError(f"judgement {first} has the grade {grades[first]}; it must be finite.")
     if not (grades > 0).any():

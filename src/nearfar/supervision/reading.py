@@ -24,7 +24,7 @@ def read_y(y: Any, kinds: Kinds, unlabeled: Any = None, target: str = "auto") ->
     if isinstance(y, Supervision):
         return y
     if has_several_columns(y):
-        return read_target_matrix(y)
+        return read_target_matrix(y, unlabeled, target)
     if Targets in kinds and (Labels not in kinds or looks_continuous(y)):
         return read_targets(y)
     return read_labels(y, unlabeled, fractions=target == "classes")

@@ -1,6 +1,7 @@
 """Several labels, or several continuous targets, for each row."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -57,7 +58,7 @@ def has_several_columns(y: Any) -> bool:
     return len(shape) == 2 and shape[1] > 1
 
 
-def read_target_matrix(y: Any) -> TargetMatrix:
+def read_target_matrix(y: Any, unlabeled: Any, target: str) -> TargetMatrix:
     if issparse(y):
         require_memory(32 * y.shape[0] * y.shape[1], "A dense y", "Drop the rarest labels.")
     try:
@@ -69,4 +70,12 @@ def read_target_matrix(y: Any) -> TargetMatrix:
         ) from None
     if np.isinf(numbers).any():
         raise ValueError(f"y has infinity, first in row {np.isinf(numbers).any(axis=1).argmax()}.")
-    return TargetMatrix(numbers, bool(np.isin(numbers[~np.isnan(numbers)], (0, 1)).all()))
+    if isinstance(unlabeled, Real):
+        numbers[numbers == unlabeled] = np.nan
+    binary = bool(np.isin(numbers[~np.isnan(numbers)], (0, 1)).all())
+    if target == "classes" and not binary:
+        raise ValueError(
+            "For classes, a y of several columns must hold only 0 and 1. Give each class a column, "
+            "as sklearn.preprocessing.OneHotEncoder does."
+        )
+    return TargetMatrix(numbers, binary and target != "continuous")

@@ -181,7 +181,7 @@ class AutoMetric(Learner):
         scale = self.scale
         if isinstance(given, OwnNeighbors):
             given, scale = neighbor_pairs(task, X, scale)
-        elif isinstance(given, Pairs) and given.similar.all():
+        elif isinstance(given, Pairs) and given.similar[given.weights > 0].all():
             given = matches_in(given)
         elif isinstance(given, Pairs):
             require_both_kinds(given)

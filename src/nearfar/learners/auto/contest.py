@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.exceptions import ConvergenceWarning
 
 from nearfar.arrays import Floats, Integers, Matrix
@@ -99,7 +100,11 @@ class Contest:
             warm = learners.setdefault((fold, candidate.method), candidate.method())
             return self.fit(candidate, rows, self.deadline, warm)
 
-        trials = [Entry(each.name, partial(fit, each), members=(each,)) for each in candidates]
+        def name(each: Candidate) -> str:
+            cut = each.method is Plain and issparse(self.X)
+            return each.name + f", PCA to at most {self.options['n_components']}" * cut
+
+        trials = [Entry(name(each), partial(fit, each), members=(each,)) for each in candidates]
         self.trials += trials
         return trials
 

@@ -6,12 +6,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from nearfar.arrays import Booleans, Floats
+from nearfar.arrays import Booleans, Floats, Integers
 from nearfar.learners.auto.contest import Contest
 from nearfar.metric import Metric
 from nearfar.pairwise.listed import squared_distances
 from nearfar.supervision import Labels, Pairs
 from nearfar.supervision.drawing import ClassSampler
+from nearfar.warning import ThresholdWarning, warn
 
 _DRAWN, _ENOUGH_OF_A_KIND, _SPREAD_ROWS = 20_000, 100, 2000
 
@@ -26,15 +27,22 @@ def pair_decisions(
     for metric, (training, held_out) in zip(models, contest.folds, strict=False):
         unseen = np.isin(pairs.indices, training).sum(axis=1) == 0
         mine = np.isin(pairs.indices, held_out).any(axis=1) & ~both_new
-        rows, places = np.unique(pairs.indices[mine], return_inverse=True)
-        squares = squared_distances(metric._map(contest.X[rows]), places.reshape(-1, 2))
-        distances[mine], both_new[mine] = np.sqrt(squares) / _spread(contest, metric), unseen[mine]
+        distances[mine], both_new[mine] = (
+            _distances(contest, metric, pairs.indices[mine]),
+            unseen[mine],
+        )
     # A pair with one training row is a little too near, so those serve only if they must.
     enough = np.bincount(pairs.similar[both_new], minlength=2).min() >= _ENOUGH_OF_A_KIND
     used = both_new if enough else ~np.isnan(distances)
+    if len(set(pairs.similar[used])) < 2:
+        warn(
+            "There are too few pairs to hold some out, so AutoMetric's threshold comes from its "
+            "training pairs. Call calibrate_threshold on others.",
+            ThresholdWarning,
+        )
+        used = np.ones(len(distances), bool)
+        distances = _distances(contest, final, pairs.indices)
     distances, similar, weights = distances[used], pairs.similar[used], pairs.weights[used]
-    if len(set(similar)) < 2:
-        return None
     for kind in True, False:  # each kind keeps its share of all the pairs
         weights[similar == kind] *= (
             pairs.weights[pairs.similar == kind].sum() / weights[similar == kind].sum()
@@ -55,6 +63,12 @@ def _known_pairs(given: Any) -> Pairs | None:
     share = sizes @ (sizes - 1) / (sizes.sum() * (sizes.sum() - 1))
     pairs.weights = np.where(pairs.similar, share, 1 - share)
     return pairs
+
+
+def _distances(contest: Contest, metric: Metric, indices: Integers) -> Floats:
+    rows, places = np.unique(indices, return_inverse=True)
+    squares = squared_distances(metric._map(contest.X[rows]), places.reshape(-1, 2))
+    return np.sqrt(squares) / _spread(contest, metric)
 
 
 def _spread(contest: Contest, metric: Metric) -> float:

@@ -30,7 +30,7 @@ def select(contest: Contest, scale: str | None) -> tuple[Entry, Entry]:
     given: Any = contest.supervision
     n_scores = sum(map(len, plains[0].scores))
     told = isinstance(given, Tuples) and not isinstance(given, NeighborPairs)
-    if told and len(given.indices) < _ENOUGH_CONSTRAINTS:
+    if told and np.count_nonzero(given.weights) < _ENOUGH_CONSTRAINTS:
         return _safest_unless_beaten(contest, plains), plains[0]
     if n_scores < _FEWEST_SCORES:
         return plains[0], plains[0]
