@@ -29,8 +29,10 @@ def hurried(monkeypatch):
 
 
 @pytest.fixture(params=LEARNERS)
-def learner(request, hurried):
+def learner(request):
     """Each exported learner, at its defaults."""
+    if "data_folder" not in request.fixturenames:
+        request.getfixturevalue("hurried")
     return LEARNERS[request.param]()
 
 

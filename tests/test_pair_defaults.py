@@ -85,6 +85,7 @@ def test_matches_with_shared_documents_are_not_chained(method):
         found = np.argsort(cdist(Z[:250], Z[250:]), axis=1)[:, :10]
         return np.mean((found[:, :, None] == wanted[:, None]).any(axis=2))
 
+    assert learner.squared_threshold_ is None
     assert precision(learner.transform(new)) > precision(new) + 0.1
 
 

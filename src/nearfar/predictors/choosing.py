@@ -33,6 +33,7 @@ from nearfar.supervision import Labels, Targets, TooLittleSupervision, Unsupervi
 from nearfar.warning import DataWarning
 
 _EMBEDDING_COLUMNS = 100
+_MANY_ROWS, _MOST_MAPPED_CELLS, _FEWEST_DIMENSIONS = 100_000, 48_000_000, 32
 Fitter = Callable[[Integers], Metric]  # from row numbers
 
 
@@ -134,7 +135,10 @@ def candidates_for(lesson: Lesson, metric: Any, options: dict[str, Any]) -> list
     if isinstance(metric, Learner):
         return [(metric, False)]
     if _is_table(lesson.data):
-        return [(TableMetric(**options), False)]
+        # Every case is kept in the metric's dimensions, so many cases get only the leading ones.
+        width = max(_FEWEST_DIMENSIONS, _MOST_MAPPED_CELLS // len(lesson.truth))
+        many = len(lesson.truth) > _MANY_ROWS
+        return [(TableMetric(n_components=width if many else None, **options), False)]
     # Kriging does the fine work on embeddings, so the metric need only damp what varies in a class.
     strengths = (3, 0.3) if isinstance(lesson.truth, Labels) else ()
     learners = (

@@ -56,7 +56,8 @@ def pair_decisions(
 def _known_pairs(given: Any) -> Pairs | None:
     """From labels, weighted so that similar pairs are as common as among all pairs."""
     if isinstance(given, Pairs):
-        return given._where(given.weights > 0)
+        pairs = given._where(given.weights > 0)
+        return None if pairs.similar.all() else pairs
     if not isinstance(given, Labels):
         return None
     pairs, sizes = ClassSampler(given, np.random.default_rng(0)).pairs(_DRAWN), given.class_sizes
