@@ -43,7 +43,7 @@ def main() -> None:
         "Normal, 1,000,000 by 32": lambda: normal(1_000_000, 32),
         "Normal, 200,000 by 384": lambda: normal(200_000, 384),
         "Falling spreads, 1,000,000 by 32": falling,
-        "TableMetric, 1,000,000 by 32": lambda: learned(nf.TableMetric(n_components=32)),
+        "TableMetric, 1,000,000 by up to 32": lambda: learned(nf.TableMetric(n_components=32)),
     }
     print_header(
         "Rows",

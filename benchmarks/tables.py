@@ -14,11 +14,13 @@ import pandas as pd
 from common import (
     geometric_mean,
     load,
+    mixed_frame,
     peak_megabytes,
     print_header,
     print_row,
     random_split,
     run_parts,
+    seconds,
     small_sets,
 )
 from sklearn import ensemble, neighbors
@@ -117,6 +119,39 @@ def describe_ours(
     ]
 
 
+def large_tables(folder: Path) -> None:
+    """With each set's usual test rows. Here the time is that of the fit alone."""
+    warnings.filterwarnings("ignore", "X has")
+    print_header("Table", "Error", "CatBoost's", "Ratio", "CPU seconds", "CatBoost's")
+    for name, n_test in {"diamonds_all": 4000, "letter": 4000, "shuttle": 14500}.items():
+        X, y, new, truth = read_split(folder / "large" / f"{name}.csv.gz", n_test)
+        errors, times = [], []
+        for fit in ours, catboost:
+            with threadpool_limits(1):
+                started = time.process_time()
+                fitted = fit(X, y, new)
+            times.append(f"{time.process_time() - started:.0f}")
+            errors.append(error(*fitted, truth))
+        print_row(name, *(f"{each:.4f}" for each in errors), f"{errors[0] / errors[1]:.2f}", *times)
+
+
+def million_rows(folder: Path) -> None:
+    """On every core, beside scikit-learn's brute-force search of the same mapped rows."""
+    frame, y = mixed_frame(1_010_000)
+    X, new, model = frame[:1_000_000], frame[1_000_000:], nf.NeighborRegressor()
+    fitting, peak = seconds(model.fit, X, y[:1_000_000]), peak_megabytes()
+    brute, Z = neighbors.KNeighborsRegressor(algorithm="brute"), model.metric_.transform(new)
+    brute.fit(model.metric_.transform(X), y[:1_000_000])
+    print(f"The fit takes {fitting:.0f} s, and the process peaks at {peak:,.0f} MB.")
+    print_header("Seconds to predict", "nearfar", "Brute force")
+    for count, repeats in (10_000, 1), (1, 9):
+        sides = (model.predict, new[:count]), (brute.predict, Z[:count])
+        print_row(
+            f"{count:,} rows",
+            *(f"{min(seconds(*side) for _ in range(repeats)):.3f}" for side in sides),
+        )
+
+
 def mixed_tables(folder: Path) -> None:
     paths = sorted((folder / "tables").glob("*.csv.gz"))
     warnings.filterwarnings("ignore", "X has categories")
@@ -169,4 +204,12 @@ def small_tables(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {"mixed": mixed_tables, "small": small_tables})
+    run_parts(
+        __doc__,
+        {
+            "mixed": mixed_tables,
+            "large": large_tables,
+            "million": million_rows,
+            "small": small_tables,
+        },
+    )
