@@ -1,7 +1,5 @@
 """QueryAdapter, the measures of a search, and AutoMetric for new classes or without labels."""
 
-from pathlib import Path
-
 import numpy as np
 import onnxruntime
 import pytest
@@ -139,12 +137,6 @@ def test_a_saved_or_exported_adapter_gives_the_same_queries(fitted, tmp_path):
     session = onnxruntime.InferenceSession(adapter_model(adapter))
     found = session.run(None, {"X": queries.astype(np.float32)})[0]
     np.testing.assert_allclose(found, expected, atol=1e-4)
-
-
-def test_a_stored_adapter_keeps_its_answers():
-    folder = Path(__file__).parent / "data"
-    queries, expected = np.load(folder / "adapter-answers.npy")
-    np.testing.assert_allclose(nf.load(folder / "adapter.npz").transform(queries), expected)
 
 
 def test_folds_by_document_share_none():

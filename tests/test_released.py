@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from released import pin, pin_predictors
+from released import pin, pin_predictors, pin_vectors
 from sklearn.base import clone
 
 import nearfar as nf
@@ -74,3 +74,9 @@ def test_a_saved_predictor_or_index_gives_its_stored_answers(name):
             np.testing.assert_allclose(found[key], values, rtol=1e-6, atol=1e-7, err_msg=key)
         else:
             assert found[key] == values, key
+
+
+@pytest.mark.parametrize("name", pin_vectors.NAMES)
+def test_a_saved_model_of_vectors_gives_its_stored_answers(name):
+    expected = np.load(pin_vectors.DATA / "vector-answers.npz")[name]
+    np.testing.assert_allclose(pin_vectors.answers(name), expected, rtol=1e-6, atol=1e-7)

@@ -97,6 +97,10 @@ class Explanation:
     def __getitem__(self, queries: Any) -> "Explanation":
         if self.rows.ndim == 1:
             raise TypeError("This explains one query. Its cases are in .cases() and .rows.")
+        if isinstance(queries, tuple):
+            raise TypeError(
+                "An Explanation is indexed by queries alone. Slice .rows or .weights for cases."
+            )
         parts = (each[queries] for each in (self.rows, self.weights, self.distances))
         rows, weights, distances = parts
         return Explanation(rows, weights, distances, self._shown, self._numbers[queries])
