@@ -17,7 +17,7 @@ def answers(name: str) -> np.ndarray:
     model = nf.load(DATA / f"{name}.npz")
     queries = np.cos(np.arange(300) ** 2).reshape(3, 100)
     if name == "router":
-        return np.c_[model.predict_proba(queries), model.typicality(queries / 8)]
+        return np.c_[model.predict_proba(queries / 8), model.typicality(queries / 8)]
     return model.transform(queries[:, :8])
 
 
