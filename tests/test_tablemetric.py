@@ -68,3 +68,12 @@ def test_it_finds_a_bend_and_an_interaction_among_noise(rng):
 def test_a_given_regularization_is_the_only_one_tried():
     learner = nf.TableMetric(regularization=3).fit(*base_data())
     assert (learner.regularization_, len(learner.results_)) == (3, 1)
+
+
+def test_a_large_table_does_not_lose_a_very_rare_class(rng):
+    X = rng.normal(size=(24_000, 8))
+    rare = X[:, 1] > 2.9
+    y = np.where(rare, 2, X[:, 0] > 0)
+    Z = nf.TableMetric(regularization=1).fit(X[:16_000], y[:16_000]).transform(X)
+    asked = 16_000 + np.flatnonzero(rare[16_000:])
+    assert nf.evaluation.precision_at_k(Z[asked], y[asked], Z[:16_000], y[:16_000]) > 0.7

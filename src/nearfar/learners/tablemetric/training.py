@@ -16,6 +16,7 @@ from nearfar.supervision import Labels, Targets
 
 _BATCH, _FEWEST_GROUPS, _STEP = 192, 16, 0.1
 _PURE = 0.8
+_RARE_CLASSES, _RARE_ROWS = 6, 8  # added to a batch
 _POOL, _STEPS_PER_POOL = 12_000, 60  # the rows that near batches are found among
 
 
@@ -54,7 +55,10 @@ class Trainer:
             parameters = start.parameters.copy()
         mean, energy = np.zeros((2, len(parameters)))
         batches = self._batches(rows, recipe.near, 0 if start else n_steps // 4, parameters, rng)
+        rare = self._rare_classes(rows)
         for step, batch in zip(range(1, n_steps + 1), batches, strict=False):
+            for number in rng.permutation(len(rare))[:_RARE_CLASSES] if rare else ():
+                batch = np.union1d(batch, rng.choice(rare[number], _RARE_ROWS))
             batch = self._unrelated(batch, rng)
             penalty = recipe.regularization / len(rows)
             try:
@@ -98,6 +102,15 @@ class Trainer:
                         yield batch
                         continue
                 yield rng.choice(rows, _BATCH, replace=False)
+
+    def _rare_classes(self, rows: Integers) -> list[Integers]:
+        """The rows of each class that would seldom have two in a batch, and so would be lost."""
+        if not isinstance(self.truth, Labels):
+            return []
+        codes = self.truth.codes[rows]
+        sizes = np.bincount(codes)
+        rare = (sizes > 1) & (sizes < min(0.01 * len(rows), 0.1 * sizes.max()))
+        return [rows[codes == number] for number in np.flatnonzero(rare)]
 
     def _unrelated(self, batch: Integers, rng: np.random.Generator) -> Integers:
         """One row of a group, if that leaves enough, or the metric would learn the groups."""
