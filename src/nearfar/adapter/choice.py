@@ -11,7 +11,7 @@ from nearfar.adapter.corpus import Corpus
 from nearfar.adapter.linear import PENALTIES, LinearPath, temperature_of
 from nearfar.adapter.local import LOCALS, NARROWER, Local
 from nearfar.arrays import Floats, Integers
-from nearfar.scoring.folds import Fold
+from nearfar.scoring.folds import Fold, leading_folds
 from nearfar.scoring.retrieval import (
     cited,
     copies,
@@ -128,7 +128,7 @@ def choose(corpus: Corpus, rng: np.random.Generator) -> tuple[Adaptation, list[d
             f"needs at least {FEWEST_QUERIES} to judge itself by, and usually a few hundred to "
             "help."
         )
-    folds = _enough(query_folds(groups, _FOLDS, rng))
+    folds = leading_folds(query_folds(groups, _FOLDS, rng), _ENOUGH_QUERIES)
     by_document = _document_folds(corpus, groups, folds, rng)
     tryouts, gains = Tryouts(corpus, folds + by_document, len(folds), temperature_of(corpus)), [0.0]
     for place in range(len(PENALTIES)):
@@ -156,12 +156,6 @@ def choose(corpus: Corpus, rng: np.random.Generator) -> tuple[Adaptation, list[d
     return chosen.fitted(everything), results
 
 
-def _enough(folds: list[Fold]) -> list[Fold]:
-    return folds[
-        : np.searchsorted(np.cumsum([len(rows) for _, rows in folds]), _ENOUGH_QUERIES) + 1
-    ]
-
-
 def _document_folds(
     corpus: Corpus, groups: Integers, folds: list[Fold], rng: np.random.Generator
 ) -> list[Fold]:
@@ -171,4 +165,5 @@ def _document_folds(
     if unseen >= FEWEST_QUERIES or cited(grades).all():
         return []
     found = query_folds(sharing_documents(groups, grades), _FOLDS, rng)
-    return _enough([(kept, held) for kept, held in found if 0 < len(held) <= len(kept)])
+    usable = [(kept, held) for kept, held in found if 0 < len(held) <= len(kept)]
+    return leading_folds(usable, _ENOUGH_QUERIES)

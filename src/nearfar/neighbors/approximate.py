@@ -40,7 +40,7 @@ class Approximate:
                 self._exact.rows[self._shuffled[-_PROBES:]],
                 min(k + 1, len(self._shuffled)),
             )
-            limits, n_lists = self._exactly(probes, depth)[0][:, -1:] * (1 + 1e-6), 1
+            limits, n_lists = self._exact.nearest(probes, depth, SERIAL)[0][:, -1:] * (1 + 1e-6), 1
             while True:
                 within = self.find(probes, depth, n_lists)[0] <= limits
                 found = float(within[:, min(1, depth - 1) :].mean())
@@ -64,10 +64,5 @@ class Approximate:
             )
 
         if (short := (rows < 0).any(axis=1)).any():
-            distances[short], rows[short] = self._exactly(queries[short], k)
-        return distances, rows
-
-    def _exactly(self, queries: Floats, k: int) -> tuple[Floats, Integers]:
-        parts = self._exact.summarise(queries, k, lambda near: near.first(k), SERIAL)
-        distances, rows = map(np.concatenate, zip(*parts, strict=True))
+            distances[short], rows[short] = self._exact.nearest(queries[short], k, SERIAL)
         return distances, rows

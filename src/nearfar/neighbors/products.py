@@ -24,8 +24,7 @@ class ProductSearch:
         """Each query's products, for a query of unit length, and rows. Ties go by row number."""
         k, asked = min(k, len(self._search.rows)), self._length * unit_rows(queries)
         asked = np.c_[asked, np.zeros(len(asked))]
-        parts = self._search.summarise(asked, k, lambda near: near.first(k), workers)
-        distances, rows = map(np.concatenate, zip(*parts, strict=True))
+        distances, rows = self._search.nearest(asked, k, workers)
         return self._length - distances**2 / (2 * self._length), rows
 
 

@@ -106,6 +106,18 @@ class Search:
         height = np.clip(_MOST_CANDIDATES // (8 * depths.max(initial=1)), 1, _HEIGHT)
         return list(chain.from_iterable(workers.map(search, blocks(0, len(queries), height))))
 
+    def nearest(
+        self,
+        queries: Floats,
+        k: int,
+        workers: Workers,
+        groups: tuple[Integers, Integers] | None = None,
+    ) -> tuple[Floats, Integers]:
+        """`Neighbors.first` for all the queries, of which there must be one."""
+        parts = self.summarise(queries, k, lambda near: near.first(k), workers, groups)
+        distances, rows = map(np.concatenate, zip(*parts, strict=True))
+        return distances, rows
+
     def within(
         self, queries: Floats, squared_limit: float, after: Integers | None = None
     ) -> Iterator[tuple[Integers, Integers, Floats]]:

@@ -112,10 +112,7 @@ class Tuner:
             min(k + 1, len(cases)),
             None if self.groups is None else (self.groups[own], self.groups),
         )
-        parts = search.summarise(
-            search.rows[own], k, lambda near: near.first(k), self.workers, groups
-        )
-        distances, rows = map(np.concatenate, zip(*parts, strict=True))
+        distances, rows = search.nearest(search.rows[own], k, self.workers, groups)
         kept = np.where(rows == own[:, None], 1 - 1 / cases.copies[rows], rows != NO_NEIGHBOR)
         kernel = rehearsal.kernel or usual_kernel(search.rows, cases.routing)
         return Asked(

@@ -62,5 +62,9 @@ def predictor_folds(
     n_known = int(truth.known.sum())
     folds = make_folds(truth, groups, max(4, min(n_known // _ENOUGH_ERRORS, 500)), rng)
     folds = [fold for fold in folds if len(fold[1]) and truth.known[fold[0]].sum() > 1]
-    held_out = np.cumsum([len(rows) for _, rows in folds])
-    return folds[: np.searchsorted(held_out, 0.6 * _ENOUGH_ERRORS) + 1]
+    return leading_folds(folds, 0.6 * _ENOUGH_ERRORS)
+
+
+def leading_folds(folds: list[Fold], n_held_out: float) -> list[Fold]:
+    """As few as hold out this many rows between them, or else all."""
+    return folds[: np.searchsorted(np.cumsum([len(rows) for _, rows in folds]), n_held_out) + 1]

@@ -4,7 +4,7 @@ import numpy as np
 
 from nearfar.arrays import Integers
 from nearfar.learners.auto.candidates import WIDE
-from nearfar.scoring.folds import Fold, make_folds
+from nearfar.scoring.folds import Fold, leading_folds, make_folds
 from nearfar.supervision import Chunks, Labels, Supervision
 
 _ENOUGH_QUERIES, _FEWEST_ROWS, _FEWEST_CLASSES = 2000, 300, 8
@@ -29,8 +29,7 @@ def search_folds(
         rows, size = rng.permutation(rows), min(size, max(int(share * len(rows)), _FEWEST_ROWS))
         return np.sort(rows[np.argsort(unknown[rows], kind="stable")][:size])
 
-    queries = np.cumsum([len(held_out) for _, held_out in folds])
-    needed = folds[: np.searchsorted(queries, _ENOUGH_QUERIES) + 1]
+    needed = leading_folds(folds, _ENOUGH_QUERIES)
     return [(sample(kept, most), sample(held, 2 * _ENOUGH_QUERIES)) for kept, held in needed]
 
 
