@@ -19,7 +19,8 @@ def find_ranges(X: Floats) -> Floats:
 
     Values of X that are outside the first two are wild. A constant column has NaN for all four.
     """
-    ordered = np.sort(X.T, axis=1)
+    ordered = X.T.copy()
+    ordered.sort(axis=1)
     (high, above), (low, below) = _upper_end(ordered), _upper_end(-ordered[:, ::-1])
     least = _LEAST_REACH * (high + low)
     ranges = np.column_stack(

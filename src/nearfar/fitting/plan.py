@@ -37,6 +37,7 @@ class Needs(NamedTuple):
     keeps_sparse: bool = False  # it takes sparse rows as `Task.wide`, with no sketch
     square_arrays: int = 100  # how many d-by-d arrays it holds at once
     sample: SampleSizes | None = None  # for a method with the parameter `sampling`
+    tries_ranges: bool = False  # in place of unit variance, if they suit the labels better
     curves: bool = False  # every X is encoded, with curves
     scalable: bool = False  # it reaches rows through `Task.share`, and learns from a stream
     zero_metric_advice: str = "The columns may say nothing about the supervision."

@@ -12,6 +12,7 @@ from nearfar.fitting.plan import SKETCH_WIDTH, Plan
 from nearfar.fitting.sketch import principal_sketch, telling_first
 from nearfar.fitting.space import Columns, WorkingSpace, canonical_order
 from nearfar.fitting.task import Task
+from nearfar.fitting.units import better_scale
 from nearfar.linalg import row_space
 from nearfar.parameters import generator
 from nearfar.resources import Workers
@@ -40,7 +41,10 @@ def make_task(
     supervision = convert(supervision[order], plan.needs.kinds, plan.name)
 
     sketch_width = plan.sketch_width(rows.shape, sparse)
-    space = WorkingSpace(Columns.of(rows), plan.scale, sparse, data.sources)
+    columns, scale = Columns.of(rows), plan.scale
+    if plan.needs.tries_ranges and data.sources is None:
+        scale = better_scale(rows, columns, supervision, workers)
+    space = WorkingSpace(columns, scale, sparse, data.sources)
     rows, wide, axes = space.scaled(rows), None, None
     if sketch_width:
         wide, (X, axes) = (

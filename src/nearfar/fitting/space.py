@@ -95,6 +95,9 @@ class WorkingSpace:
         self.sources = None if sources is None else sources[self.varying]
         if scale == "columns":
             self.units = column_units(deviations, self.sources)
+        elif scale == "ranges":
+            ranges = (high - low)[self.varying]
+            self.units = ranges * _root_mean_square(deviations / ranges)
         elif scale == "global":
             largest = deviations.max()
             self.units = np.full_like(deviations, largest * _root_mean_square(deviations / largest))

@@ -1,12 +1,13 @@
 """What NCA and MLKR share: a penalised soft-neighbour loss, minimised over a factor."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.arrays import Booleans, Floats, Integers, Matrix
 from nearfar.fitting import (
     WIDEST_DENSE,
     IterativeLearner,
@@ -17,15 +18,18 @@ from nearfar.fitting import (
     start_from,
 )
 from nearfar.fitting.parts.prior import INIT, initial_factor
-from nearfar.linalg import aligned
+from nearfar.linalg import aligned, group_means
 from nearfar.pairwise.softmax import SoftNeighborLoss
 from nearfar.parameters import NON_NEGATIVE, parameter
 from nearfar.solvers.descent import descend
 from nearfar.solvers.lbfgs import Iterate, lbfgs
+from nearfar.solvers.monitor import Solution
 from nearfar.supervision import Labels, TargetMatrix, Targets
 
 _FEW_ROWS = 1000  # below this, float32 saves nothing
 _WIDEST_IN_FLOAT32 = 3000  # beyond this squared norm, rounding would blur the nearest distances
+_FEWEST_AXES, _LEADING_VARIANCE = 64, 0.9
+Given = Labels | Targets | TargetMatrix
 
 
 def sharpened(factor: Floats, X: Floats, rng: np.random.Generator) -> Floats:
@@ -47,6 +51,16 @@ def penalised_loss(
     return Iterate(factor, value + strength * np.vdot(away, away), gradient + 2 * strength * away)
 
 
+def telling_axes(mapped: Floats, classes: Integers, fewest: int) -> Booleans:
+    """Of principal coordinates, the leading ones, and others that tell classes apart as well."""
+    variances = mapped.var(axis=0)
+    count = np.searchsorted(np.cumsum(variances), _LEADING_VARIANCE * variances.sum()) + 1
+    leading = np.arange(len(variances)) < max(count, fewest)
+    classes = np.unique(classes, return_inverse=True)[1]
+    between = np.bincount(classes) @ group_means(mapped, classes) ** 2 / variances.clip(1e-300)
+    return leading | (between > np.median(between[leading]))
+
+
 class SoftNeighborLearner(IterativeLearner):
     """NCA on labels, and MLKR on a continuous target."""
 
@@ -61,10 +75,14 @@ class SoftNeighborLearner(IterativeLearner):
     init: Any = parameter(None, INIT)
     tol: float = 3e-3
 
-    def _learn(
-        self, task: Task[Labels | Targets | TargetMatrix], previous: Result | None
+    def _learn(self, task: Task[Given], previous: Result | None) -> Result:
+        return self._descend(task, start_from(previous), self.regularization)
+
+    def _descend(
+        self, task: Task[Given], start: Floats | None, regularization: float, pruned: bool = False
     ) -> Result:
-        given, start = task.supervision, start_from(previous)
+        """If `pruned`, only the `telling_axes` are learned, and the rest stay as they start."""
+        given, n_components = task.supervision, task.plan.n_components
         rows, classify = np.flatnonzero(given.known), Labels in self._needs.kinds
         targets = given.codes[rows] if isinstance(given, Labels) else given.standardised[rows]
         blocks = task.blocks(given.strata[rows] * classify)
@@ -72,26 +90,35 @@ class SoftNeighborLearner(IterativeLearner):
         X -= X.mean(axis=0)
         full = X if task.wide is None else task.wide[rows]
         if self.init is None:
-            axes = (
-                np.linalg.eigh(X.T @ X).eigenvectors.T[::-1]
-                if task.wide is None
-                else np.eye(X.shape[1])
-            )
-            origin = sharpened(axes[: task.plan.n_components], X[blocks == 0], task.rng)
+            axes = principal_axes(X) if task.wide is None else np.eye(X.shape[1])
+            origin = sharpened(axes[:n_components], X[blocks == 0], task.rng)
             mapped, origin = X @ origin.T, task.lift(origin)
         else:
-            origin = initial_factor(self.init, task.plan.n_components, task)
+            origin = initial_factor(self.init, n_components, task)
             mapped = full @ origin.T
-        spread = np.quantile(np.sum(mapped**2, axis=1), 0.99)
-        precise = len(X) <= _FEW_ROWS or spread > _WIDEST_IN_FLOAT32
-        dtype = np.float64 if precise else np.float32
-        loss = SoftNeighborLoss(full, targets, classify, task.workers, dtype, blocks)
-        strength = self.regularization / len(rows) / np.mean(np.sum(origin**2, axis=1))
         # Rotating a factor's rows changes no distance, but it does change the penalty.
         start = origin if start is None or start.shape != origin.shape else aligned(start, origin)
-        objective = partial(penalised_loss, loss, origin, strength)
-        iterates = lbfgs(objective, start, noise=1e-13 if precise else 1e-6)
-        # An error near zero keeps falling by large shares of itself, which no prediction shows.
-        return Result.of(
-            descend(iterates, task.monitor, floor=0.03), n_blocks=int(blocks.max()) + 1
-        )
+        strength = regularization / len(rows) / np.mean(np.sum(origin**2, axis=1))
+        spread = np.quantile(np.sum(mapped**2, axis=1), 0.99)
+        precise = len(X) <= _FEW_ROWS or spread > _WIDEST_IN_FLOAT32
+        dtype, noise = (np.float64, 1e-13) if precise else (np.float32, 1e-6)
+
+        def solve(rows: Matrix, start: Floats, origin: Floats) -> Solution:
+            loss = SoftNeighborLoss(rows, targets, classify, task.workers, dtype, blocks)
+            iterates = lbfgs(partial(penalised_loss, loss, origin, strength), start, noise=noise)
+            # An error near zero keeps falling by large shares of itself, which no prediction shows.
+            return descend(iterates, task.monitor, floor=0.03)
+
+        if pruned and task.wide is None:
+            turned, fewest = X @ axes.T, max(_FEWEST_AXES, 3 * (n_components or 0))
+            kept = telling_axes(turned, given.strata[rows], fewest)
+            learned, axes = kept[: len(origin)], axes[kept]
+            solution = solve(turned[:, kept], start[learned] @ axes.T, origin[learned] @ axes.T)
+            factor = np.vstack([solution.factor @ axes, origin[~learned]])
+        else:
+            factor = (solution := solve(full, start, origin)).factor
+        return Result.of(replace(solution, factor=factor), n_blocks=int(blocks.max()) + 1)
+
+
+def principal_axes(X: Floats) -> Floats:
+    return np.linalg.eigh(X.T @ X).eigenvectors.T[::-1]

@@ -15,37 +15,20 @@ from nearfar.fitting import (
     Task,
     start_from,
 )
-from nearfar.fitting.parts.hinges import fixed_hinges, narrow_start, pair_pull
+from nearfar.fitting.parts.hinges import fixed_hinges, narrow_start, pair_pull, plain_start
 from nearfar.fitting.parts.prior import INIT, initial_factor
 from nearfar.learners.lmnn.problem import LargeMarginProblem
-from nearfar.neighbors.search import NO_NEIGHBOR, nearest_within
+from nearfar.learners.lmnn.targets import both_ways, guiding_factor, nearest_targets
 from nearfar.pairwise.comparisons import Comparisons
 from nearfar.pairwise.listed import PairList
-from nearfar.parameters import COUNT, POSITIVE, POSITIVE_SHARE, parameter
-from nearfar.resources import Workers
+from nearfar.parameters import AUTO, COUNT, POSITIVE, POSITIVE_SHARE, parameter
 from nearfar.solvers.hinge import HingeProblem, solve_hinge
 from nearfar.solvers.monitor import Monitor, Solution
 from nearfar.solvers.narrow import Listing, NarrowHinges
-from nearfar.supervision import LabeledPairs, Labels, Pairs, Triplets
+from nearfar.supervision import LabeledPairs, Labels, Triplets
 from nearfar.supervision.conversion import similar_only
 
 _ROUGH_TOL = 0.3  # enough for a metric that only chooses the next targets
-
-
-def nearest_targets(
-    X: Floats, codes: Integers, count: int, workers: Workers
-) -> tuple[Integers, Floats]:
-    """Each row with each of its nearest classmates, and a weight of 1."""
-    found = nearest_within(X, codes, count, workers)
-    owners, slots = np.nonzero(found != NO_NEIGHBOR)
-    return np.column_stack([owners, found[owners, slots]]), np.ones(len(owners))
-
-
-def both_ways(pairs: Pairs) -> tuple[Integers, Floats]:
-    """Each row of a pair as the other's target, with the weights of repeats summed."""
-    directed = np.vstack([pairs.indices, pairs.indices[:, ::-1]])
-    targets, places = np.unique(directed, axis=0, return_inverse=True)
-    return targets, np.bincount(places.ravel(), np.tile(pairs.weights, 2)).astype(float)
 
 
 class LMNN(IterativeLearner):
@@ -62,9 +45,10 @@ class LMNN(IterativeLearner):
     ----------
     n_neighbors : int, default=3
         With labels, a row's targets are this many of its nearest classmates, or all that it has.
-    n_passes : int, default=1
+    n_passes : int or "auto", default="auto"
         With labels, how often to choose the targets: first by plain distance, and then in the
-        metric learned so far. The result is certified for the last targets.
+        metric learned so far. ``"auto"`` chooses once, but with over 2,000 rows in the metric of a
+        rough :class:`NCA`, if held-out rows favour that. The result is certified for its targets.
     push_weight : float, default=0.5
         The weight of the margin violations, above 0. The pull has the rest of 1.
     regularization : float, default=0.01
@@ -89,7 +73,7 @@ class LMNN(IterativeLearner):
 
     sampling: str = "auto"
     n_neighbors: int = parameter(3, COUNT)
-    n_passes: int = parameter(1, COUNT)
+    n_passes: Any = parameter("auto", COUNT | AUTO)
     push_weight: float = parameter(0.5, POSITIVE_SHARE)
     regularization: float = parameter(0.01, POSITIVE)
     init: Any = parameter(None, INIT)
@@ -141,9 +125,14 @@ class LMNN(IterativeLearner):
             return Result.of(solve(*both_ways(similar_only(given.pairs)[rows]), monitor, start))
 
         count = min(self.n_neighbors, labels.class_sizes.max() - 1)
-        targets = nearest_targets(X, codes, count, task.workers)
+        automatic, guide = self.n_passes == "auto", None
+        if automatic and task.wide is None:
+            guide = guiding_factor(X, labels.codes[rows], task)
+        targets = nearest_targets(X if guide is None else X @ guide.T, codes, count, task.workers)
         rough = None if self.init is None else start
-        for number in range(1, self.n_passes):
+        if guide is not None and len(guide) == X.shape[1]:
+            rough = plain_start(X @ guide.T, targets[0]) @ guide
+        for number in range(1, 1 if automatic else self.n_passes):
             rough = solve(*targets, monitor.stage(f"pass {number}", tol=_ROUGH_TOL), rough).factor
             if not rough.any() or monitor.out_of_time():
                 break
