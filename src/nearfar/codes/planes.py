@@ -5,6 +5,7 @@ from scipy.special import softmax
 
 from nearfar.arrays import Floats
 from nearfar.linalg import aligned
+from nearfar.solvers.adam import Adam
 
 _TURNS, _STEPS, _QUERIES, _POOL = 50, 300, 512, 1024
 # For rows of typical length 1. They were chosen on held-out training rows of Banking77.
@@ -39,13 +40,10 @@ def _keep_neighbors(rows: Floats, rotation: Floats, rng: np.random.Generator) ->
     """Tilt and shift the planes by Adam, until soft bits pick the neighbours that rows pick."""
     padded = np.column_stack([rows, np.full(len(rows), _CONSTANT, np.float32)])
     planes = np.vstack([rotation / rows.std(), np.zeros(len(rotation))]).astype(np.float32)
-    rate, mean, square = _RATE * np.abs(planes).mean(), 0 * planes, 0 * planes
+    rate, adam = _RATE * np.abs(planes).mean(), Adam(planes, floor=1e-12)
     for step in range(1, _STEPS + 1):
         gradient = _gradient(padded[rng.permutation(len(rows))[:_POOL]], planes)
-        mean += 0.1 * (gradient - mean)
-        square += 0.01 * (gradient**2 - square)
-        direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-12)
-        planes -= rate * (1 - step / _STEPS) * direction
+        planes -= rate * (1 - step / _STEPS) * adam.direction(step, gradient)
     return planes
 
 
