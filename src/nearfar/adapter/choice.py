@@ -74,7 +74,7 @@ class Tryouts:
     def __post_init__(self) -> None:
         self._paths = [LinearPath(self.corpus, rows, self.temperature) for rows, _ in self.folds]
         self._n_asked = sum(len(rows) for _, rows in self.folds[: self.n_by_query])
-        self._raw = self._scores(Recipe())
+        self._found = {Recipe(): self._scores(Recipe())}
         self.outcomes[Recipe()] = Outcome(0.0, 0.0, 0.0, 0.0)
 
     @property
@@ -82,7 +82,8 @@ class Tryouts:
         return max(self.outcomes, key=lambda recipe: self.outcomes[recipe].worth)
 
     def attempt(self, recipe: Recipe) -> Outcome:
-        gains = self._scores(recipe) - self._raw
+        self._found[recipe] = self._scores(recipe)
+        gains = self._found[recipe] - self._found[Recipe()]
         everywhere, unseen = gains[: self._n_asked, 0], gains[:, 1]
         self.outcomes[recipe] = Outcome(
             *mean_and_error(everywhere), *mean_and_error(unseen[~np.isnan(unseen)])
@@ -94,9 +95,8 @@ class Tryouts:
         outcome = self.outcomes[recipe]
         if outcome.gain <= _CLEARLY * outcome.standard_error:
             return False
-        lead, error = mean_and_error(
-            (self._scores(recipe) - self._scores(recipe, True))[: self._n_asked, 0]
-        )
+        leads = self._found[recipe] - self._scores(recipe, shuffled=True)
+        lead, error = mean_and_error(leads[: self._n_asked, 0])
         return lead > _BEYOND_DOUBT * error
 
     def _scores(self, recipe: Recipe, shuffled: bool = False) -> Floats:
@@ -143,9 +143,8 @@ def choose(corpus: Corpus, rng: np.random.Generator) -> tuple[Adaptation, list[d
         for local in NARROWER:
             tryouts.attempt(Recipe(None, local))
     if linear is not None:
-        for local in sorted(LOCALS, key=lambda each: -tryouts.outcomes[Recipe(None, each)].worth)[
-            :3
-        ]:
+        ranked = sorted(LOCALS, key=lambda local: -tryouts.outcomes[Recipe(None, local)].worth)
+        for local in ranked[:3]:
             tryouts.attempt(Recipe(linear, local))
     chosen = tryouts.best if tryouts.convincing(tryouts.best) else Recipe()
     results = [
