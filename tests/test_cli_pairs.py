@@ -95,6 +95,8 @@ def test_no_pairs_give_an_empty_table(run, line, ending):
 
 def test_within_names_the_remedy(run, line, monkeypatch):
     assert "0 or more" in run("neighbors m.npz d.csv --distance nan", 1)
+    for option in "--within", "--distance 1":
+        assert "leave out -k" in run(f"neighbors m.npz d.csv {option} -k 3", 2)
     monkeypatch.setattr("nearfar.cli.duplicates._MOST_PAIRS", 5)
     assert "smaller --distance" in run("neighbors m.npz d.csv --distance 99", 1)
     nf.Metric([[2.0]], feature_names=["x"]).save("m.npz")

@@ -186,8 +186,9 @@ def neighbors(
         Path | None, typer.Option(metavar="FILE", help="Search DATA for these rows, not its own.")
     ] = None,
     k: Annotated[
-        int, typer.Option("-k", metavar="N", min=1, max=1000, help="Neighbours for each row.")
-    ] = 3,
+        int | None,
+        typer.Option("-k", metavar="N", min=1, max=1000, help="Neighbours a row. Default: 3."),
+    ] = None,
     output: TableOutput = None,
     query_sheet: Annotated[
         str | None, typer.Option(metavar="NAME", help="The queries' sheet or array.")
@@ -204,6 +205,10 @@ def neighbors(
 ) -> Any:
     """Find each row's nearest rows and their vote, or with --within all the duplicates."""
     if within or distance is not None:
+        if k is not None:
+            raise typer.BadParameter(
+                "--within and --distance list every close pair, so leave out -k."
+            )
         from nearfar.cli import duplicates
 
         return duplicates.run(
@@ -211,7 +216,7 @@ def neighbors(
         )
     from nearfar.cli import searching
 
-    return searching.run(model, data, reading, query, query_sheet, k, continuous, output)
+    return searching.run(model, data, reading, query, query_sheet, k or 3, continuous, output)
 
 
 @app.command()
