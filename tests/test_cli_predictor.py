@@ -98,6 +98,8 @@ def test_a_model_from_python_keeps_its_classes(run, frame):
 def test_what_cannot_work_is_refused(run):
     nf.Metric([[1.0]], feature_names=["size"]).save("metric.npz")
     assert "fit --predictor" in run("predict", "metric.npz", "data.csv", code=1)
+    adapter = Path(__file__).parent / "data" / "adapter.npz"
+    assert "QueryAdapter" in run("predict", str(adapter), "data.csv", code=1)
     assert "needs --label" in run("fit", "data.csv", "--predictor", code=1)
     fit = "fit", "data.csv", "--label", "price", "--predictor"
     assert "needs classes" in run(*fit, "--method", "lmnn", code=1)

@@ -94,9 +94,8 @@ def _load_predictor(path: Path) -> Predictor:
     if isinstance(model := load(path), Predictor):
         return model
     raise ValueError(
-        f"{path} holds {'an Index' if hasattr(model, 'search') else 'a Metric'}, which measures "
-        "distances but does not predict; make a model with nearfar fit --predictor, or use "
-        "nearfar neighbors."
+        f"{path} holds a nearfar.{type(model).__name__}, which does not predict; make a model "
+        "with nearfar fit --predictor."
     )
 
 
