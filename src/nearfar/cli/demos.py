@@ -43,7 +43,7 @@ def wine() -> Training:
     columns = map(Cells, data.feature_names, data.data.T)
     table = Table.read(columns, ".", ReadOptions(), {}, label="cultivar")
     file = TrainingFile(table, data.target_names.astype(object)[data.target])
-    return Training(file, "scikit-learn's wine data")
+    return Training(file, "UCI wine data")
 
 
 def bikes() -> Training:
@@ -55,4 +55,4 @@ def bikes() -> Training:
     draft = replace(draft, label="bikes", file_columns=(*draft.file_columns[:-1], "bikes"))
     file = replace(file, table=replace(file.table, draft=draft), notes=())
     credit = (folder / "NOTICE.txt").read_text("utf-8").strip()
-    return Training(file, "the UCI bike-sharing data", credit=credit)
+    return Training(file, "UCI bike-sharing data", credit=credit)
