@@ -1,1 +1,1 @@
-"""The HTML report, and the held-out assessment behind it."""
+"""The HTML reports, and the held-out assessments behind them."""

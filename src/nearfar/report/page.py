@@ -1,18 +1,14 @@
-"""The report: one HTML page that needs no other file."""
+"""A metric's report: one HTML page that needs no other file."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from nearfar import __version__
 from nearfar.metric import Metric
-from nearfar.plot import drawing, measures
+from nearfar.plot import measures
 from nearfar.report import sections
 from nearfar.report.assessment import Assessment
+from nearfar.report.rendering import fill
 from nearfar.tables.training_file import TrainingFile
-from nearfar.wording import count
 
 _MOST_COLUMNS = 10
 
@@ -43,21 +39,6 @@ def render(
         assessment=assessment,
         **(_held_out_sections(assessment) if assessment else {}),
     )
-
-
-def fill(template: str, **values: Any) -> str:
-    """One of the pages that extend layout.html. Every value is escaped."""
-    environment = Environment(
-        loader=PackageLoader("nearfar.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["shortened"] = partial(drawing.shortened, longest=64)
-    colors = {"learned": drawing.LEARNED, "plain": drawing.PLAIN, "far": drawing.FAR}
-    environment.globals.update(count=count, version=__version__, colors=colors)
-    return environment.get_template(template).render(values)
 
 
 def _held_out_sections(assessment: Assessment) -> dict[str, Any]:

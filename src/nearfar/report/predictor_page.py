@@ -1,4 +1,4 @@
-"""A predictor's report. As in the metric's, users' words never enter a picture."""
+"""A predictor's report."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,9 +12,8 @@ from nearfar.plot import checks, drawing, measures
 from nearfar.plot.stretch import Stretch, stretches
 from nearfar.predictors.explanation import show_value
 from nearfar.report.examples import examples
-from nearfar.report.page import fill
 from nearfar.report.predictor_assessment import PredictorAssessment
-from nearfar.report.sections import Section, picture
+from nearfar.report.rendering import Section, fill, picture
 
 _MOST_CURVES, _MOST_CLASSES = 6, 4
 

@@ -5,9 +5,8 @@ from typing import Any
 from nearfar.adapter.estimator import QueryAdapter
 from nearfar.arrays import Floats
 from nearfar.plot.gains import draw_gains
-from nearfar.report.page import fill
+from nearfar.report.rendering import Section, fill, picture
 from nearfar.report.search_assessment import SearchAssessment, interval
-from nearfar.report.sections import Section, picture
 
 
 def render_search(assessment: SearchAssessment | None, adapter: QueryAdapter, **about: Any) -> str:

@@ -1,42 +1,22 @@
-"""The page's sections, each from the held-out rows of every fold.
+"""The sections of a metric's report, each from the held-out rows of every fold."""
 
-Users' words never enter a picture. They stay HTML, which the browser wraps and finds fonts for.
-"""
-
-import base64
-import io
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from scipy.linalg import orthogonal_procrustes
 from scipy.stats import mannwhitneyu
 
 from nearfar.arrays import Floats, Integers
 from nearfar.plot import drawing, measures
 from nearfar.report.assessment import Assessment, Split
-
-Section = dict[str, Any]
+from nearfar.report.rendering import Section, picture
 
 _SIDES = ("before", "after")
 _MOST_CONFUSIONS, _FEWEST_PAIRS = 8, 10
 _MOST_COMPARISONS, _FEWEST_QUERIES = 3 * 10**7, 500  # for one point of the curve
-_INK = "#566070"
-_STYLE = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "nearfar",
-    "font.size": 10.5,
-    "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
-    "axes.edgecolor": "#c3c9d2",
-    "axes.labelcolor": _INK,
-    "xtick.color": _INK,
-    "ytick.color": _INK,
-    "ytick.major.size": 0,
-}
 
 
 def maps(assessment: Assessment, names: list[str] | None) -> Section:
@@ -164,13 +144,3 @@ def confusions(assessment: Assessment, names: list[str]) -> Section:
         "totals": (before.total(), after.total()),
         "largest": max((max(before[pair], after[pair]) for pair in worst), default=1),
     }
-
-
-def picture(height: float, draw: Callable[..., Any], *data: Any, width: float = 4.4) -> str:
-    """A data URL. It is drawn at a phone's width, so that its text is legible on one."""
-    stream = io.BytesIO()
-    with matplotlib.style.context(["default", _STYLE]):
-        figure = Figure(figsize=(width, height), layout="constrained")
-        draw(figure.add_subplot(), *data)
-        figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()
