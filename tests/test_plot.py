@@ -56,6 +56,13 @@ def test_scores_by_dimension_agree_with_scikit_learn(ax, plain):
         assert score == pytest.approx(classifier.score(Z[1::2], y[1::2]))
 
 
+def test_a_correlation_is_not_shown_in_percent(ax):
+    ratings = nf.Ratings([[0, 1], [0, 70], [0, 170], [70, 170]], [4, 2, 1, 3], n_samples=len(X))
+    nf.plot.score_by_dimension(None, X, ratings, ax=ax)
+    assert ax.get_ylabel() == "spearman"
+    assert not any("%" in label.get_text() for label in ax.get_yticklabels())
+
+
 def test_confusions_agree_with_scikit_learn(ax):
     counts = confusion_matrix(y[1::2], KNeighborsClassifier(1).fit(X[::2], y[::2]).predict(X[1::2]))
     nf.plot.confused_classes(None, X[1::2], y[1::2], X[::2], y[::2], ax=ax)

@@ -14,6 +14,7 @@ from nearfar.metric import metric_of
 from nearfar.plot import drawing, measures
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.judge import Judge, judge_with_reference
+from nearfar.scoring.scores import NOT_SHARES
 from nearfar.supervision import Constraints, Labels
 
 Function = TypeVar("Function", bound=Callable[..., Axes])
@@ -141,10 +142,7 @@ def score_by_dimension(
     if np.isnan(scores).any():
         raise ValueError(f"{scoring} is undefined here: it needs both similar and dissimilar rows.")
     color, label = (drawing.PLAIN, "Plain") if model is None else (drawing.LEARNED, "Learned")
-    ax, percent = (
-        drawing.new_axes(ax),
-        scoring not in ("knn_r2", "pair_auc", "roc_auc", "neg_brier_score"),
-    )
+    ax, percent = drawing.new_axes(ax), scoring not in NOT_SHARES
     drawing.draw_curve(ax, dimensions, scores, percent, color=color, label=label)
     ax.set_ylabel(scoring)
     return ax

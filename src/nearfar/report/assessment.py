@@ -17,7 +17,7 @@ from nearfar.fitting import Learner
 from nearfar.report.folds import choose_folds, choose_judge
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.judge import Judge
-from nearfar.scoring.scores import BY_CLASS
+from nearfar.scoring.scores import BY_CLASS, NOT_SHARES
 from nearfar.scoring.validation import Trial, Validation, margin_over_folds
 from nearfar.supervision import Constraints, Supervision
 from nearfar.supervision.reading import read_groups
@@ -25,7 +25,6 @@ from nearfar.tables.training_file import TrainingFile
 from nearfar.wording import count
 
 _FEWEST_SCORES, _JACKKNIFE_GROUPS = 4, 20
-_NOT_SHARES = "knn_r2", "pair_auc", "roc_auc", "neg_brier_score", "spearman", "reciprocal_rank"
 # The score in words, what each of its items is, and what it means.
 _WORDS = {
     "precision_at_1": (
@@ -179,7 +178,7 @@ class Assessment:
 
     @property
     def in_percent(self) -> bool:
-        return self.scoring not in _NOT_SHARES
+        return self.scoring not in NOT_SHARES
 
     def as_score(self, value: float) -> str:
         return f"{value:.1%}" if self.in_percent else f"{value:z.3f}"

@@ -90,3 +90,4 @@ SCORES = {
     "reciprocal_rank": Score(Pairs, listed.reciprocal_ranks, k=20),
 }
 BY_CLASS = "balanced_accuracy", "balanced_precision", "roc_auc"  # each class has the same say
+NOT_SHARES = "knn_r2", "pair_auc", "roc_auc", "neg_brier_score", "spearman", "reciprocal_rank"
