@@ -14,8 +14,9 @@ import nearfar as nf
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.table import Table
 from nearfar.report import rivals
-from nearfar.report.predictor_assessment import assess_predictor, assessment_folds, paired_margin
+from nearfar.report.predictor_assessment import assess_predictor, assessment_folds
 from nearfar.report.predictor_page import render_predictor
+from nearfar.scoring.margins import paired_margin
 from nearfar.supervision import Targets
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.training_file import TrainingFile

@@ -17,7 +17,8 @@ from nearfar.evaluation.plain import BASELINES, plain_metric
 from nearfar.fitting.inputs import read_whole
 from nearfar.scoring.folds import make_folds
 from nearfar.scoring.judge import Judge
-from nearfar.scoring.validation import Trial, Validation, margin_over_folds
+from nearfar.scoring.margins import margin_over_folds
+from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Constraints, Labels
 from nearfar.supervision.reading import read_groups
 from nearfar.supervision.targets import warn_if_quantity

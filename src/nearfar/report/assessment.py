@@ -7,90 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
-from scipy.stats import t as student
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from nearfar.arrays import Booleans, Floats, Integers, Matrix
 from nearfar.evaluation.plain import BASELINES, plain_metric
 from nearfar.fitting import Learner
-from nearfar.report.folds import choose_folds, choose_judge
+from nearfar.report.folds import choose_folds, choose_judge, describe_folds
+from nearfar.report.score_words import SCORE_WORDS
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.judge import Judge
+from nearfar.scoring.margins import Split, gain_margin
 from nearfar.scoring.scores import BY_CLASS, NOT_SHARES
-from nearfar.scoring.validation import Trial, Validation, margin_over_folds
+from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Constraints, Supervision
 from nearfar.supervision.reading import read_groups
 from nearfar.tables.training_file import TrainingFile
-from nearfar.wording import count
 
-_FEWEST_SCORES, _JACKKNIFE_GROUPS = 4, 20
-# The score in words, what each of its items is, and what it means.
-_WORDS = {
-    "precision_at_1": (
-        "nearest-neighbour accuracy",
-        "row",
-        "A row counts as right if the nearest training row has its class.",
-    ),
-    "knn_accuracy": ("3-neighbour accuracy", "row", "The 3 nearest training rows vote."),
-    "balanced_accuracy": (
-        "balanced accuracy",
-        "row",
-        "The 3 nearest training rows vote, and each class counts the same, however rare.",
-    ),
-    "balanced_precision": (
-        "balanced precision",
-        "row",
-        "It is the share of the 5 nearest in a row's class, and each class counts the same.",
-    ),
-    "precision_at_k": ("precision", "row", "It is the share of the 5 nearest in a row's class."),
-    "recall_at_k": ("recall", "row", "A row is right if one of the 5 nearest has its class."),
-    "map_at_r": ("MAP@R", "row", "It is high if all of a row's class come before other rows."),
-    "roc_auc": (
-        "ROC AUC",
-        "row",
-        "It is the chance that a class gets more votes at a row of its own than at another.",
-    ),
-    "neg_brier_score": (
-        "Brier score",
-        "row",
-        "It is minus the squared error of the 10 nearest training rows' votes.",
-    ),
-    "knn_r2": (
-        "nearest-neighbour R²",
-        "row",
-        "R² is the share of the target's variance that the 3 nearest training rows explain.",
-    ),
-    "pair_auc": (
-        "pair AUC",
-        "pair",
-        "AUC is the chance that a similar pair is nearer than a dissimilar one.",
-    ),
-    "spearman": (
-        "Spearman correlation",
-        "pair",
-        "It is 1 if the pairs' distances put them in just the order of their grades.",
-    ),
-    "reciprocal_rank": (
-        "reciprocal rank",
-        "pair",
-        "A pair scores 1 if its rows are nearest to each other, 1/2 if second, and so on.",
-    ),
-    "triplet_accuracy": (
-        "triplet accuracy",
-        "triplet",
-        "A triplet counts as right if its near row is nearer than its far row.",
-    ),
-}
-
-
-class Split(NamedTuple):
-    """One fold, with every row of the table as its baseline and its metric place it."""
-
-    fold: Fold
-    before: Floats
-    after: Floats
-    unit_length: bool
+_FEWEST_SCORES = 4
 
 
 @dataclass(frozen=True)
@@ -119,11 +53,11 @@ class Assessment:
 
     @property
     def score_name(self) -> str:
-        return _WORDS[self.scoring][0]
+        return SCORE_WORDS[self.scoring].name
 
     @property
     def unit(self) -> str:
-        return _WORDS[self.scoring][1]
+        return SCORE_WORDS[self.scoring].unit
 
     @property
     def baseline(self) -> float:
@@ -174,7 +108,7 @@ class Assessment:
 
     @property
     def meaning(self) -> str:
-        return _WORDS[self.scoring][2]
+        return SCORE_WORDS[self.scoring].meaning
 
     @property
     def in_percent(self) -> bool:
@@ -246,12 +180,12 @@ def assess(
         for fold, old, new in zip(folds, before.models, after.models, strict=True)
     )
     scores = [np.array(both) for both in zip(before.scores, after.scores, strict=True)]
-    gain, margin = learned - max(plain, standardised), _margin(judge, splits, scores, groups)
+    gain, margin = learned - max(plain, standardised), gain_margin(judge, splits, scores, groups)
 
     repeated = np.concatenate(
         [_repeated(X, truth, fold) for (X, _), fold in zip(given.models, folds, strict=True)]
     )
-    without_repeats = None
+    without_repeats, unit = None, SCORE_WORDS[judge.scoring].unit
     by_row = truth.per_row and len(repeated) == n_held_out and judge.scoring not in BY_CLASS
     if repeated.any() and not repeated.all() and by_row:
         without_repeats = tuple(np.hstack(scores)[:, ~repeated].mean(axis=1).tolist())
@@ -267,8 +201,7 @@ def assess(
         n_held_out=n_held_out,
         n_repeated=int(repeated.sum()),
         without_repeats=without_repeats,
-        method=_describe(splits, count(n_held_out, f"held-out {_WORDS[judge.scoring][1]}"))
-        + " Each group was held out whole." * (groups is not None),
+        method=describe_folds(folds, n_held_out, unit, groups is not None),
         grouped=groups is not None,
         class_names=list(map(str, getattr(truth, "names", ()))) or None,
         splits=splits,
@@ -289,43 +222,3 @@ def _contents(X: Matrix) -> list[bytes]:
     X = X.sorted_indices()
     X.eliminate_zeros()
     return [X.indices[a:b].tobytes() + X.data[a:b].tobytes() for a, b in pairwise(X.indptr)]
-
-
-def _margin(
-    judge: Judge, splits: tuple[Split, ...], scores: list[Floats], groups: Integers | None
-) -> float:
-    """Half of the interval: paired by row, or by fold if that is wider."""
-    gains = [after - before for before, after in scores]
-    n_scores = sum(map(len, gains))
-    if groups is not None or not judge.score.reads.per_row:
-        variance = sum(_jackknife(judge, split, groups) for split in splits) / len(splits) ** 2
-        freedom = min(n_scores, _JACKKNIFE_GROUPS * len(splits)) - 1
-    else:
-        variance, freedom = np.concatenate(gains).var(ddof=1) / n_scores, n_scores - 1
-    # One more disagreement than was seen, or a few rows that all agree would look like certainty.
-    margin = float(student.ppf(0.975, freedom) * np.sqrt(variance + 1 / n_scores**2))
-    if len(splits) == 1:
-        return margin
-    by_fold = np.array([each.mean() for each in gains])
-    return max(margin, margin_over_folds(by_fold, [split.fold for split in splits]))
-
-
-def _jackknife(judge: Judge, split: Split, related: Integers | None) -> float:
-    """The variance of the gain. Constraints that share a row are related, as a group's rows are."""
-    training, held_out = split.fold
-    units = np.unique(held_out if related is None else related[held_out], return_inverse=True)[1]
-    groups = np.random.default_rng(0).permutation(units.max() + 1)[units] % _JACKKNIFE_GROUPS
-    gains = []
-    for group in np.unique(groups):
-        if len(kept := held_out[groups != group]):
-            before, after = (
-                judge.scores(Z.__getitem__, (training, kept)) for Z in (split.before, split.after)
-            )
-            gains += [np.mean(after - before)] if len(before) else []
-    return float((len(gains) - 1) * np.var(gains)) if gains else 1.0
-
-
-def _describe(splits: tuple[Split, ...], scored: str) -> str:
-    if len(splits) > 1:
-        return f"Measured on {scored}, by {len(splits)}-fold cross-validation."
-    return f"Measured on {scored}, after one fit on {count(len(splits[0].fold[0]), 'other row')}."

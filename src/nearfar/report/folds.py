@@ -17,6 +17,7 @@ from nearfar.supervision import (
 )
 from nearfar.supervision.conversion import matches_in, require_both_kinds
 from nearfar.tables.training_file import TrainingFile
+from nearfar.wording import count
 
 # Past these sizes five fits are slow, and one hold-out has enough to judge by.
 _SMALL_ROWS, _SMALL_CELLS, _FEW_CONSTRAINTS = 1000, 100_000, 3000
@@ -28,10 +29,8 @@ def choose_judge(
 ) -> Judge:
     """The score that suits the supervision, and what it is checked against."""
     if constraints is None:
-        target, unlabeled = (
-            "continuous" if file.continuous else "classes",
-            getattr(learner, "unlabeled", None),
-        )
+        target = "continuous" if file.continuous else "classes"
+        unlabeled = getattr(learner, "unlabeled", None)
         return Judge.of(scoring, file.labels, unlabeled, target, if_uneven="balanced_accuracy")
     # Similar pairs alone give no AUC, and make classes only if the user says that they chain.
     if isinstance(constraints, Pairs) and constraints.transitive and constraints.similar.all():
@@ -69,6 +68,13 @@ def choose_folds(
     if whole_classes:  # the rows search one another, so a class is kept or dropped whole
         return [(training, held_out[np.argsort(truth.values[held_out])][:_MOST_HELD_OUT])]
     return [(training, np.sort(rng.permutation(held_out)[:_MOST_HELD_OUT]))]
+
+
+def describe_folds(folds: list[Fold], n_scored: int, unit: str, grouped: bool) -> str:
+    scored, how = count(n_scored, f"held-out {unit}"), f"by {len(folds)}-fold cross-validation"
+    if len(folds) == 1:
+        how = f"after one fit on {count(len(folds[0][0]), 'other row')}"
+    return f"Measured on {scored}, {how}." + " Each group was held out whole." * grouped
 
 
 def _teaches(given: Supervision, both_kinds: bool = False) -> bool:

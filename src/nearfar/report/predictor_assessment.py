@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 from sklearn.base import clone
 
 from nearfar.arrays import Floats, Integers
@@ -16,14 +15,14 @@ from nearfar.predictors.cases import targets_of
 from nearfar.predictors.predictor import Answers, Predictor
 from nearfar.predictors.rows import fingerprints
 from nearfar.report import rivals
-from nearfar.report.folds import choose_folds
+from nearfar.report.folds import choose_folds, describe_folds
 from nearfar.scoring.folds import Fold
-from nearfar.scoring.validation import Trial, Validation, margin_over_folds
+from nearfar.scoring.margins import paired_margin
+from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Labels, Targets
 from nearfar.supervision.labels import read_labels
 from nearfar.supervision.reading import read_groups
 from nearfar.tables.training_file import TrainingFile
-from nearfar.wording import count
 
 RIVALS = {"guess": "a constant guess", "knn": "plain k-NN", "boosting": "histogram boosting"}
 COVERAGES = 0.5, 0.8, 0.9, 0.95
@@ -89,10 +88,7 @@ class PredictorAssessment:
 
     @property
     def method(self) -> str:
-        rows, folds = count(len(self.truth), "held-out row"), self.folds
-        how = f"after one fit on {count(len(folds[0][0]), 'other row')}"
-        how = f"by {len(folds)}-fold cross-validation" if len(folds) > 1 else how
-        return f"Measured on {rows}, {how}." + " Each group was held out whole." * self.grouped
+        return describe_folds(self.folds, len(self.truth), "row", self.grouped)
 
     def inside(self, coverage: float) -> Any:
         low, high = self.intervals[coverage].T
@@ -193,31 +189,6 @@ def assess_predictor(
         grouped=groups is not None,
         n_repeated=sum(int(np.isin(marks[new], marks[old]).sum()) for old, new in folds),
     )
-
-
-def paired_margin(
-    ours: Floats, theirs: Floats, *, spread: float, folds: list[Fold], groups: Integers | None
-) -> float:
-    """Half of the 95% interval of the difference between the roots of two mean squared errors.
-
-    It is paired by row or by group, or by fold if that is wider. `spread` is a guess's error².
-    """
-    # By the delta method: each row's pull on the difference of the roots.
-    first, second = (each / (2 * np.sqrt(each.mean()) or 1) for each in (ours, theirs))
-    pulls, held_out = first - second, np.concatenate([rows for _, rows in folds])
-    units = np.unique(held_out if groups is None else groups[held_out], return_inverse=True)[1]
-    sums = np.bincount(units, pulls - pulls.mean()) / len(pulls)
-    if len(sums) < 2:
-        return np.inf
-    # One more bad miss than was seen, or a few easy rows would look like certainty.
-    worse = max(ours.mean(), theirs.mean())
-    unseen = np.sqrt(worse + spread / len(pulls)) - np.sqrt(worse)
-    variance = np.sum(sums**2) * len(sums) / (len(sums) - 1) + unseen**2
-    margin = float(stdtrit(len(sums) - 1, 0.975) * np.sqrt(variance))
-    if len(folds) == 1:
-        return margin
-    parts = np.split(pulls, np.cumsum([len(rows) for _, rows in folds])[:-1])
-    return max(margin, margin_over_folds(np.array([part.mean() for part in parts]), folds))
 
 
 def _intervals(said: list[_Said]) -> dict[float, Floats]:

@@ -11,8 +11,9 @@ from scipy.stats import mannwhitneyu
 
 from nearfar.arrays import Floats, Integers
 from nearfar.plot import drawing, measures
-from nearfar.report.assessment import Assessment, Split
+from nearfar.report.assessment import Assessment
 from nearfar.report.rendering import Section, picture
+from nearfar.scoring.margins import Split
 
 _SIDES = ("before", "after")
 _MOST_CONFUSIONS, _FEWEST_PAIRS = 8, 10

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from nearfar.arrays import Floats, Integers
 from nearfar.scoring.folds import Fold
@@ -76,10 +75,3 @@ def mean_and_error(values: Floats) -> tuple[float, float]:
     if len(values) == 0:
         return np.nan, np.nan
     return float(values.mean()), float(values.std() / np.sqrt(max(len(values) - 1, 1)))
-
-
-def margin_over_folds(gains: Floats, folds: list[Fold]) -> float:
-    """Half of the 95% interval of the folds' mean gain, with Nadeau and Bengio's correction."""
-    overlap = np.mean([len(held_out) / len(training) for training, held_out in folds])
-    spread = stdtrit(len(folds) - 1, 0.975) * np.sqrt(1 / len(folds) + overlap)
-    return float(spread * gains.std(ddof=1))
