@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nearfar.arrays import Floats
+from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.reference import Reference, filled, read_searched
 from nearfar.cli.terminal import progress, say, say_table
 from nearfar.cli.training import label_file
-from nearfar.cli.transforming import MappedFile
 from nearfar.loading import load_metric
 from nearfar.metric import Metric
 from nearfar.neighbors.close_pairs import ClosePairs, TooManyPairs, close_pairs, reaching
@@ -40,7 +39,7 @@ def run(
         metric, among_themselves = load_metric(model), query is None and query_sheet is None
         _require_distance(distance, metric, model)
         source = MappedFile(data, metric, reading)
-        reference, own = read_searched(source, metric, reading, continuous, among_themselves)
+        reference, own = read_searched(source, continuous, among_themselves)
         result: dict[str, Any] = {"data": source.describe(), "query": None}
         if distance is None:
             limit = metric.squared_threshold or 0.0
@@ -48,8 +47,7 @@ def run(
         else:
             limit, words = reaching(distance, reference.search), "within"
 
-        asking = replace(reading, label=None, id=None, ignore=(), sheet=query_sheet)
-        queries = MappedFile(query or data, metric, asking)
+        queries = source.queries(query, query_sheet)
         with progress("Searching", shown=output != PRINTED) as show:
             pieces: Iterable[tuple[Piece, Floats]] = (
                 [(_joined([others for others, _ in own]), reference.search.rows)]

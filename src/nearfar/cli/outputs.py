@@ -3,7 +3,6 @@
 import os
 import sys
 import tempfile
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from itertools import combinations
@@ -13,6 +12,7 @@ from typing import Any, BinaryIO
 from nearfar.cli.terminal import StandardOutput, say
 from nearfar.files import replacing
 from nearfar.tables.writing import Written, writer_for
+from nearfar.warning import warn
 from nearfar.wording import count, listed
 
 PRINTED = Path("-")
@@ -55,10 +55,9 @@ def describe_written(written: Written, target: Path | BinaryIO) -> dict[str, Any
     if written.left_out:
         say(f"  Left out, because .npy holds only numbers: {listed(written.left_out)}")
     if written.n_guarded:
-        warnings.warn(
+        warn(
             f"Put ' before {count(written.n_guarded, 'cell')} that a spreadsheet would run as a "
-            "formula; .xlsx and .parquet keep such text unchanged.",
-            stacklevel=1,
+            "formula; .xlsx and .parquet keep such text unchanged."
         )
     return {
         "path": str(target),

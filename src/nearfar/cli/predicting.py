@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearfar.cli.cases import differences, say_cases
+from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
-from nearfar.cli.terminal import progress, say, say_table
-from nearfar.cli.transforming import MappedFile
+from nearfar.cli.terminal import no_progress, progress, say, say_table
 from nearfar.loading import load
 from nearfar.pairwise.tiles import blocks
 from nearfar.predictors.explanation import Case, show_value
@@ -50,14 +50,12 @@ def run(
         def predictions(show: Callable[[str], None], lead: int) -> Iterator[_Predicted]:
             """The first `lead` rows come alone, so that a preview waits for no others."""
             done = 0
-            for batch, _ in source.pieces(lambda news: None):
+            for batch, _ in source.pieces():
                 # A model that was fitted on plain numbers keeps its cases as a matrix.
                 rows = KeptRows.of(metric, batch.rows)
                 start = 0 if done else min(lead, len(rows))
-                for part in [
-                    *blocks(0, start, lead or 1),
-                    *blocks(start, len(rows), _MOST_QUERIES),
-                ]:
+                parts = blocks(0, start, lead or 1) + blocks(start, len(rows), _MOST_QUERIES)
+                for part in parts:
                     carried = {name: cells[part] for name, cells in batch.others.items()}
                     queries = rows[np.arange(part.start, part.stop)]
                     yield _Predicted(
@@ -76,7 +74,7 @@ def run(
             return result | {"data": source.describe(), "output": describe_written(written, target)}
 
         n_shown = _SHOWN_EXPLAINED if explain else _SHOWN_ROWS
-        parts = predictions(lambda news: None, n_shown)
+        parts = predictions(no_progress, n_shown)
         first = next(parts)
         _preview(model, first, coverage)
         if source.n_rows > n_shown:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import check_outputs
 from nearfar.cli.terminal import progress, say
-from nearfar.cli.transforming import MappedFile
 from nearfar.codes.quantizer import Quantizer
 from nearfar.loading import load_metric
 from nearfar.tables.options import ReadOptions

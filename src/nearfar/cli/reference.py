@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
+from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.terminal import progress
-from nearfar.cli.transforming import MappedFile
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.decimal_mark import DecimalMark
 from nearfar.encoding.encoding import Encoding
@@ -73,7 +73,7 @@ def filled(labels: Any) -> Any:
 
 
 def read_searched(
-    source: MappedFile, metric: Metric, reading: ReadOptions, continuous: bool, as_queries: bool
+    source: MappedFile, continuous: bool, as_queries: bool
 ) -> tuple[Reference, list[tuple[Piece, Floats]]]:
     """A file to search; and its pieces if they are the queries too, as a pipe is read once."""
     own: list[tuple[Piece, Floats]] = []
@@ -85,7 +85,7 @@ def read_searched(
 
     with progress(f"Reading {source.path}") as show:
         pieces = starmap(remembered, source.pieces(show))
-        return _gather(pieces, metric, reading, continuous), own
+        return _gather(pieces, source.metric, source.reading, continuous), own
 
 
 def _gather(

@@ -1,21 +1,20 @@
 """The neighbors command."""
 
-import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.reference import Found, Reference, filled, read_searched
-from nearfar.cli.terminal import fits_the_screen, progress, say, say_table
+from nearfar.cli.terminal import fits_the_screen, no_progress, progress, say, say_table
 from nearfar.cli.training import label_file
-from nearfar.cli.transforming import MappedFile
 from nearfar.loading import load_metric
 from nearfar.pairwise.tiles import blocks
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.writing import Piece, beside, write_table
+from nearfar.warning import warn
 from nearfar.wording import count
 
 _SHOWN_ROWS, _SHOWN_NEIGHBORS = 10, 5
@@ -35,17 +34,16 @@ def run(
     with table_target(output, [model, data, query, label_file(reading)]) as target:
         metric, among_themselves = load_metric(model), query is None and query_sheet is None
         source = MappedFile(data, metric, reading)
-        reference, own = read_searched(source, metric, reading, continuous, among_themselves)
+        reference, own = read_searched(source, continuous, among_themselves)
         result: dict[str, Any] = {"data": source.describe(), "label": reference.label}
         result["k"] = k = _possible(k, source.n_rows - among_themselves, data)
         _describe_vote(reference, k)
 
-        asking = replace(reading, label=None, id=None, ignore=(), sheet=query_sheet)
-        queries = MappedFile(query or data, metric, asking)
+        queries = source.queries(query, query_sheet)
 
         def search(show: Callable[[str], None]) -> Iterator[tuple[Piece, Found]]:
             size, done = min(_MOST_QUERIES, _MOST_RESULTS // k), 0
-            for others, mapped in own or ((b.others, Z) for b, Z in queries.pieces(_no_progress)):
+            for others, mapped in own or ((b.others, Z) for b, Z in queries.pieces()):
                 for part in blocks(0, len(mapped), size):
                     carried = {name: cells[part] for name, cells in others.items()}
                     yield carried, reference.find(mapped[part], done, k, among_themselves)
@@ -63,7 +61,7 @@ def run(
             return result | {"output": describe_written(written, target)}
 
         def records() -> Iterator[dict[str, Any]]:
-            for carried, found in search(_no_progress):
+            for carried, found in search(no_progress):
                 yield from _records(reference, carried, found)
             if not among_themselves:
                 queries.warn_of_surprises()
@@ -74,10 +72,6 @@ def run(
         if len(first) > _SHOWN_ROWS or k > n_shown:
             say("These are the first; -o FILE.csv or --json gives every row and neighbour.")
         return result | {"results": chain(first, results)}
-
-
-def _no_progress(news: str) -> None:
-    """For progress that is not shown."""
 
 
 def _describe_vote(reference: Reference, k: int) -> None:
@@ -92,7 +86,7 @@ def _possible(k: int, n_candidates: int, data: Path) -> int:
     if n_candidates == 0:
         raise ValueError(f"{data} has one row, which has no neighbours; add --query FILE.")
     if k > n_candidates:
-        warnings.warn(f"There can be only {count(n_candidates, 'neighbour')}.", stacklevel=1)
+        warn(f"There can be only {count(n_candidates, 'neighbour')}.")
     return min(k, n_candidates)
 
 

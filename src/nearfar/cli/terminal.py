@@ -155,6 +155,10 @@ def progress(
         warnings.warn(warning.message, stacklevel=1)
 
 
+def no_progress(news: str) -> None:
+    """In place of what `progress` gives, where nothing is shown."""
+
+
 class _Lines(io.StringIO):
     def __init__(self, show: Callable[[str], None]) -> None:
         super().__init__()

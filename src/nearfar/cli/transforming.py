@@ -1,67 +1,20 @@
-"""The transform command, and the mapped rows of a file, which the search also reads."""
+"""The transform command."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nearfar.arrays import Floats
+from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
-from nearfar.cli.terminal import progress, say
+from nearfar.cli.terminal import progress
 from nearfar.codes.quantizer import Quantizer
-from nearfar.encoding.surprises import Surprises
 from nearfar.loading import is_adapter, load, metric_in
 from nearfar.metric import Metric
-from nearfar.tables.batches import Batch, read_batches
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.writing import Piece, beside, dimensions, write_table
-from nearfar.wording import count
-
-
-class MappedFile:
-    """A file's rows under a metric, in pieces, with an account of how they were read."""
-
-    def __init__(self, path: Path, metric: Metric, reading: ReadOptions) -> None:
-        self.path, self._metric, self._reading = path, metric, reading
-        self.n_rows = self._n_filled = 0
-        self._surprises = Surprises()
-        self._notes: dict[str, None] = {}
-
-    def pieces(self, show: Callable[[str], None]) -> Iterator[tuple[Batch, Floats]]:
-        for batch in read_batches(self.path, self._metric, self._reading, self._surprises):
-            with np.errstate(over="ignore", invalid="ignore"):
-                mapped = self._metric._map(batch.rows)
-                overflows = ~np.isfinite(np.einsum("ij,ij->i", mapped, mapped))
-            if overflows.any():
-                row = self.n_rows + overflows.argmax() + 1
-                raise ValueError(f"Data row {row:,} of {self.path} has a number too large to map.")
-            self.n_rows += len(mapped)
-            self._n_filled += batch.n_filled
-            self._notes |= dict.fromkeys(batch.notes)
-            yield batch, mapped
-            show(count(self.n_rows, "row"))
-        if not self.n_rows:
-            raise ValueError(f"{self.path} has no data rows.")
-
-    def describe(self) -> dict[str, Any]:
-        say(f"Read {count(self.n_rows, 'row')} from {self.path}.", "bold")
-        for note in self._notes:
-            say(f"  {note}")
-        if self._n_filled:
-            say(f"  Filled in {count(self._n_filled, 'missing cell')}, as in the fit.")
-        self.warn_of_surprises()
-        return {
-            "path": str(self.path),
-            "rows": self.n_rows,
-            "filled_cells": self._n_filled,
-            "unseen": dict(self._surprises.unseen),
-            "far_cells": dict(self._surprises.far),
-            "notes": list(self._notes),
-        }
-
-    def warn_of_surprises(self) -> None:
-        self._surprises.warn(str(self.path))
 
 
 def run(
