@@ -97,7 +97,7 @@ def fit(
 ) -> Any:
     """Learn a metric from a table, measure its gain on held-out rows, and save it."""
     from nearfar.cli import fitting
-    from nearfar.cli.training import Sources
+    from nearfar.cli.sources import Sources
 
     sources = Sources(data, reading, pairs, triplets, continuous, transitive)
     if predictor:
@@ -240,7 +240,7 @@ def compare(
 ) -> Any:
     """Cross-validate several methods beside plain distance."""
     from nearfar.cli import comparing
-    from nearfar.cli.training import Sources
+    from nearfar.cli.sources import Sources
 
     sources = Sources(data, reading, pairs, triplets, continuous, transitive)
     return comparing.run(sources, methods or [], settings or [], scoring, folds, output)

@@ -8,8 +8,9 @@ import numpy as np
 from nearfar.cli.errors import describe, was_interrupted
 from nearfar.cli.methods import make_learners, methods, name_of, suit, take_unlabeled
 from nearfar.cli.outputs import describe_written, table_target
+from nearfar.cli.sources import Sources
 from nearfar.cli.terminal import progress, say, say_table
-from nearfar.cli.training import Sources, Training
+from nearfar.cli.training import Training
 from nearfar.evaluation import compare
 from nearfar.evaluation.comparison import Comparison
 from nearfar.fitting import Learner

@@ -11,8 +11,8 @@ from nearfar.arrays import Floats
 from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.reference import Reference, filled, read_searched
+from nearfar.cli.sources import label_file
 from nearfar.cli.terminal import progress, say, say_table
-from nearfar.cli.training import label_file
 from nearfar.loading import load_metric
 from nearfar.metric import Metric
 from nearfar.neighbors.close_pairs import ClosePairs, TooManyPairs, close_pairs, reaching

@@ -12,8 +12,9 @@ import numpy as np
 
 from nearfar.cli.methods import make_learners, name_of, suit, take_unlabeled
 from nearfar.cli.outputs import check_outputs, write_report
+from nearfar.cli.sources import Sources
 from nearfar.cli.terminal import progress, say
-from nearfar.cli.training import Sources, Training
+from nearfar.cli.training import Training
 from nearfar.fitting import Learner
 from nearfar.parameters import check
 from nearfar.report.assessment import Assessment, assess, fit_rows

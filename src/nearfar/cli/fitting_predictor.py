@@ -12,8 +12,9 @@ from nearfar.cli.cases import say_cases
 from nearfar.cli.methods import make_learners, name_of, suit, take_unlabeled
 from nearfar.cli.outputs import check_outputs, write_report
 from nearfar.cli.quantities import settle_label
+from nearfar.cli.sources import Sources
 from nearfar.cli.terminal import progress, say, say_table
-from nearfar.cli.training import Sources, Training
+from nearfar.cli.training import Training
 from nearfar.fitting import Learner
 from nearfar.parameters import check
 from nearfar.predictors.classifier import NeighborClassifier

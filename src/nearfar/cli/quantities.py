@@ -24,10 +24,8 @@ def settle_label(file: TrainingFile) -> TrainingFile:
     n_numbers = sum(parse_number(name, decimal) is not None for name in names)
     if n_numbers <= max(_SURELY_CLASSES, 0.9 * len(names)):
         return file
-    found, classes = (
-        f"{n_numbers:,} different whole numbers",
-        table.reading.hint("categorical", label),
-    )
+    found = f"{n_numbers:,} different whole numbers"
+    classes = table.reading.hint("categorical", label)
     if n_numbers <= min(_SURELY_QUANTITY, np.count_nonzero(texts) / 2):
         raise ValueError(
             f"Column {quoted(label)} has {found}; add --continuous if it is a quantity, or "

@@ -1,23 +1,20 @@
 """What a method learns from: a table with labels, pairs or triplets, and an account of them."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nearfar.cli.terminal import progress, say
+from nearfar.cli.terminal import say
 from nearfar.encoding.cells import Categories
 from nearfar.encoding.column_kinds import MOST_CATEGORIES
 from nearfar.encoding.table import Table
-from nearfar.encoding.text import as_number, spelling
+from nearfar.encoding.text import as_number
 from nearfar.supervision import Pairs, Ratings, Triplets
 from nearfar.supervision.targets import looks_continuous
-from nearfar.tables.constraints import read_pairs, read_triplets
-from nearfar.tables.options import ReadOptions
-from nearfar.tables.training_file import TrainingFile, read_table
+from nearfar.tables.training_file import TrainingFile
 from nearfar.warning import warn
 from nearfar.wording import count, listed, quoted
 
@@ -83,10 +80,8 @@ class Training:
             )
 
     def _constraint_notes(self) -> list[str]:
-        given, source = (
-            self.constraints,
-            ", with those drawn from the label" * bool(self.file.label),
-        )
+        given = self.constraints
+        source = ", with those drawn from the label" * bool(self.file.label)
         if isinstance(given, Pairs):
             n_similar, n_other = given.similar.sum(), (~given.similar).sum()
             return [f"Pairs{source}: {n_similar:,} similar, {n_other:,} not"]
@@ -96,96 +91,30 @@ class Training:
         return [] if given is None else [f"Triplets{source}: {len(given.indices):,}"]
 
     def _label_notes(self) -> list[str]:
-        table = self.file
-        if table.labels is None:
+        file = self.file
+        if file.labels is None:
             return []
-        if table.continuous:
-            known = table.labels[~np.isnan(table.labels)]
+        if file.continuous:
+            known = file.labels[~np.isnan(file.labels)]
             if len(known) == 0:
                 raise ValueError("No row has a label.")
             details, n_labeled = [f"a quantity from {known.min():g} to {known.max():g}"], len(known)
         else:
-            classes = _classes(table)
+            classes = _classes(file)
             details, n_labeled = [count(len(classes), "class", "classes")], classes.total()
-        if n_labeled < len(table.table):
-            details.append(f"{count(len(table.table) - n_labeled, 'row')} unlabeled")
-        if not table.continuous:
+        if n_labeled < len(file.table):
+            details.append(f"{count(len(file.table) - n_labeled, 'row')} unlabeled")
+        if not file.continuous:
             if singles := [quoted(name) for name, size in classes.items() if size == 1]:
                 details.append(f"only one row of {listed(singles, 3)}")
             numbers = [as_number(name) for name in classes.elements()]
             if None not in numbers and looks_continuous(np.array(numbers, dtype=np.float64)):
                 details.append("if it is a quantity, add --continuous")
-        return [f"Label: {table.label} ({'; '.join(details)})"]
+        return [f"Label: {file.label} ({'; '.join(details)})"]
 
 
-@dataclass(frozen=True)
-class Sources:
-    """The files to learn from, as the command line names them."""
-
-    data: Path
-    reading: ReadOptions
-    pairs: Path | None
-    triplets: Path | None
-    continuous: bool
-    transitive: bool = False
-
-    @property
-    def files(self) -> list[Path | str | None]:
-        return [self.data, self.pairs, self.triplets, label_file(self.reading)]
-
-    def with_curves(self) -> "Sources":
-        """For a learner that always has them, so that no warning advises --curves."""
-        return replace(self, reading=replace(self.reading, curves=True))
-
-    def read(self, unlabeled: Any = None, optional: bool = False, sparse: bool = False) -> Training:
-        """Read the files. Rows labeled `unlabeled` lose that; a wide file may stay `sparse`."""
-        if self.pairs and self.triplets:
-            raise ValueError("Give only one of --pairs and --triplets.")
-        if self.transitive and not self.pairs:
-            raise ValueError("--transitive describes a file of pairs; add --pairs FILE.")
-        reading = self.reading
-        if self.continuous and isinstance(unlabeled, str):  # a word is no quantity
-            reading = replace(reading, missing=(*reading.missing, unlabeled))
-        with progress(f"Reading {self.data}"):
-            table = read_table(self.data, reading, self.continuous, sparse)
-            given: Pairs | Ratings | Triplets | None = None
-            if self.pairs:
-                given = read_pairs(self.pairs, table, self.transitive)
-            elif self.triplets:
-                given = read_triplets(self.triplets, table)
-        if table.labels is None:
-            if optional or given is not None:
-                return Training(table, str(self.data), given)
-            names = list(map(quoted, table.table.draft.file_columns))
-            names = names if len(names) <= 8 else [*names[:4], "...", *names[-3:]]
-            raise ValueError(
-                "Say which rows are similar, with --label COLUMN, --pairs FILE or --triplets FILE; "
-                f"the columns are {listed(names)}."
-            )
-        if unlabeled is not None:
-            case = self.reading.match_case
-            marked = [spelling(label, case) == spelling(unlabeled, case) for label in table.labels]
-            nothing: Any = np.nan if table.continuous else None
-            table = replace(table, labels=np.where(marked, nothing, table.labels))
-        if given is None:
-            return Training(table, str(self.data))
-        if table.continuous or isinstance(given, Ratings):
-            what = "a continuous label" if table.continuous else "graded pairs"
-            raise ValueError(
-                f"Only classes can be joined with pairs or triplets, not {what}; give only one of "
-                f"--label and {'--pairs' if self.pairs else '--triplets'}. --ignore leaves a label "
-                "column out."
-            )
-        return Training(table, str(self.data), given.with_labels(table.labels))
-
-
-def label_file(reading: ReadOptions) -> str | None:
-    """The label of an array may name a second file, which no output must replace."""
-    return reading.label if reading.label and Path(reading.label[:255]).is_file() else None
-
-
-def _classes(table: TrainingFile) -> Counter[str]:
-    return Counter(label for label in table.labels if label is not None)
+def _classes(file: TrainingFile) -> Counter[str]:
+    return Counter(label for label in file.labels if label is not None)
 
 
 def _require_classes(label: str, classes: Counter[str]) -> None:
