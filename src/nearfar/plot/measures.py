@@ -4,7 +4,6 @@ from collections import Counter
 
 import numpy as np
 from scipy.sparse import csr_array, issparse, triu
-from scipy.sparse.linalg import norm
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
@@ -13,10 +12,10 @@ from nearfar.evaluation.importance import named_importance
 from nearfar.metric import Metric
 from nearfar.neighbors.search import Neighbors
 from nearfar.neighbors.sparse import search_of
-from nearfar.pairwise.listed import squared_distances
 from nearfar.resources import SERIAL
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.judge import Judge
+from nearfar.scoring.listed import pair_distances
 from nearfar.supervision import UNLABELED, Labels, Pairs, Quadruplets, Ratings, Supervision
 from nearfar.supervision.drawing import ClassSampler
 from nearfar.supervision.kind import convert
@@ -123,10 +122,7 @@ def some_links(links: Integers) -> Integers:
 
 def distances_of(Z: Matrix, pairs: Pairs) -> tuple[Floats, Floats]:
     """Of the similar pairs, and of the dissimilar ones."""
-    if issparse(Z):
-        distances = norm(Z[pairs.indices[:, 0]] - Z[pairs.indices[:, 1]], axis=1)
-    else:
-        distances = np.sqrt(squared_distances(np.ascontiguousarray(Z), pairs.indices))
+    distances = pair_distances(Z, pairs.indices)
     return distances[pairs.similar], distances[~pairs.similar]
 
 
@@ -142,9 +138,5 @@ def confusions(Z: Floats, judge: Judge, fold: Fold) -> Counter[tuple[int, int]]:
 
     parts = search_of(Z[pool]).summarise(Z[queries], 1, shares, SERIAL, (queries, pool))
     found = triu(sum(parts[1:], parts[0]), 1)
-    return +Counter(
-        {
-            (int(a), int(b)): round(size)
-            for a, b, size in zip(*found.coords, found.data, strict=True)
-        }
-    )
+    pairs = zip(found.row.tolist(), found.col.tolist(), strict=True)
+    return +Counter(dict(zip(pairs, map(round, found.data.tolist()), strict=True)))

@@ -3,11 +3,10 @@
 import heapq
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from nearfar.arrays import Integers
 from nearfar.supervision import UNLABELED, Supervision
+from nearfar.supervision.links import linked_groups
 
 Fold = tuple[Integers, Integers]  # training rows, then held-out rows
 _ENOUGH_ERRORS = 2000
@@ -48,9 +47,7 @@ def deal_groups(groups: Integers, n_folds: int, rng: np.random.Generator) -> Int
 
 def linked_rows(given: Supervision, n_folds: int) -> Integers:
     """Groups of rows that constraints link. One that would dominate a fold is broken up."""
-    n, links = len(given), given.links
-    graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=(n, n))
-    _, groups = connected_components(graph, directed=False)
+    n, groups = len(given), linked_groups(given.links, len(given))
     too_large = np.bincount(groups)[groups] > max(n / n_folds / 4, 4)
     return np.unique(np.where(too_large, n + np.arange(n), groups), return_inverse=True)[1]
 

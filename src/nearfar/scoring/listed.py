@@ -107,6 +107,12 @@ def reciprocal_ranks(held: HeldOut) -> Floats:
     return (places <= held.k) / places * pairs.weights / pairs.weights.mean()
 
 
+def pair_distances(Z: Matrix, pairs: Integers) -> Floats:
+    if issparse(Z):
+        return np.sqrt((Z[pairs[:, 0]] - Z[pairs[:, 1]]).power(2).sum(axis=1))
+    return np.sqrt(squared_distances(np.ascontiguousarray(Z), pairs))
+
+
 def _listed_or_drawn(held: HeldOut, draw: Callable[[ClassSampler], Constraints]) -> Any:
     given = held.listed
     try:
@@ -121,13 +127,7 @@ def _listed_or_drawn(held: HeldOut, draw: Callable[[ClassSampler], Constraints])
 def _tied_ranks(held: HeldOut, pairs: Integers) -> Integers:
     """Ranks from 0, equal for distances that differ only by rounding."""
     used, places = np.unique(pairs, return_inverse=True)
-    Z: Matrix = held.place(held.rows[used])
-    pairs = places.reshape(-1, 2)
-    distances = np.sqrt(
-        (Z[pairs[:, 0]] - Z[pairs[:, 1]]).power(2).sum(axis=1)
-        if issparse(Z)
-        else squared_distances(np.ascontiguousarray(Z), pairs)
-    )
+    distances = pair_distances(held.place(held.rows[used]), places.reshape(-1, 2))
     order, ranks = np.argsort(distances), np.zeros(len(pairs), dtype=np.intp)
     ranks[order[1:]] = np.cumsum(np.diff(distances[order]) > TIE * distances[order[1:]])
     return ranks

@@ -7,8 +7,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.utils import check_scalar
 
 from nearfar.arrays import Booleans, Floats, Integers
@@ -21,6 +19,7 @@ from nearfar.supervision.checks import (
     similarity_flags,
 )
 from nearfar.supervision.kind import Supervision, TooLittleSupervision
+from nearfar.supervision.links import connected_rows
 
 
 class Constraints(Supervision):
@@ -365,15 +364,3 @@ class Chunks(Constraints):
         chunks = [new_numbers[chunk][new_numbers[chunk] >= 0] for chunk in self.indices]
         self.weights = self.weights[[len(chunk) > 1 for chunk in chunks]]
         self.indices = [chunk for chunk in chunks if len(chunk) > 1]
-
-
-def connected_rows(links: Integers, n_rows: int) -> list[Integers]:
-    """The sets of two or more rows that chains of links join."""
-    graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=(n_rows, n_rows))
-    _, groups = connected_components(graph, directed=False)
-    order = np.argsort(groups, kind="stable")
-    return [
-        rows
-        for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
-        if len(rows) > 1
-    ]

@@ -3,9 +3,10 @@
 import numpy as np
 
 from nearfar.arrays import Floats
-from nearfar.supervision.constraints import Chunks, Pairs, Quadruplets, Triplets, connected_rows
+from nearfar.supervision.constraints import Chunks, Pairs, Quadruplets, Triplets
 from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision, converts
 from nearfar.supervision.labels import Labels
+from nearfar.supervision.links import connected_rows
 from nearfar.warning import warn
 
 _PARTNERS = 5
