@@ -39,10 +39,8 @@ class PickingLoss:
 
         number = self.queries.dtype.type
         narrowed = weights.astype(number)
-        value, gradient = (
-            self.penalty * float(np.vdot(weights, weights)),
-            2 * self.penalty * weights,
-        )
+        value = self.penalty * float(np.vdot(weights, weights))
+        gradient = 2 * self.penalty * weights
         for loss, part in self.workers.map(sums, blocks(0, len(self.queries), 512)):
             value, gradient = value + loss, gradient + part / self.temperature
         return Iterate(weights, value, gradient)

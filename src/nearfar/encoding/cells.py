@@ -69,7 +69,7 @@ class Cells:
         values = as_text(self.values) if self.values.dtype.kind == "M" else self.values
         numbers, wrong = parse_numbers(values, decimal, self.reading.markers)
         if wrong.any():
-            row = self._first(wrong)
+            row = self.first(wrong)
             remedy = self._remedy(row)
             if looks_numeric(self.text(row)):
                 remedy = f"the decimal mark here is {decimal!r}, so correct it, or add "
@@ -78,13 +78,13 @@ class Cells:
                 remedy = f"write plain numbers, or add {self.hint('ignore')}"
             raise self._error(row, f"is not a plain number, in a column of numbers; {remedy}")
         if np.isinf(numbers).any():
-            row = self._first(np.isinf(numbers))
+            row = self.first(np.isinf(numbers))
             raise ValueError(f"{self.place(row)} is infinite; {self._remedy(row)}.")
         if values.dtype == object and (first := currency("\n".join(values[:1000]))):
             other = each_distinct(lambda cell: currency(cell) not in (None, first), values, bool)
             if other.any():
                 problem = f"is in another currency than {first.upper()}; convert it"
-                raise ValueError(f"{self.place(self._first(other))} {problem}.")
+                raise ValueError(f"{self.place(self.first(other))} {problem}.")
         return self.by_row(numbers)
 
     def dates(self, order: str | None, usual: str | None = None) -> tuple[Floats, str | None]:
@@ -101,7 +101,7 @@ class Cells:
             days, wrong = parse_dates(texts, order, markers)
         if not wrong.any():
             return self.by_row(days), order
-        row, choices = self._first(wrong), [self.reading.hint("dates", each) for each in ORDERS]
+        row, choices = self.first(wrong), [self.reading.hint("dates", each) for each in ORDERS]
         if not looks_like_date(self.text(row)):
             raise self._error(row, f"is not a date, in a column of dates; {self._remedy(row)}")
         problem = "could have the day or the month first;"
@@ -148,7 +148,8 @@ class Cells:
     def hint(self, choice: str) -> str:
         return self.reading.hint(choice, self.name)
 
-    def _first(self, marks: Booleans) -> int:
+    def first(self, marks: Booleans) -> int:
+        """The first row that holds one of the marked `values`."""
         return int(self.by_row(marks).argmax())
 
     def _remedy(self, row: int) -> str:

@@ -54,10 +54,7 @@ class DecimalMark:
             if len(readings) == 1:
                 votes += readings
             elif readings and ("," in cell or self._points_may_group):
-                self._doubt = self._doubt or (
-                    column,
-                    int(column.by_row(column.values == cell).argmax()),
-                )
+                self._doubt = self._doubt or (column, column.first(column.values == cell))
             elif readings:
                 self._pointed = True
             if len(votes) == 20:

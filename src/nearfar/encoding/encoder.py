@@ -212,9 +212,9 @@ def _describe(table: Table, encoding: Encoding) -> dict[str, str]:
             parts += [f"{count(gaps, 'missing cell')} in none"] * (gaps > 0)
         else:
             parts[0] += ", as a curve" * bool(column.curve)
-            parts += [f"{count(gaps, 'missing cell')} filled with {column.show(column.fill)}"] * (
-                gaps > 0
-            )
+            if gaps:
+                fill = column.show(column.fill)
+                parts.append(f"{count(gaps, 'missing cell')} filled with {fill}")
         found[column.name] = "; ".join(parts)
     return {name: found[name] for name in encoding.file_columns if name in found}
 

@@ -107,9 +107,8 @@ class Encoding:
             if element and len(found) == 1 and not any(found[0].distinct[0]):
                 # Gaps alone do not say how long the vectors are.
                 return Cells(name, np.full(frame.n_rows, np.nan))
-            if len(found) != (lengths[source] or len(found) if element else 1) or place >= len(
-                found
-            ):
+            expected = (lengths[source] or len(found)) if element else 1
+            if len(found) != expected or place >= len(found):
                 raise ValueError(
                     f"Column {source!r} has {count(len(found), 'value')} a row, unlike in the fit."
                 )

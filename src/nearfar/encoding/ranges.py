@@ -60,9 +60,8 @@ def describe_wild(places: list[tuple[str, float, Floats, int]], reading: Reading
     """From each column's first wild cell: its place, its value, the range, and their number."""
     place, value, (low, high, *_), _ = places[0]
     n_others = sum(size for *_, size in places) - 1
-    others = f", and so {'is' if n_others == 1 else 'are'} {count(n_others, 'other cell')}" * (
-        n_others > 0
-    )
+    verb = "is" if n_others == 1 else "are"
+    others = f", and so {verb} {count(n_others, 'other cell')}" * (n_others > 0)
     others += f" in {len(places)} columns" * (len(places) > 1)
     fill = reading.hint("missing", repr(float(value)).removesuffix(".0"))
     clip, how = reading.hint("curves"), "add" if reading.in_command else "pass as encoder"

@@ -60,12 +60,9 @@ class Comparison:
         lines = [f"{'':{width}}  {self.scoring:>16}    gain  95% interval       seconds"]
         for name, row in self.results.items():
             gain = f"{row['gain']:+.3f}  {row['low']:+.3f} to {row['high']:+.3f}"
-            lines.append(
-                f"{name:{width}}  {row['score']:16.3f}  "
-                f"{'baseline' if name == self.baseline else gain:24}  {row['seconds']:8.2f}"
-                + "  better"
-                * row["better"]
-            )
+            gain = "baseline" if name == self.baseline else gain
+            line = f"{name:{width}}  {row['score']:16.3f}  {gain:24}  {row['seconds']:8.2f}"
+            lines.append(line + "  better" * row["better"])
         if self.guess is not None:
             lines.append(f"Guessing the commonest class scores {self.guess:.3f}.")
         return "\n".join(lines)
@@ -133,14 +130,8 @@ def compare(
         raise ValueError("compare needs y or constraints, with one entry for each row of X.")
     if isinstance(y, Constraints):
         constraints, y = y, None
-    judge = Judge.of(
-        scoring,
-        given,
-        unlabeled_marker(*named.values()),
-        target,
-        "knn_accuracy",
-        "balanced_accuracy",
-    )
+    unlabeled = unlabeled_marker(*named.values())
+    judge = Judge.of(scoring, given, unlabeled, target, "knn_accuracy", "balanced_accuracy")
     if isinstance(judge.truth, Labels) and target == "auto":
         warn_if_quantity(judge.truth)
     if groups is None and isinstance(rows, Table) and not rows.reading.in_command:

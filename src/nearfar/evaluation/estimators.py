@@ -32,21 +32,7 @@ def read_for_each(estimators: Mapping[str, Any], X: Rows) -> tuple[Floats | Tabl
 
     Each gets a function from a fold's training rows to the function that takes its rows.
     """
-    steps = {name: [step for _, step in _steps(each)] for name, each in estimators.items()}
-    encoders = {
-        name: next(
-            filter(
-                None,
-                (
-                    s if isinstance(s, Encoder) else getattr(s, "encoder", None)
-                    for s in each
-                    if isinstance(s, Encoder | Learner)
-                ),
-            ),
-            None,
-        )
-        for name, each in steps.items()
-    }
+    encoders = {name: _encoder_in(each) for name, each in estimators.items()}
     first = next(filter(None, encoders.values()), None)
     rows = read_whole(X, first, sparse=True)
     if isinstance(rows, np.ndarray):
@@ -63,6 +49,14 @@ def read_for_each(estimators: Mapping[str, Any], X: Rows) -> tuple[Floats | Tabl
         return lambda training: partial(_encoded, rows, plain_metric(rows[training], False))
 
     return rows, {name: prepare(name) for name in estimators}
+
+
+def _encoder_in(estimator: Any) -> Encoder | None:
+    for _, step in _steps(estimator):
+        encoder = getattr(step, "encoder", None) if isinstance(step, Learner) else step
+        if isinstance(encoder, Encoder):
+            return encoder
+    return None
 
 
 def _encoded(table: Table, plain: PlainMetric, rows: Integers) -> Floats:

@@ -45,6 +45,7 @@ def run(data: Data, rng: np.random.Generator) -> list[Row]:
     rows = []
     for method, model in models.items():
         Z = model.fit(X[training], y[training]).transform(X)
+        # Plain 1-NN, in which one row decides; nearfar's own vote is shared among ties.
         accuracy = KNeighborsClassifier(1).fit(Z[training], y[training]).score(Z[test], y[test])
         converged = getattr(model, "converged_", True)
         rows.append({"method": method, "error": 100 * (1 - accuracy), "converged": converged})

@@ -26,7 +26,7 @@ class Calibration(NamedTuple):
         usual = np.log(cls())
 
         def score(logs: Floats) -> float:
-            errors = squared_errors(cls(*np.exp(logs))(shares), classes)
+            errors = _brier_errors(cls(*np.exp(logs))(shares), classes)
             return float(errors @ weights / weights.mean() + 0.1 * np.sum((logs - usual) ** 2))
 
         return cls(
@@ -34,12 +34,12 @@ class Calibration(NamedTuple):
         )
 
 
-def squared_errors(shares: Floats, classes: Integers) -> Floats:
+def _brier_errors(shares: Floats, classes: Integers) -> Floats:
     return np.sum(shares**2, axis=-1) - 2 * shares[..., np.arange(len(classes)), classes] + 1
 
 
 def calibrated_errors(shares: Floats, classes: Integers) -> Floats:
     """Shares are judged as they will be used, so that timid ones lose nothing."""
-    return squared_errors(
+    return _brier_errors(
         Calibration.fitted(shares, classes, np.ones(len(classes)))(shares), classes
     )

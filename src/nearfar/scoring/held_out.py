@@ -11,10 +11,7 @@ from nearfar.arrays import Floats, Integers
 from nearfar.neighbors.sparse import search_of
 from nearfar.resources import Workers, require_memory
 from nearfar.scoring import ranking
-from nearfar.supervision import (
-    Supervision,
-    TargetMatrix,
-)
+from nearfar.supervision import Supervision, TargetMatrix
 
 
 @dataclass(frozen=True)

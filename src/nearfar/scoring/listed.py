@@ -12,13 +12,7 @@ from nearfar.neighbors.search import Neighbors
 from nearfar.neighbors.sparse import search_of
 from nearfar.pairwise.listed import squared_distances
 from nearfar.scoring.held_out import HeldOut
-from nearfar.supervision import (
-    Constraints,
-    Labels,
-    Pairs,
-    Quadruplets,
-    TooLittleSupervision,
-)
+from nearfar.supervision import Constraints, Labels, Pairs, Quadruplets, TooLittleSupervision
 from nearfar.supervision.conversion import similar_only
 from nearfar.supervision.drawing import ClassSampler
 from nearfar.supervision.grading import ratings_from_pairs

@@ -71,11 +71,8 @@ def ratings_from_triplets(triplets: Triplets) -> Ratings:
 @converts(TargetMatrix, Triplets)
 def triplets_from_targets(targets: TargetMatrix) -> Triplets:
     """Of a few random rows, the one whose targets are most like the anchor's, and another."""
-    rng, rows, values = (
-        np.random.default_rng(0),
-        np.flatnonzero(targets.known),
-        targets.standardised,
-    )
+    rng, rows = np.random.default_rng(0), np.flatnonzero(targets.known)
+    values = targets.standardised
     places = np.resize(np.arange(len(rows)), np.clip(5 * len(rows), 2000, _MOST_DRAWN))
     others = rows[(places + rng.integers(1, len(rows), (_CANDIDATES, len(places)))) % len(rows)]
     anchors, each = rows[places], np.arange(len(places))
