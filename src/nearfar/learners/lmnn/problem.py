@@ -19,7 +19,8 @@ from nearfar.solvers.monitor import Monitor, Solution, Stop
 
 _REACH = 1.05  # list triplets this far outside the margin too, since the metric moves
 _FIRST_IMPOSTORS = 100  # for each row, and fewer in blocks; the allowance doubles each round
-_NARROW_REACH = 2.0
+_FIRST_REACH, _NARROW_REACH = 1.3, 2.0
+_OVERSHOT = 1.5
 _IDLE_ROUNDS = 10
 
 
@@ -48,11 +49,16 @@ class LargeMarginProblem:
         best, lowest, bound, idle = factor, np.inf, 0.0, 0
         keys: Integers = np.empty(0, np.int64)
         multipliers: Floats = np.empty(0)
-        most = self._first_impostors
+        most, reach = self._first_impostors, _FIRST_REACH
         while True:
             gap = lowest - bound
-            objective, found = self._search(self.X @ factor.T, most)
-            objective += float(np.vdot(factor @ self.cost, factor))
+            objective, found = self._evaluate(factor, most, reach)
+            if objective > _OVERSHOT * lowest:
+                # The list lacked what holds the metric up. Half way there, it takes far fewer.
+                factor = np.linalg.qr(np.vstack([best, factor]) / np.sqrt(2)).R
+                objective, found = self._evaluate(factor, most, _REACH)
+                found = _union(found, keys)
+            reach = _REACH
             if objective < lowest:
                 best, lowest = factor, objective
             stop = monitor.record(lowest, lowest - bound)
@@ -87,7 +93,11 @@ class LargeMarginProblem:
         total, keys = self._search(Z, self._first_impostors, _NARROW_REACH)
         return total, self._listed(keys) if len(keys) else None
 
-    def _search(self, Z: Floats, most: int, reach: float = _REACH) -> tuple[float, Integers]:
+    def _evaluate(self, factor: Floats, most: int, reach: float) -> tuple[float, Integers]:
+        hinges, keys = self._search(self.X @ factor.T, most, reach)
+        return hinges + float(np.vdot(factor @ self.cost, factor)), keys
+
+    def _search(self, Z: Floats, most: int, reach: float) -> tuple[float, Integers]:
         radii, weights = np.zeros((2, len(Z), self._n_slots))
         radii[self._slots] = 1 + squared_distances(Z, self.targets)
         weights[self._slots] = self.weights

@@ -15,7 +15,7 @@ from nearfar.neighbors.search import Neighbors, Search
 from nearfar.pairwise.tiles import project
 from nearfar.parameters import AUTO, POSITIVE, parameter
 from nearfar.scoring.calibration import calibrated_errors
-from nearfar.scoring.folds import Fold, predictor_folds
+from nearfar.scoring.folds import Fold, leading_folds, predictor_folds
 from nearfar.scoring.judge import kinds_of_y
 from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Labels, Targets
@@ -118,9 +118,7 @@ class TableMetric(Learner):
 
         trials = [Trial(_name(recipe), partial(fit, recipe)) for recipe in recipes]
         validation = Validation(folds, partial(_errors, task), report=report)
-        validation.run(
-            trials, 1 + int(np.searchsorted(np.cumsum([len(f[1]) for f in folds]), _ENOUGH))
-        )
+        validation.run(trials, len(leading_folds(folds, _ENOUGH)))
         errors = {trial.name: float(np.sqrt(-trial.score)) for trial in trials}
         better = [trial for trial in trials if folds and trial.beats(trials[0], _CLEARLY)]
         chosen = max(better, key=lambda trial: trial.score, default=trials[0])

@@ -12,6 +12,7 @@ from nearfar.arrays import Floats, Integers
 from nearfar.learners.tablemetric.loss import Goal
 from nearfar.learners.tablemetric.model import Layout
 from nearfar.neighbors.kriging import Kernel
+from nearfar.solvers.adam import Adam
 from nearfar.supervision import Labels, Targets
 
 _BATCH, _FEWEST_GROUPS, _STEP = 192, 16, 0.1
@@ -53,7 +54,7 @@ class Trainer:
             parameters = layout.start(float(sample.var(axis=0).sum()) or 1.0, rng)
         else:
             parameters = start.parameters.copy()
-        mean, energy = np.zeros((2, len(parameters)))
+        adam = Adam(parameters, floor=1e-6)
         batches = self._batches(rows, recipe.near, 0 if start else n_steps // 4, parameters, rng)
         rare = self._rare_classes(rows)
         for step, batch in zip(range(1, n_steps + 1), batches, strict=False):
@@ -69,13 +70,9 @@ class Trainer:
                 parameters[-2] += 0.5
                 continue
             squares = gradient**2
-            squares[layout.mixing] = squares[
-                layout.mixing
-            ].mean()  # so that weak entries stay small
-            mean += 0.1 * (gradient - mean)
-            energy += 0.01 * (squares - energy)
-            size = _STEP * min(1, 2 * (1 - step / (n_steps + 1))) / (1 - 0.9**step)
-            parameters -= size * layout.steps * mean / (np.sqrt(energy / (1 - 0.99**step)) + 1e-6)
+            squares[layout.mixing] = squares[layout.mixing].mean()  # so weak entries stay small
+            size = _STEP * min(1, 2 * (1 - step / (n_steps + 1)))
+            parameters -= size * layout.steps * adam.direction(step, gradient, squares)
         # The rows that trained the map agree with their neighbours better than new rows will.
         kernel = goal.kernel(parameters[-3:])
         kernel = kernel._replace(noise=2 * kernel.noise)
