@@ -1,5 +1,6 @@
 """Deciding whether pairs are similar, and whether triplets and quadruplets are in order."""
 
+from contextlib import suppress
 from numbers import Real
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.validation import check_is_fitted
 
 from nearfar.arrays import Floats, Integers
-from nearfar.compat.metric_learn._inputs import distinct_points, read_pair_labels
+from nearfar.compat.metric_learn._inputs import distinct_points, read_pair_labels, read_setting
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.parameters import NON_NEGATIVE, SHARE, Rule, check, one_of
 from nearfar.scoring.threshold import choose_threshold
@@ -18,12 +19,12 @@ from nearfar.scoring.threshold import choose_threshold
 _NUMBER = Rule("a number", lambda value: isinstance(value, Real) and value == value)
 
 
-def _check_calibration(strategy: str = "accuracy", min_rate: Any = None, beta: Any = 1.0) -> None:
+def _read_calibration(strategy: str = "accuracy", min_rate: Any = None, beta: Any = 1.0) -> Any:
+    """The number that the strategy uses, if any."""
     check("strategy", strategy, one_of("accuracy", "f_beta", "max_tpr", "max_tnr"))
     if strategy == "f_beta":
-        check("beta", beta, NON_NEGATIVE)
-    elif strategy != "accuracy":
-        check("min_rate", min_rate, SHARE)
+        return read_setting("beta", beta, NON_NEGATIVE)
+    return None if strategy == "accuracy" else read_setting("min_rate", min_rate, SHARE)
 
 
 class TupleClassifier(ClassifierMixin, MahalanobisMixin):
@@ -46,8 +47,10 @@ class PairClassifier(TupleClassifier):
     def set_threshold(self, threshold: float) -> Self:
         """Set `threshold_`, a plain distance."""
         check_is_fitted(self, "components_")
+        with suppress(TypeError, ValueError):  # whatever `float` reads is a number here
+            threshold = float(threshold)
         check("threshold", threshold, _NUMBER)
-        self.threshold_ = float(threshold)
+        self.threshold_ = threshold
         return self
 
     def calibrate_threshold(
@@ -76,15 +79,18 @@ class PairClassifier(TupleClassifier):
         -------
         self
         """
-        _check_calibration(strategy, min_rate, beta)
+        number = _read_calibration(strategy, min_rate, beta)
         distances = self.pair_distance(pairs_valid)
         similar = read_pair_labels(y_valid, len(distances))
+        if similar.all():
+            return self.set_threshold(distances.max())
+        if not similar.any():
+            return self.set_threshold(np.nextafter(distances.min() / 2, -np.inf))
         if strategy in ("accuracy", "f_beta"):
-            weight = max(beta, 1e-9) if strategy == "f_beta" else 1
+            weight = max(number, 1e-9) if strategy == "f_beta" else 1
             cut = choose_threshold(distances, similar, strategy, weight, 0)
         else:
-            assert min_rate is not None
-            allowed = min(1 - min_rate + 1e-12, 1)  # 1 - 0.9 rounds to less than 0.1
+            allowed = min(1 - number + 1e-12, 1)  # 1 - 0.9 rounds to less than 0.1
             if strategy == "max_tnr":  # max_tpr, with near and far exchanged
                 top = 2 * distances.max()
                 cut = choose_threshold(top - distances, ~similar, "false_match_rate", 1, allowed)
@@ -93,7 +99,7 @@ class PairClassifier(TupleClassifier):
         return self.set_threshold(np.nextafter(cut, -np.inf))  # a pair at the cut is dissimilar
 
     def _fit_pairs(self, pairs: ArrayLike, y: ArrayLike, calibration: Any, **options: Any) -> Self:
-        _check_calibration(**(calibration or {}))
+        _read_calibration(**(calibration or {}))
         points = self._read(pairs, 2)
         X, indices = distinct_points(points)
         self._learn(X, indices, read_pair_labels(y, len(points)), **options)

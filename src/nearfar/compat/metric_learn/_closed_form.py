@@ -1,6 +1,6 @@
 """Covariance, LFDA and RCA."""
 
-import warnings
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -10,13 +10,14 @@ from sklearn.base import TransformerMixin
 
 import nearfar as nf
 from nearfar.arrays import Floats
-from nearfar.compat.metric_learn._inputs import DEPRECATED, read_entries
+from nearfar.compat.metric_learn._inputs import DEPRECATED, read_classes, read_entries, read_setting
 from nearfar.compat.metric_learn._starts import inverse_covariance
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.compat.metric_learn.constraints import Constraints
 from nearfar.fitting.parts.scatter import within_covariance
 from nearfar.linalg import covariance_space, psd_factor, whitener
 from nearfar.parameters import COUNT, NONE, Rule, one_of
+from nearfar.warning import warn
 
 _EMBEDDINGS = {"weighted": "weighted", "orthonormalized": "orthonormal", "plain": "plain"}
 
@@ -29,10 +30,7 @@ class _ClosedForm(TransformerMixin, MahalanobisMixin):
             learner = kind(regularization=0, **options).fit(X, supervision)
         except ValueError:  # any other cause than a singular scatter raises again here
             learner = kind(**options).fit(X, supervision)
-            warnings.warn(
-                "Similar rows do not vary in some direction, so their scatter was regularised.",
-                stacklevel=3,
-            )
+            warn("Similar rows do not vary in some direction, so their scatter was regularised.")
         return self._adopt(learner, learner.n_components)
 
 
@@ -64,7 +62,7 @@ class LFDA(_ClosedForm):
     (150, 2)
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {"k": COUNT | NONE, "embedding_type": one_of(*_EMBEDDINGS)}
+    _rules: ClassVar[dict[str, Rule]] = {"embedding_type": one_of(*_EMBEDDINGS)}
 
     n_components: int | None = None
     k: int | None = None
@@ -74,9 +72,17 @@ class LFDA(_ClosedForm):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from class labels, of which a negative one is a class like any other."""
         points = self._read(X)
-        count = self.k or max(min(7, points.shape[1] - 1), 1)
+        k = read_setting("k", self.k, COUNT | NONE, math.floor)
+        labels = read_classes(y, len(points))
+        if len(labels.names) == 1:
+            warn(
+                "y has only one class, so no direction separates classes. The map is the identity."
+            )
+            n_outputs = self._n_outputs(points)
+            return self._keep(np.eye(n_outputs, points.shape[1]), n_outputs)
+        count = k or max(min(7, points.shape[1] - 1), 1)
         embedding = _EMBEDDINGS[self.embedding_type]
-        self._learn(nf.LFDA, points, y, n_neighbors=count, embedding=embedding)
+        self._learn(nf.LFDA, points, labels, n_neighbors=count, embedding=embedding)
         if embedding != "orthonormal":  # the paper's scatter is a sum, and nearfar's a mean
             self.components_ /= np.sqrt(len(points))
         return self
@@ -141,5 +147,5 @@ class RCA_Supervised(RCA):
         """Learn from the rows whose label is not negative."""
         points = self._read(X)
         labels = Constraints(read_entries(y, len(points)))
-        chunks = labels.chunks(self.n_chunks, self.chunk_size, self.random_state)
+        chunks = labels.chunks(self._setting("n_chunks"), self.chunk_size, self.random_state)
         return self._fit_chunks(points, chunks)

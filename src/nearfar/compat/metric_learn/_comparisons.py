@@ -10,12 +10,11 @@ from sklearn.base import TransformerMixin
 import nearfar as nf
 from nearfar.arrays import Floats, Integers
 from nearfar.compat.metric_learn._classifiers import QuadrupletClassifier, TripletClassifier
-from nearfar.compat.metric_learn._inputs import DEPRECATED, distinct_points, read_entries
+from nearfar.compat.metric_learn._inputs import DEPRECATED, distinct_points, read_entries, read_seed
 from nearfar.compat.metric_learn._starts import MATRIX, named_metric, with_spare_row
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.compat.metric_learn.constraints import Constraints
 from nearfar.parameters import COUNT, NON_NEGATIVE, NONE, Rule, one_of
-from nearfar.supervision import UNLABELED
 
 _BASES = {"triplet_diffs": "triplet_differences", "lda": "fisher"}
 _LEAST_BETA = 1e-8  # the certificate needs a penalty
@@ -40,10 +39,10 @@ class _SCML(MahalanobisMixin):
 
     def _learn(self, X: Floats, supervision: Any, **options: Any) -> Self:
         learner = nf.SCML(
-            regularization=max(self.beta, _LEAST_BETA),
+            regularization=max(self._setting("beta"), _LEAST_BETA),
             basis=_BASES[self.basis] if isinstance(self.basis, str) else self.basis,
-            n_directions=self.n_basis or "auto",
-            random_state=self.random_state,
+            n_directions=self._setting("n_basis") or "auto",
+            random_state=read_seed(self.random_state),
             **self._shared_options(),
             **options,
         )
@@ -98,7 +97,9 @@ class LSML_Supervised(_LSML, TransformerMixin):
         """Learn from the rows whose label is not negative."""
         points = self._read(X)
         labels = Constraints(read_entries(y, len(points)))
-        drawn = labels._training_pairs(self.n_constraints, self.random_state, same_length=True)
+        drawn = labels._training_pairs(
+            self._setting("n_constraints"), self.random_state, same_length=True
+        )
         used, indices = np.unique(np.column_stack(drawn), return_inverse=True)
         return self._learn(points[used], indices.reshape(-1, 4), self.weights)
 
@@ -161,11 +162,11 @@ class SCML_Supervised(_SCML, TransformerMixin):
         """Learn from the rows whose label is not negative."""
         points = self._read(X)
         given = Constraints(read_entries(y, len(points)))
-        codes = given._neighbor_labels(self.k_genuine, self.k_impostor).codes
+        labels, k_genuine, k_impostor = given._neighborhoods(self.k_genuine, self.k_impostor)
         return self._learn(
-            points[codes != UNLABELED],
-            codes[codes != UNLABELED],
-            n_neighbors=self.k_genuine,
-            n_impostors=self.k_impostor,
+            points[labels.known],
+            labels.codes[labels.known],
+            n_neighbors=k_genuine,
+            n_impostors=k_impostor,
             n_triplets="all",
         )

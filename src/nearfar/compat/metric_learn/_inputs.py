@@ -1,26 +1,76 @@
 """Reading what metric-learn's users pass: points, tuples, indicators and renamed parameters."""
 
-import warnings
 from collections.abc import Callable
-from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array, column_or_1d
+from scipy.sparse import issparse
+from sklearn.utils import check_array, check_random_state, column_or_1d
 
 from nearfar.arrays import Booleans, Floats, Integers
 from nearfar.compat.metric_learn.exceptions import PreprocessorError
+from nearfar.parameters import Rule, check
+from nearfar.supervision import Labels
+from nearfar.supervision.labels import read_labels
+from nearfar.warning import warn
 
 Preprocessor = Callable[[Any], Any] | None
 DEPRECATED = "deprecated"
 
 
+class ArrayIndexer:
+    """The preprocessor that an array stands for: it takes indicators as row numbers.
+
+    Examples
+    --------
+    >>> ArrayIndexer([[0, 1], [2, 3]])([1])
+    array([[2, 3]])
+    """
+
+    def __init__(self, X: Any) -> None:
+        self.X = X.tocsr() if issparse(X) else np.asarray(X)
+
+    def __call__(self, indices: Any) -> Any:
+        return self.X[indices]
+
+
+def is_given(old_value: Any) -> bool:
+    """Whether a deprecated parameter has a value."""
+    return not (isinstance(old_value, str) and old_value == DEPRECATED)
+
+
 def renamed(old_name: str, old_value: Any, new_name: str, new_value: Any) -> Any:
     """The value given under a parameter's old name, or else that under its new one."""
-    if isinstance(old_value, str) and old_value == DEPRECATED:
+    if not is_given(old_value):
         return new_value
-    warnings.warn(f"{old_name} is deprecated; use {new_name}.", FutureWarning, stacklevel=3)
+    warn(f"{old_name} is deprecated; use {new_name}.", FutureWarning)
     return old_value
+
+
+def read_setting(
+    name: str, value: Any, rule: Rule, whole: Callable[[Any], int] | None = None
+) -> Any:
+    """A checked parameter. metric-learn checks few types, so 2.0, True and array(2) are numbers.
+
+    `whole` rounds the counts for which it also takes a fraction.
+    """
+    number = (
+        value.item() if isinstance(value, np.ndarray | np.generic) and not value.ndim else value
+    )
+    if isinstance(number, Real) and abs(number) < 2**53 and (whole or number % 1 == 0):
+        number = (whole or int)(number)
+    if rule.allows(number):
+        return number
+    check(name, value, rule)
+    return value
+
+
+def read_seed(random_state: Any) -> Any:
+    """With no seed, NumPy's global state, so that ``np.random.seed`` makes a script repeat."""
+    if random_state is None or random_state is np.random:
+        return check_random_state(None)
+    return int(random_state) if isinstance(random_state, bool) else random_state
 
 
 def read_preprocessor(preprocessor: Any) -> Preprocessor:
@@ -30,13 +80,16 @@ def read_preprocessor(preprocessor: Any) -> Preprocessor:
         raise ValueError(
             f"preprocessor must be an array, a callable or None; got {preprocessor!r}."
         )
-    return partial(np.take, np.asarray(preprocessor), axis=0)
+    return ArrayIndexer(preprocessor)
 
 
-def read_points(X: Any, preprocessor: Preprocessor) -> Floats:
+def read_points(X: Any, preprocessor: Preprocessor, keep_sparse: bool = False) -> Floats:
     """A finite matrix, from points or from one indicator for each."""
     if preprocessor is not None and np.ndim(X) == 1:
         X = _look_up(preprocessor, np.asarray(X))
+    if issparse(X):
+        X = check_array(X, accept_sparse="csr", dtype=np.float64)
+        return X if keep_sparse else X.toarray()
     # check_array takes longer than a small closed-form fit, so plain good input goes without.
     plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size
     return X if plain and np.isfinite(X).all() else check_array(X, dtype=np.float64)
@@ -71,6 +124,11 @@ def read_entries(y: Any, count: int, name: str = "y") -> np.ndarray:
     if len(values) != count:
         raise ValueError(f"{name} has {len(values)} entries, but {count} are needed.")
     return values
+
+
+def read_classes(y: Any, count: int) -> Labels:
+    """Each distinct value is a class, be it negative or a fraction."""
+    return read_labels(read_entries(y, count), fractions=True)
 
 
 def read_pair_labels(y: Any, count: int) -> Booleans:

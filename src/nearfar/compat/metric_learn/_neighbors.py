@@ -9,10 +9,12 @@ from sklearn.base import TransformerMixin
 
 import nearfar as nf
 from nearfar.arrays import Floats, Integers
-from nearfar.compat.metric_learn._inputs import DEPRECATED, read_entries
+from nearfar.compat.metric_learn._inputs import DEPRECATED, read_classes, read_entries
 from nearfar.compat.metric_learn._starts import named_map
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
-from nearfar.parameters import SHARE, Rule
+from nearfar.parameters import COUNT, SHARE, Rule
+from nearfar.supervision import TooLittleSupervision
+from nearfar.warning import warn
 
 _LEAST_RIDGE = 1e-6  # LMNN's certificate needs a penalty
 _UNPENALISED: dict[str, Any] = {"regularization": 0, "tol": 3e-4}
@@ -31,6 +33,16 @@ class _FromStart(TransformerMixin, MahalanobisMixin):
     def _classes(self, X: Floats, y: ArrayLike) -> Integers:
         return np.unique(read_entries(y, len(X)), return_inverse=True)[1]
 
+    def _descend(self, learner: nf.NCA | nf.MLKR, X: Floats, y: Any) -> Self:
+        """Fit a soft-neighbour learner. Where every map is as good as another, keep the start."""
+        try:
+            learner.fit(X, y)
+        except TooLittleSupervision as error:
+            warn(f"{type(self).__name__} has nothing to learn, and keeps its start. {error}")
+            self.n_iter_ = 0
+            return self._keep(learner.init, len(learner.init))
+        return self._adopt(learner, learner.n_components)
+
 
 @dataclass(repr=False, eq=False)
 class LMNN(_FromStart):
@@ -45,9 +57,10 @@ class LMNN(_FromStart):
 
     _new_names: ClassVar[dict[str, str]] = {"k": "n_neighbors"}
     _rules: ClassVar[dict[str, Rule]] = {
+        "n_neighbors": COUNT,
         "regularization": Rule(
             "at least 0 and below 1", lambda value: SHARE.allows(value) and value < 1
-        )
+        ),
     }
 
     init: Any = "auto"
@@ -71,11 +84,12 @@ class LMNN(_FromStart):
         if options["n_components"] == points.shape[1]:
             del options["init"]  # the problem is convex, so every start leads to one answer
         learner = nf.LMNN(
-            n_neighbors=self.n_neighbors,
-            push_weight=1 - self.regularization,
+            n_neighbors=self._setting("n_neighbors"),
+            push_weight=1 - self._setting("regularization"),
             regularization=_LEAST_RIDGE,
+            n_passes=1,  # metric-learn chooses the target neighbours once
             **options,
-        ).fit(points, y)
+        ).fit(points, read_classes(y, len(points)))
         self.labels_ = np.arange(classes.max() + 1)
         return self._adopt(learner, learner.n_components)
 
@@ -103,7 +117,7 @@ class NCA(_FromStart):
         """Learn from class labels, of which a negative one is a class like any other."""
         points = self._read(X)
         learner = nf.NCA(**_UNPENALISED, **self._options(points, self._classes(points, y)))
-        return self._adopt(learner.fit(points, y), learner.n_components)
+        return self._descend(learner, points, read_classes(y, len(points)))
 
 
 @dataclass(repr=False, eq=False)
@@ -130,4 +144,4 @@ class MLKR(_FromStart):
         """Learn from a continuous target."""
         points = self._read(X)
         learner = nf.MLKR(**_UNPENALISED, **self._options(points, None))
-        return self._adopt(learner.fit(points, y), learner.n_components)
+        return self._descend(learner, points, y)

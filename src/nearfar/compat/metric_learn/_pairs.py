@@ -10,16 +10,18 @@ from sklearn.base import TransformerMixin
 import nearfar as nf
 from nearfar.arrays import Floats
 from nearfar.compat.metric_learn._classifiers import PairClassifier
-from nearfar.compat.metric_learn._inputs import DEPRECATED, read_entries
-from nearfar.compat.metric_learn._starts import default_bounds, named_metric, with_spare_row
+from nearfar.compat.metric_learn._inputs import DEPRECATED, read_entries, read_setting
+from nearfar.compat.metric_learn._starts import default_bounds, named_metric, prior_problem
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.compat.metric_learn.constraints import Constraints, wrap_pairs
-from nearfar.parameters import FLAG, NON_NEGATIVE, POSITIVE, Rule, check
+from nearfar.parameters import NON_NEGATIVE, POSITIVE, Rule, check
 from nearfar.solvers.graphical_lasso import UnboundedError
+from nearfar.warning import warn
 
 _FIRMEST = 1e3  # for infinity: hard bounds can rarely all be met, and then have no solution
 _LEAST_BOUND = 1e-9
-_GAMMA = POSITIVE | Rule("infinity", lambda value: isinstance(value, float) and value == np.inf)
+_DEFAULT_BALANCE = 0.5
+_GAMMA = NON_NEGATIVE | Rule("infinity", lambda value: isinstance(value, float) and value == np.inf)
 _BOUNDS = Rule(
     "two finite numbers >= 0",
     lambda value: np.size(value) == 2 and all(map(NON_NEGATIVE.allows, np.ravel(value))),
@@ -30,10 +32,10 @@ class _FromLabels(TransformerMixin, MahalanobisMixin):
     def _draw(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Any, Any]:
         points = self._read(X)
         labels = Constraints(read_entries(y, len(points)))
-        drawn = labels._training_pairs(self.n_constraints, self.random_state)
+        drawn = labels._training_pairs(self._setting("n_constraints"), self.random_state)
         rows, signs = wrap_pairs(np.arange(len(points)), drawn)
         used, indices = np.unique(rows, return_inverse=True)
-        return points[used], indices.reshape(-1, 2), signs
+        return points[used], indices.reshape(-1, 2), signs == 1
 
 
 class _ITML(MahalanobisMixin):
@@ -42,31 +44,32 @@ class _ITML(MahalanobisMixin):
     def _learn(self, X: Floats, indices: Any, similar: Any, bounds: Any) -> Self:
         bounds = default_bounds(X) if bounds is None else bounds
         check("bounds", bounds, _BOUNDS)
+        gamma = self._setting("gamma")
         learner = nf.ITML(
-            slack_weight=_FIRMEST if self.gamma == np.inf else self.gamma,
+            slack_weight=_FIRMEST if gamma == np.inf else gamma or 1e-100,
             prior=named_metric("prior", self.prior, X, self.random_state, definite=True),
             squared_bounds=np.ravel(bounds).astype(float).clip(_LEAST_BOUND),
             **self._shared_options(),
         )
-        learner.fit(with_spare_row(X), nf.Pairs(indices, similar, n_samples=len(X) + 1))
+        learner.fit(*prior_problem(X, indices, similar))
         self.bounds_ = np.array(learner.squared_bounds_)
         return self._adopt(learner)
 
 
 class _MMC(MahalanobisMixin):
-    _rules: ClassVar[dict[str, Rule]] = {"diagonal": FLAG, "diagonal_c": POSITIVE}
-
     def _learn(self, X: Floats, indices: Any, similar: Any) -> Self:
+        diagonal = bool(self.diagonal)
+        size = read_setting("diagonal_c", self.diagonal_c, POSITIVE) if diagonal else 0
         init = named_metric("init", self.init, X, self.random_state, definite=False)
         pairs = nf.Pairs(indices, similar, n_samples=len(X))
-        learner = nf.MMC(diagonal=self.diagonal, regularization=0, **self._shared_options())
+        learner = nf.MMC(diagonal=diagonal, regularization=0, **self._shared_options())
         components = learner.fit(X, pairs).components_
         # The problem is convex, so `init` and `diagonal_c` settle only the metric's size: what
         # the similar pairs' squared distances add up to.
         near = np.subtract(*X[indices[pairs.similar].T])
-        total = self.diagonal_c / 2 if self.diagonal else np.vdot(near @ init, near) / 100
+        total = size / 2 if diagonal else np.vdot(near @ init, near) / 100
         components = components * np.sqrt(total / (len(near) * learner.objective_) or 1)
-        self._keep(np.diag(np.abs(components).sum(axis=0)) if self.diagonal else components)
+        self._keep(np.diag(np.abs(components).sum(axis=0)) if diagonal else components)
         self.n_iter_, self.converged_ = learner.n_iter_, learner.converged_
         self.A_ = self.get_mahalanobis_matrix()
         return self
@@ -79,24 +82,25 @@ class _SDML(MahalanobisMixin):
     }
 
     def _learn(self, X: Floats, indices: Any, similar: Any) -> Self:
+        balance = self._setting("balance_param")
         learner = nf.SDML(
-            pair_weight=self.balance_param or 1e-300,
-            regularization=self.sparsity_param,
+            pair_weight=balance or 1e-300,
+            regularization=self._setting("sparsity_param"),
             tol=1e-5,  # the objective is flat, so the usual tolerance leaves M rough
             prior=named_metric("prior", self.prior, X, self.random_state, definite=True),
             **self._shared_options(),
         )
-        given = with_spare_row(X), nf.Pairs(indices, similar, n_samples=len(X) + 1)
+        given = prior_problem(X, indices, similar)
         try:
             learner.fit(*given)
         except ValueError as error:
             if not isinstance(error.__context__, UnboundedError):
                 raise
             safe = learner.set_params(pair_weight="auto").fit(*given).pair_weight_
-            raise RuntimeError(
-                f"With balance_param={self.balance_param:g}, SDML's objective has no minimum. "
-                f"Lower it: {safe:.3g} is safe here."
-            ) from None
+            fault = f"With balance_param={balance:g}, SDML's objective has no minimum."
+            if balance != _DEFAULT_BALANCE:
+                raise RuntimeError(f"{fault} Lower it: {safe:.3g} is safe here.") from None
+            warn(f"{fault} It was lowered to {safe:.3g}; pass that to avoid this warning.")
         return self._keep(learner.components_)
 
 
@@ -221,7 +225,7 @@ class SDML(_SDML, PairClassifier):
     array([ 1, -1])
     """
 
-    balance_param: float = 0.5
+    balance_param: float = _DEFAULT_BALANCE
     sparsity_param: float = 0.01
     prior: Any = "identity"
     verbose: bool = False
@@ -244,7 +248,7 @@ class SDML_Supervised(_SDML, _FromLabels):
     (150, 4)
     """
 
-    balance_param: float = 0.5
+    balance_param: float = _DEFAULT_BALANCE
     sparsity_param: float = 0.01
     prior: Any = "identity"
     n_constraints: int | None = None

@@ -9,10 +9,12 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.utils import check_array, check_random_state
 
-from nearfar.arrays import Floats, Integers
+from nearfar.arrays import Booleans, Floats, Integers
 from nearfar.compat.metric_learn.exceptions import NonPSDError
 from nearfar.learners.itml import automatic_bounds
 from nearfar.parameters import Rule, check, one_of
+from nearfar.supervision import Pairs
+from nearfar.warning import warn
 
 MATRIX = Rule("a matrix", lambda value: np.ndim(value) == 2)
 
@@ -50,6 +52,8 @@ def named_metric(name: str, value: Any, X: Floats, random_state: Any, definite: 
         raise np.linalg.LinAlgError(
             f"{name} is singular. Use 'identity', or for 'covariance', drop the dependent columns."
         )
+    if values[0] <= rounding and isinstance(value, str):
+        warn(f"The covariance of X is singular, so {name}='covariance' is its pseudo-inverse.")
     return matrix
 
 
@@ -79,6 +83,17 @@ def default_bounds(X: Floats) -> Floats:
     if len(X) <= 1000 and (bounds := np.percentile(cdist(X, X), [5, 95])).all():
         return bounds
     return np.sqrt(automatic_bounds(X, np.random.default_rng(0)))  # a sample, without zeros
+
+
+def prior_problem(X: Floats, indices: Integers, similar: Booleans) -> tuple[Floats, Pairs]:
+    """Rows and pairs for a learner with a prior, which gives even one kind of pair an answer."""
+    rows, weights = with_spare_row(X), np.ones(len(indices))
+    if similar.all() or not similar.any():
+        # Learners ask for both kinds, so the other gets one pair that is too light to count.
+        rows[-1] += np.ptp(X, axis=0)
+        indices, similar = np.vstack([indices, [0, len(X)]]), np.append(similar, ~similar[0])
+        weights = np.append(weights, 1e-100)
+    return rows, Pairs(indices, similar, n_samples=len(rows), weights=weights)
 
 
 def with_spare_row(X: Floats) -> Floats:

@@ -1,8 +1,8 @@
 """What every estimator shares: its parameters, its inputs, and using the learned map."""
 
+from copy import copy
 from functools import partial
 from typing import Any, ClassVar, Self
-from warnings import warn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,15 +12,19 @@ from sklearn.utils.validation import check_is_fitted
 from nearfar.arrays import Floats
 from nearfar.compat.metric_learn._inputs import (
     DEPRECATED,
+    ArrayIndexer,
+    is_given,
     read_points,
     read_preprocessor,
+    read_setting,
     read_tuples,
     renamed,
 )
 from nearfar.fitting import Learner
-from nearfar.parameters import COUNT, NONE, Rule, check
+from nearfar.parameters import COUNT, NONE, Rule
+from nearfar.warning import warn
 
-__all__ = ["BaseMetricLearner", "MahalanobisMixin", "MetricTransformer"]
+__all__ = ["ArrayIndexer", "BaseMetricLearner", "MahalanobisMixin", "MetricTransformer"]
 
 
 class BaseMetricLearner(BaseEstimator):
@@ -51,20 +55,42 @@ class BaseMetricLearner(BaseEstimator):
 
     def __post_init__(self) -> None:
         given = self.__dict__
-        for old, new in self._new_names.items():
-            if old in given and not (isinstance(given[old], str) and given[old] == DEPRECATED):
-                given[new], given[old] = renamed(old, given[old], new, given[new]), DEPRECATED
+        for old, new in self._old_names_in_use():
+            given[new], given[old] = renamed(old, given[old], new, given[new]), DEPRECATED
+
+    def __sklearn_clone__(self) -> Self:
+        twin = copy(self)  # a clone's constructor must find nothing to rename
+        for old, new in self._old_names_in_use():
+            twin.__dict__.update({new: getattr(self, old), old: DEPRECATED})
+        return BaseEstimator.__sklearn_clone__(twin)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, by their present or their deprecated names."""
         super().set_params(**params)
-        self.__post_init__()
+        for old, new in self._old_names_in_use():
+            if old in params:
+                renamed(old, params[old], new, None)
+            # Given together, both stay as they are: `get_params` must return what was set.
+            if (old in params) != (new in params):
+                self.__dict__.update({new: params[old if old in params else new], old: DEPRECATED})
         return self
+
+    def _old_names_in_use(self) -> list[tuple[str, str]]:
+        given = self.__dict__
+        return [
+            pair for pair in self._new_names.items() if is_given(given.get(pair[0], DEPRECATED))
+        ]
+
+    def _setting(self, name: str) -> Any:
+        """A parameter's value, under either of its names, as its rule wants it."""
+        source = next((old for old, new in self._old_names_in_use() if new == name), name)
+        value = getattr(self, source)
+        return read_setting(name, value, self._rules[name]) if name in self._rules else value
 
     def _read(self, X: Any, tuple_size: int | None = None) -> Floats:
         """Check the parameters, and read the points or tuples of a fit."""
-        for name, rule in self._rules.items():
-            check(name, getattr(self, name), rule)
+        for name in self._rules:
+            self._setting(name)
         preprocessor = read_preprocessor(self.preprocessor)
         if tuple_size is None:
             return read_points(X, preprocessor)
@@ -103,7 +129,7 @@ class MahalanobisMixin(BaseMetricLearner, MetricTransformer):
     def transform(self, X: ArrayLike) -> Floats:
         """``X @ components_.T``, with no centring."""
         check_is_fitted(self, "components_")
-        return self._map(read_points(X, self.preprocessor_))
+        return self._map(read_points(X, self.preprocessor_, keep_sparse=True))
 
     def pair_distance(self, pairs: ArrayLike) -> Floats:
         """The distance within each pair, of shape (n_pairs, 2, n_features) or of indicators."""
@@ -115,7 +141,7 @@ class MahalanobisMixin(BaseMetricLearner, MetricTransformer):
 
     def score_pairs(self, pairs: ArrayLike) -> Floats:
         """The deprecated name of `pair_distance`."""
-        warn("score_pairs is deprecated; use pair_distance.", FutureWarning, stacklevel=2)
+        warn("score_pairs is deprecated; use pair_distance.", FutureWarning)
         return self.pair_distance(pairs)
 
     def get_metric(self) -> partial[float]:
@@ -143,8 +169,7 @@ class MahalanobisMixin(BaseMetricLearner, MetricTransformer):
         return [np.linalg.norm(self._map(points[:, a] - points[:, b]), axis=1) for a, b in sides]
 
     def _n_outputs(self, X: Floats) -> int:
-        wanted = getattr(self, "n_components", None)
-        check("n_components", wanted, COUNT | NONE)
+        wanted = read_setting("n_components", getattr(self, "n_components", None), COUNT | NONE)
         if wanted is not None and wanted > X.shape[1]:
             raise ValueError(f"n_components is {wanted}, but X has only {X.shape[1]} columns.")
         return wanted or X.shape[1]
@@ -164,11 +189,11 @@ class MahalanobisMixin(BaseMetricLearner, MetricTransformer):
 
     def _shared_options(self) -> dict[str, Any]:
         """For an iterative learner. Its iterations are not those that `max_iter` once counted."""
-        given = self.__dict__
+        verbose, limit = self.__dict__["verbose"], self.__dict__.get("max_iter")
         return {
             "scale": None,
-            "verbose": int(given["verbose"]),
-            "max_iter": max(int(given.get("max_iter") or 0), 5000),
+            "verbose": max(verbose, bool(verbose)) if isinstance(verbose, int) else bool(verbose),
+            "max_iter": int(np.clip(float(limit or 0), 5000, 2**31 - 1)),
         }
 
 

@@ -1,6 +1,6 @@
 """Drawing pairs, triplets and chunks from labels."""
 
-import warnings
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,14 +8,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearfar.arrays import Integers
-from nearfar.compat.metric_learn._inputs import DEPRECATED, read_entries, read_points, renamed
+from nearfar.compat.metric_learn._inputs import (
+    DEPRECATED,
+    read_entries,
+    read_points,
+    read_seed,
+    read_setting,
+    renamed,
+)
 from nearfar.learners.scml import neighbor_triplets
-from nearfar.parameters import COUNT, check, generator
+from nearfar.parameters import COUNT, generator
 from nearfar.resources import require_memory, start_workers
 from nearfar.supervision import UNLABELED, Labels
 from nearfar.supervision.blocks import ranks_in_class
 from nearfar.supervision.drawing import ClassSampler
 from nearfar.supervision.labels import read_labels
+from nearfar.warning import warn
 
 __all__ = ["Constraints", "wrap_pairs"]
 
@@ -53,17 +61,16 @@ class Constraints:
             `same_length`, the larger kind is cut to the length of the smaller.
         """
         count = renamed("num_constraints", num_constraints, "n_constraints", n_constraints)
-        check("n_constraints", count, COUNT)
-        sampler = ClassSampler(self._labels(), generator(random_state))
+        count = read_setting("n_constraints", count, COUNT)
+        sampler = ClassSampler(self._labels(), generator(read_seed(random_state)))
         similar = _distinct_pairs(sampler, sampler.classmates, sampler.sizes - 1, count)
         n_strangers = len(sampler.rows) - sampler.sizes
         dissimilar = _distinct_pairs(sampler, sampler.strangers, n_strangers, count)
         fewest = min(len(similar), len(dissimilar))
         if fewest < count:
-            warnings.warn(
+            warn(
                 f"The labels give only {len(similar)} similar and {len(dissimilar)} dissimilar "
                 f"pairs, of the {count} of each that were asked for.",
-                stacklevel=2,
             )
         kept = slice(fewest if same_length else None)
         return similar[kept, 0], similar[kept, 1], dissimilar[kept, 0], dissimilar[kept, 1]
@@ -79,7 +86,7 @@ class Constraints:
         """
         points = read_points(X, None)
         read_entries(self.partial_labels, len(points), "partial_labels")
-        labels = self._neighbor_labels(k_genuine, k_impostor)
+        labels, k_genuine, k_impostor = self._neighborhoods(k_genuine, k_impostor)
         with start_workers(None) as workers:
             return neighbor_triplets(points, labels, k_genuine, k_impostor, workers)
 
@@ -98,9 +105,9 @@ class Constraints:
             Each row's chunk, or -1 if it is in none.
         """
         count = renamed("num_chunks", num_chunks, "n_chunks", n_chunks)
-        check("n_chunks", count, COUNT)
-        check("chunk_size", chunk_size, COUNT)
-        labels, rng = self._labels(), generator(random_state)
+        count = read_setting("n_chunks", count, COUNT, math.ceil)
+        chunk_size = read_setting("chunk_size", chunk_size, COUNT)
+        labels, rng = self._labels(), generator(read_seed(random_state))
         rows, room = labels.labeled, labels.class_sizes // chunk_size
         if room.sum() < count:
             raise ValueError(
@@ -117,23 +124,24 @@ class Constraints:
 
     def _labels(self) -> Labels:
         y = self.partial_labels
-        labels = read_labels(np.maximum(y, -1) if y.dtype.kind in "if" else y, UNLABELED)
+        labels = read_labels(
+            np.where(y < 0, -1, y) if y.dtype.kind in "if" else y, UNLABELED, fractions=True
+        )
         if len(labels.labeled) == 0:
             raise ValueError("No row has a label: negative labels mean that the class is unknown.")
         return labels
 
-    def _neighbor_labels(self, k_genuine: int, k_impostor: int) -> Labels:
-        check("k_genuine", k_genuine, COUNT)
-        check("k_impostor", k_impostor, COUNT)
+    def _neighborhoods(self, k_genuine: int, k_impostor: int) -> tuple[Labels, int, int]:
+        k_genuine = read_setting("k_genuine", k_genuine, COUNT)
+        k_impostor = read_setting("k_impostor", k_impostor, COUNT)
         (labels := self._labels()).require_enough()
         sizes = labels.class_sizes
         if sizes.min() <= k_genuine or sizes.sum() - sizes.max() < k_impostor:
-            warnings.warn(
+            warn(
                 f"Some rows have fewer than k_genuine={k_genuine} classmates or "
                 f"k_impostor={k_impostor} rows in other classes, and use all that they have.",
-                stacklevel=3,
             )
-        return labels
+        return labels, k_genuine, k_impostor
 
     def _training_pairs(
         self, count: int | None, random_state: Any, same_length: bool = False
