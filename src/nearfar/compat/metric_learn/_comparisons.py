@@ -11,7 +11,7 @@ import nearfar as nf
 from nearfar.arrays import Floats, Integers
 from nearfar.compat.metric_learn._classifiers import QuadrupletClassifier, TripletClassifier
 from nearfar.compat.metric_learn._inputs import DEPRECATED, distinct_points, read_entries, read_seed
-from nearfar.compat.metric_learn._starts import MATRIX, named_metric, with_spare_row
+from nearfar.compat.metric_learn._starts import MATRIX, named_metric, warn_if_tiny, with_spare_row
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.compat.metric_learn.constraints import Constraints
 from nearfar.parameters import COUNT, NON_NEGATIVE, NONE, Rule, one_of
@@ -24,6 +24,7 @@ class _LSML(MahalanobisMixin):
     def _learn(self, X: Floats, indices: Integers, weights: Any) -> Self:
         quadruplets = nf.Quadruplets(indices, n_samples=len(X) + 1, weights=weights)
         prior = named_metric("prior", self.prior, X, self.random_state, definite=True)
+        warn_if_tiny(X, prior)
         learner = nf.LSML(regularization=1, prior=prior, **self._shared_options())
         learner.fit(with_spare_row(X), quadruplets)
         self.w_ = quadruplets.weights / quadruplets.weights.sum()

@@ -10,7 +10,7 @@ from sklearn.base import TransformerMixin
 import nearfar as nf
 from nearfar.arrays import Floats, Integers
 from nearfar.compat.metric_learn._inputs import DEPRECATED, read_classes, read_entries
-from nearfar.compat.metric_learn._starts import named_map
+from nearfar.compat.metric_learn._starts import named_map, soft_start
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.parameters import COUNT, SHARE, Rule
 from nearfar.supervision import TooLittleSupervision
@@ -35,6 +35,8 @@ class _FromStart(TransformerMixin, MahalanobisMixin):
 
     def _descend(self, learner: nf.NCA | nf.MLKR, X: Floats, y: Any) -> Self:
         """Fit a soft-neighbour learner. Where every map is as good as another, keep the start."""
+        if learner.init.shape[1] == X.shape[1]:  # the learner reports any other shape
+            learner.init = soft_start(learner.init, X, given=not isinstance(self.init, str))
         try:
             learner.fit(X, y)
         except TooLittleSupervision as error:

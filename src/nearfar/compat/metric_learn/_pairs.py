@@ -11,7 +11,12 @@ import nearfar as nf
 from nearfar.arrays import Floats
 from nearfar.compat.metric_learn._classifiers import PairClassifier
 from nearfar.compat.metric_learn._inputs import DEPRECATED, read_entries, read_setting
-from nearfar.compat.metric_learn._starts import default_bounds, named_metric, prior_problem
+from nearfar.compat.metric_learn._starts import (
+    default_bounds,
+    named_metric,
+    prior_problem,
+    warn_if_tiny,
+)
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.compat.metric_learn.constraints import Constraints, wrap_pairs
 from nearfar.parameters import NON_NEGATIVE, POSITIVE, Rule, check
@@ -42,12 +47,15 @@ class _ITML(MahalanobisMixin):
     _rules: ClassVar[dict[str, Rule]] = {"gamma": _GAMMA}
 
     def _learn(self, X: Floats, indices: Any, similar: Any, bounds: Any) -> Self:
-        bounds = default_bounds(X) if bounds is None else bounds
+        prior = named_metric("prior", self.prior, X, self.random_state, definite=True)
+        if bounds is None:
+            warn_if_tiny(X, prior)
+            bounds = default_bounds(X)
         check("bounds", bounds, _BOUNDS)
         gamma = self._setting("gamma")
         learner = nf.ITML(
             slack_weight=_FIRMEST if gamma == np.inf else gamma or 1e-100,
-            prior=named_metric("prior", self.prior, X, self.random_state, definite=True),
+            prior=prior,
             squared_bounds=np.ravel(bounds).astype(float).clip(_LEAST_BOUND),
             **self._shared_options(),
         )
@@ -83,11 +91,14 @@ class _SDML(MahalanobisMixin):
 
     def _learn(self, X: Floats, indices: Any, similar: Any) -> Self:
         balance = self._setting("balance_param")
+        prior = named_metric("prior", self.prior, X, self.random_state, definite=True)
+        if balance == _DEFAULT_BALANCE:
+            warn_if_tiny(X, prior)
         learner = nf.SDML(
             pair_weight=balance or 1e-300,
             regularization=self._setting("sparsity_param"),
             tol=1e-5,  # the objective is flat, so the usual tolerance leaves M rough
-            prior=named_metric("prior", self.prior, X, self.random_state, definite=True),
+            prior=prior,
             **self._shared_options(),
         )
         given = prior_problem(X, indices, similar)

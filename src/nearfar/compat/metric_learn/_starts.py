@@ -11,12 +11,16 @@ from sklearn.utils import check_array, check_random_state
 
 from nearfar.arrays import Booleans, Floats, Integers
 from nearfar.compat.metric_learn.exceptions import NonPSDError
+from nearfar.fitting.parts.pairs import separable
 from nearfar.learners.itml import automatic_bounds
 from nearfar.parameters import Rule, check, one_of
 from nearfar.supervision import Pairs
 from nearfar.warning import warn
 
 MATRIX = Rule("a matrix", lambda value: np.ndim(value) == 2)
+# Squared distances to the nearest row. Beyond them exp(-d**2) is flat or a step, with no slope.
+_SOFT_GAPS, _WORKABLE_GAPS = (1e-3, 30.0), (1e-5, 1e4)
+_LEAST_SPREAD = 0.1
 
 
 def inverse_covariance(X: Floats) -> Floats:
@@ -76,6 +80,34 @@ def named_map(
     if init == "random":
         return check_random_state(random_state).standard_normal((n_components, X.shape[1]))
     return np.eye(n_components, X.shape[1])
+
+
+def soft_start(start: Floats, X: Floats, given: bool) -> Floats:
+    """NCA's or MLKR's start, resized if X's units leave no slope. A `given` one only warns."""
+    mapped = X @ start.T
+    distances = cdist(mapped[:: len(X) // 100 + 1], mapped, "sqeuclidean")
+    gap = np.median(distances.min(axis=1, where=separable(distances), initial=np.inf))
+    low, high = _WORKABLE_GAPS if given else _SOFT_GAPS
+    if low <= gap <= high or gap == np.inf:
+        return start
+    if not given:
+        return start / np.sqrt(gap)
+    warn(
+        f"Under init, nearest rows are about {np.sqrt(gap):.2g} apart, so the fit may hardly "
+        "move. Scale init or X to make that about 1."
+    )
+    return start
+
+
+def warn_if_tiny(X: Floats, prior: Floats) -> None:
+    """For a problem whose defaults suit distances of about 1 or more."""
+    centred = X - X.mean(axis=0)
+    spread = np.sqrt(2 * np.vdot(centred @ prior, centred) / len(X))
+    if 0 < spread < _LEAST_SPREAD:
+        warn(
+            f"Rows of X are only about {spread:.2g} apart, so the prior outweighs the "
+            "constraints. Scale X first, as StandardScaler does."
+        )
 
 
 def default_bounds(X: Floats) -> Floats:
