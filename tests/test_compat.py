@@ -178,7 +178,7 @@ def test_deprecated_names(name, old, new):
         (lambda: make("LFDA").fit(X, y).transform(X[:, :3]), ValueError, "3 features"),
         (lambda: make("Covariance").fit(X[:1]), ValueError, "identical"),
         (lambda: metric_learn.RCA_Supervised().fit(X, y), ValueError, "only 75 chunks"),
-        (lambda: metric_learn.SDML_Supervised().fit(X, y), RuntimeError, "balance_param"),
+        (lambda: metric_learn.SDML_Supervised(0.4).fit(X, y), RuntimeError, "balance_param"),
     ],
 )
 def test_bad_input(call, error, words):

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import eigh
+from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, load_wine
 
 import nearfar as nf
 from nearfar.compat import metric_learn as ml
@@ -66,6 +68,47 @@ def test_closed_forms():
     assert_allclose(components @ components.T, np.eye(2), atol=1e-9)
     with pytest.warns(UserWarning, match="regularised"):
         assert np.isfinite(matrix(ml.RCA(), X[[0, 1, 60, 61, 99]], [0, 0, 1, 1, 2])).all()
+
+
+def test_lfda_is_sugiyamas_on_unscaled_wine_in_any_order():
+    rows, classes = (part[::2] for part in load_wine(return_X_y=True))
+    n, distances = len(rows), cdist(rows, rows)
+    widths = [np.sort(distances[i, classes == classes[i]])[7] for i in range(n)]
+    within, between = np.zeros((2, 13, 13))
+    for i in range(n):
+        for j in range(i):
+            outer = np.outer(rows[i] - rows[j], rows[i] - rows[j])
+            if classes[i] == classes[j]:
+                affinity = np.exp(-(distances[i, j] ** 2) / (widths[i] * widths[j]))
+                size = np.sum(classes == classes[i])
+                within += affinity / size * outer
+                between += affinity * (1 / n - 1 / size) * outer
+            else:
+                between += outer / n
+    ratios, directions = eigh(between, within)
+    expected = rows @ directions * np.sqrt(ratios)
+    for order in np.arange(n), np.random.default_rng(0).permutation(n):
+        mapped = ml.LFDA().fit(rows[order], classes[order]).transform(rows)
+        assert_allclose(cdist(mapped, mapped), cdist(expected, expected), rtol=1e-5)
+
+
+def test_nca_reaches_a_maximum_of_goldbergers_objective():
+    classes = np.arange(90) % 2
+    rows = np.random.default_rng(0).normal(size=(90, 2)) + np.outer(classes, [1.5, 0])
+    rows = rows.round()  # with ties, no map is free of error
+
+    def share_right(entries):
+        mapped, total = rows @ entries.reshape(2, 2).T, 0
+        for i in range(len(rows)):
+            squares = np.delete(np.sum((mapped - mapped[i]) ** 2, axis=1), i)
+            chances = np.exp(squares.min() - squares)
+            total += chances[np.delete(classes, i) == classes[i]].sum() / chances.sum()
+        return total / len(rows)
+
+    start, learned = np.eye(2).ravel(), ml.NCA().fit(rows, classes).components_.ravel()
+    best = -minimize(lambda entries: -share_right(entries), start, method="L-BFGS-B").fun
+    assert share_right(learned) == pytest.approx(best, abs=2e-3)
+    assert best > share_right(start) + 0.02
 
 
 @pytest.mark.parametrize("kind", [ml.LMNN, ml.NCA, ml.MLKR, ml.LFDA, ml.RCA])

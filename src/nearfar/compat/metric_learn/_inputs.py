@@ -1,7 +1,6 @@
 """Reading what metric-learn's users pass: points, tuples, indicators and renamed parameters."""
 
 from collections.abc import Callable
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -58,7 +57,7 @@ def read_setting(
     number = (
         value.item() if isinstance(value, np.ndarray | np.generic) and not value.ndim else value
     )
-    if isinstance(number, Real) and abs(number) < 2**53 and (whole or number % 1 == 0):
+    if isinstance(number, int | float) and abs(number) < 2**53 and (whole or number % 1 == 0):
         number = (whole or int)(number)
     if rule.allows(number):
         return number
