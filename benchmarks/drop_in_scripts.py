@@ -24,7 +24,7 @@ OPTIONS = {
     "ITML_Supervised": {"n_constraints": CONSTRAINTS},
     "MMC_Supervised": {"n_constraints": CONSTRAINTS},
     "RCA_Supervised": {"n_chunks": 40},
-    # At the default of 0.5 the objective has no minimum on these sets, and both sides refuse.
+    # At the default of 0.5 the objective has no minimum on these sets, and the peer refuses.
     "SDML": {"balance_param": 1e-4},
     "SDML_Supervised": {"balance_param": 1e-4, "n_constraints": CONSTRAINTS},
 }
