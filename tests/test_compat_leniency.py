@@ -210,7 +210,7 @@ def accuracy(name, unit, **options):
     ],
 )
 def test_accuracy_holds_in_other_units(name, unit, options):
-    assert accuracy(name, unit, **options) > 0.88
+    assert accuracy(name, unit, **options) > 0.94
 
 
 @pytest.mark.parametrize(
