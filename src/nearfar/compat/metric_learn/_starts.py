@@ -9,12 +9,18 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.utils import check_array, check_random_state
 
-from nearfar.arrays import Floats, Integers
+from nearfar.arrays import Booleans, Floats, Integers
 from nearfar.compat.metric_learn.exceptions import NonPSDError
+from nearfar.fitting.parts.pairs import separable
 from nearfar.learners.itml import automatic_bounds
 from nearfar.parameters import Rule, check, one_of
+from nearfar.supervision import Pairs
+from nearfar.warning import warn
 
 MATRIX = Rule("a matrix", lambda value: np.ndim(value) == 2)
+# Squared distances to the nearest row. Beyond them exp(-d**2) is flat or a step, with no slope.
+_SOFT_GAPS, _WORKABLE_GAPS = (1e-3, 30.0), (1e-5, 1e4)
+_LEAST_SPREAD = 0.1
 
 
 def inverse_covariance(X: Floats) -> Floats:
@@ -50,6 +56,8 @@ def named_metric(name: str, value: Any, X: Floats, random_state: Any, definite: 
         raise np.linalg.LinAlgError(
             f"{name} is singular. Use 'identity', or for 'covariance', drop the dependent columns."
         )
+    if values[0] <= rounding and isinstance(value, str):
+        warn(f"The covariance of X is singular, so {name}='covariance' is its pseudo-inverse.")
     return matrix
 
 
@@ -74,11 +82,50 @@ def named_map(
     return np.eye(n_components, X.shape[1])
 
 
+def soft_start(start: Floats, X: Floats, given: bool) -> Floats:
+    """NCA's or MLKR's start, resized if X's units leave no slope. A `given` one only warns."""
+    mapped = X @ start.T
+    distances = cdist(mapped[:: len(X) // 100 + 1], mapped, "sqeuclidean")
+    gap = np.median(distances.min(axis=1, where=separable(distances), initial=np.inf))
+    low, high = _WORKABLE_GAPS if given else _SOFT_GAPS
+    if low <= gap <= high or gap == np.inf:
+        return start
+    if not given:
+        return start / np.sqrt(gap)
+    warn(
+        f"Under init, nearest rows are about {np.sqrt(gap):.2g} apart, so the fit may hardly "
+        "move. Scale init or X to make that about 1."
+    )
+    return start
+
+
+def warn_if_tiny(X: Floats, prior: Floats) -> None:
+    """For a problem whose defaults suit distances of about 1 or more."""
+    centred = X - X.mean(axis=0)
+    spread = np.sqrt(2 * np.vdot(centred @ prior, centred) / len(X))
+    if 0 < spread < _LEAST_SPREAD:
+        warn(
+            f"Rows of X are only about {spread:.2g} apart, so the prior outweighs the "
+            "constraints. Scale X first, as StandardScaler does."
+        )
+
+
 def default_bounds(X: Floats) -> Floats:
     """ITML's: percentiles of plain distances, although they then bound squared ones."""
     if len(X) <= 1000 and (bounds := np.percentile(cdist(X, X), [5, 95])).all():
         return bounds
     return np.sqrt(automatic_bounds(X, np.random.default_rng(0)))  # a sample, without zeros
+
+
+def prior_problem(X: Floats, indices: Integers, similar: Booleans) -> tuple[Floats, Pairs]:
+    """Rows and pairs for a learner with a prior, which gives even one kind of pair an answer."""
+    rows, weights = with_spare_row(X), np.ones(len(indices))
+    if similar.all() or not similar.any():
+        # Learners ask for both kinds, so the other gets one pair that is too light to count.
+        rows[-1] += np.ptp(X, axis=0)
+        indices, similar = np.vstack([indices, [0, len(X)]]), np.append(similar, ~similar[0])
+        weights = np.append(weights, 1e-100)
+    return rows, Pairs(indices, similar, n_samples=len(rows), weights=weights)
 
 
 def with_spare_row(X: Floats) -> Floats:
