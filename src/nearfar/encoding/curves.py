@@ -7,6 +7,7 @@ import numpy as np
 from nearfar.arrays import Floats
 
 _RAMPS, _RAMP_HEIGHT, _CLIP = 16, 0.5, 3.0
+_LONG_TAIL, _FEWEST_BEYOND = 4, 5  # in spans of the other ramps; in rows
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Curve:
         if scale == 0:  # most values are one number, so the others set the scale
             others = np.abs(values - quantiles[_RAMPS // 2])
             scale = np.median(others[others > 0]) / 2 if others.any() else 1.0
-        knots = np.unique(quantiles)
+        knots = np.unique([*quantiles, *_tail_knots(values, quantiles)])
         return cls(float(scale), tuple(knots) if len(knots) > 2 else (), has_gaps)
 
     def outputs(self, name: str) -> tuple[str, ...]:
@@ -50,3 +51,12 @@ class Curve:
             np.clip(ramps, 0, _RAMP_HEIGHT, out=out[:, 1 : len(knots)])
         if self.flag:
             out[:, -1] = gaps
+
+
+def _tail_knots(values: Floats, quantiles: Floats) -> Floats:
+    """One ramp over a very long tail would be flat where most of that tail's rows are."""
+    shares = 0.25 ** np.arange(1, 5) / _RAMPS
+    shares, reach = shares[shares * len(values) >= _FEWEST_BEYOND], quantiles[-2] - quantiles[1]
+    low, high = np.diff(quantiles)[[0, -1]] > _LONG_TAIL * reach
+    wanted = np.append(shares if low else [], 1 - shares if high else [])
+    return np.quantile(values, wanted, method="nearest") if len(wanted) else wanted

@@ -14,6 +14,7 @@ from nearfar.learners.tablemetric.loss import Goal, batch_loss
 VALUE, RAMP, FLAG_OF_GAP, CATEGORY = range(4)
 _N_ROLES = 4
 _WIDEST, _MOST_OUTPUTS, _LOST_VARIANCE = 512, 128, 0.002
+_LARGE_VARIANCE = 10.0
 
 
 def column_roles(encoding: Encoding) -> Integers:
@@ -83,11 +84,11 @@ class Layout:
     def factor(self, parameters: Floats, X: Floats) -> Floats:
         """The map along its principal axes, without those that hardly move a row."""
         weights, mixing = self.parts(parameters)
-        Z = self.mapped(parameters, X[:: -(-len(X) // 3000)])
+        Z = self.mapped(parameters, X)
         Z -= Z.mean(axis=0)
         spreads = np.einsum("ij,ij->j", Z, Z)
         order = np.argsort(spreads[: self.width], kind="stable")
-        faint = np.cumsum(spreads[order]) < _LOST_VARIANCE / 4 * spreads.sum()
+        faint = np.cumsum(spreads[order]) < _negligible(spreads, len(Z)) / 4
         kept = np.sort(order[~faint][-_WIDEST:])
         axes = _main_axes(Z[:, np.r_[kept, self.width : Z.shape[1]]], len(kept))
         factor = axes[len(kept) :].T @ mixing.T
@@ -95,9 +96,14 @@ class Layout:
         return factor * weights
 
 
+def _negligible(squares: Floats, n_rows: int) -> float:
+    """The kernel reaches about 1, so one very long axis does not make the others faint."""
+    return _LOST_VARIANCE * min(float(squares.sum()), _LARGE_VARIANCE * n_rows)
+
+
 def _main_axes(Z: Floats, n_free: int) -> Floats:
     """As columns, for centred rows. New rows may vary more freely in the first `n_free`."""
     covariance = Z.T @ Z
     covariance[np.diag_indices(n_free)] *= 1 + n_free / len(Z) / 4
     variances, axes = eigh(covariance, driver="evd", check_finite=False)
-    return axes[:, np.cumsum(variances) >= _LOST_VARIANCE * variances.sum()][:, -_MOST_OUTPUTS:]
+    return axes[:, np.cumsum(variances) >= _negligible(variances, len(Z))][:, -_MOST_OUTPUTS:]

@@ -1,24 +1,20 @@
-"""Adam on small batches: of random rows, and of rows that are near one another."""
+"""Training the map by Adam on small batches."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
+from nearfar.learners.tablemetric.batches import Batches
 from nearfar.learners.tablemetric.loss import Goal
 from nearfar.learners.tablemetric.model import Layout
 from nearfar.neighbors.kriging import Kernel
 from nearfar.solvers.adam import Adam
 from nearfar.supervision import Labels, Targets
 
-_BATCH, _FEWEST_GROUPS, _STEP = 192, 16, 0.1
-_PURE = 0.8
-_RARE_CLASSES, _RARE_ROWS = 6, 8  # added to a batch
-_POOL, _STEPS_PER_POOL = 12_000, 60  # the rows that near batches are found among
+_STEP = 0.1
 
 
 class Recipe(NamedTuple):
@@ -55,12 +51,13 @@ class Trainer:
         else:
             parameters = start.parameters.copy()
         adam = Adam(parameters, floor=1e-6)
-        batches = self._batches(rows, recipe.near, 0 if start else n_steps // 4, parameters, rng)
-        rare = self._rare_classes(rows)
-        for step, batch in zip(range(1, n_steps + 1), batches, strict=False):
-            for number in rng.permutation(len(rare))[:_RARE_CLASSES] if rare else ():
-                batch = np.union1d(batch, rng.choice(rare[number], _RARE_ROWS))
-            batch = self._unrelated(batch, rng)
+
+        def mapped(some: Integers) -> Floats:
+            return layout.mapped(parameters, self.X[some])
+
+        batches = Batches(rows, self.truth, self.groups, mapped, rng)
+        stream = batches.stream(recipe.near, 0 if start else n_steps // 4)
+        for step, batch in zip(range(1, n_steps + 1), stream, strict=False):
             penalty = recipe.regularization / len(rows)
             try:
                 gradient = layout.loss(
@@ -76,50 +73,10 @@ class Trainer:
         # The rows that trained the map agree with their neighbours better than new rows will.
         kernel = goal.kernel(parameters[-3:])
         kernel = kernel._replace(noise=2 * kernel.noise)
+        # A direction that only a rare class uses must not be dropped as faint.
+        rare = [rng.choice(each, len(sample) // 25) for each in batches.rare_classes[:25]]
+        sample = np.vstack([sample, *(self.X[each] for each in rare)])
         return Model(parameters, layout.factor(parameters, sample), kernel)
-
-    def _batches(
-        self, rows: Integers, near: float, delay: int, parameters: Floats, rng: np.random.Generator
-    ) -> Iterator[Integers]:
-        """`parameters` change as training goes on, and with them which rows are near."""
-        if len(rows) <= _BATCH:
-            yield from repeat(rows)
-        for _ in range(delay if len(rows) > 2 * _BATCH else 2**62):
-            yield rng.choice(rows, _BATCH, replace=False)
-        while True:
-            pool = rng.permutation(rows)[:_POOL]
-            Z = self.layout.mapped(parameters, self.X[pool])
-            norms = np.einsum("ij,ij->i", Z, Z)
-            for _ in range(_STEPS_PER_POOL):
-                if rng.random() < near:
-                    distances = norms - 2 * (Z @ Z[rng.integers(len(Z))])
-                    batch = pool[np.argpartition(distances, _BATCH)[:_BATCH]]
-                    # Rows that nearly all agree would only pull the map towards one point.
-                    if np.unique(self._values[batch], return_counts=True)[1].max() < _PURE * _BATCH:
-                        yield batch
-                        continue
-                yield rng.choice(rows, _BATCH, replace=False)
-
-    def _rare_classes(self, rows: Integers) -> list[Integers]:
-        """The rows of each class that would seldom have two in a batch, and so would be lost."""
-        if not isinstance(self.truth, Labels):
-            return []
-        codes = self.truth.codes[rows]
-        sizes = np.bincount(codes)
-        rare = (sizes > 1) & (sizes < min(0.01 * len(rows), 0.1 * sizes.max()))
-        return [rows[codes == number] for number in np.flatnonzero(rare)]
-
-    def _unrelated(self, batch: Integers, rng: np.random.Generator) -> Integers:
-        """One row of a group, if that leaves enough, or the metric would learn the groups."""
-        if self.groups is None:
-            return batch
-        batch = rng.permutation(batch)
-        firsts = np.unique(self.groups[batch], return_index=True)[1]
-        return batch[firsts] if len(firsts) >= _FEWEST_GROUPS else batch
-
-    @cached_property
-    def _values(self) -> Floats:
-        return self.truth.values
 
     def _targets(self, batch: Integers) -> Floats:
         if isinstance(self.truth, Targets):
@@ -129,5 +86,5 @@ class Trainer:
 
     @cached_property
     def _standardised(self) -> Floats:
-        values = self._values
+        values = self.truth.values
         return ((values - np.nanmean(values)) / np.nanstd(values)).astype(np.float32)
