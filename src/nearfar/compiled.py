@@ -15,7 +15,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {
+OPTIONS: dict[str, Any] = {
     "nogil": True,
     "fastmath": {"reassoc", "contract", "nnan", "ninf", "nsz"},  # true division is the quicker
     "error_model": "numpy",
@@ -25,28 +25,28 @@ _OPTIONS: dict[str, Any] = {
 def kernel(function: Function) -> Function:
     """Compile a function to run without the GIL. It must never see NaN or infinity."""
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **OPTIONS)(function)
     except RuntimeError:  # no writable folder for the cache: compile in each process
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
     """Compile a helper into the kernels that call it."""
-    return numba.njit(forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **OPTIONS)(function)
 
 
-def _coefficients(
+def series(
     function: Callable[[Any], Any], domain: list[float], degree: int, dtype: type
 ) -> tuple[Any, ...]:
     """Coefficients of a near-minimax polynomial, highest power first."""
     fitted = Chebyshev.interpolate(function, degree, domain).convert(kind=Polynomial)
-    return tuple(dtype(value) for value in fitted.coef[::-1])
+    return tuple(map(dtype, np.pad(fitted.coef, (0, degree + 1 - len(fitted)))[::-1]))
 
 
 @inlined
-def _horner(coefficients: Any, x: Any) -> Any:
-    total = coefficients[0]
-    for index in range(1, len(coefficients)):
+def horner(coefficients: Any, x: Any) -> Any:
+    total = coefficients[0] * x + coefficients[1]
+    for index in range(2, len(coefficients)):
         total = total * x + coefficients[index]
     return total
 
@@ -79,20 +79,24 @@ def _halved(_: Any, value: Any, power: Any) -> Any:
     return value(value, power), generate
 
 
+def half_power_series(dtype: type) -> tuple[tuple[Any, ...], Any]:
+    """2**-x from -1/2 to 1/2, and the largest power to follow."""
+    degree, largest = (5, 60) if dtype is np.float32 else (11, 400)
+    return series(lambda t: np.exp2(-t), [-0.5, 0.5], degree, dtype), dtype(largest)
+
+
 def half_power(x: Any) -> Any:
     """2**-x for x >= 0. Compiled, it has a floor, because subnormals slow matrix products."""
     return np.exp2(-x)
 
 
-@overload(half_power, jit_options={"forceinline": True, **_OPTIONS})
+@overload(half_power, jit_options={"forceinline": True, **OPTIONS})
 def _compile_half_power(x: Any) -> Any:
-    dtype, degree, largest = (np.float32, 5, 60) if x == types.float32 else (np.float64, 10, 400)
-    coefficients = _coefficients(lambda t: np.exp2(-t), [-0.5, 0.5], degree, dtype)
-    limit = dtype(largest)
+    coefficients, limit = half_power_series(np.float32 if x == types.float32 else np.float64)
 
     def implementation(x: Any) -> Any:
         power = x if x < limit else limit
         whole = np.rint(power)
-        return _halved(_horner(coefficients, power - whole), whole)
+        return _halved(horner(coefficients, power - whole), whole)
 
     return implementation

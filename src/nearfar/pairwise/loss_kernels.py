@@ -1,149 +1,204 @@
-"""The pass that turns a tile of inner products into a loss and the gradient's pair weights.
+"""The sums over a stripe: the pairs of some own rows with every later row of their block.
 
-On entry `tile[i, j] - row_offsets[i] - column_offsets[j]` is c minus the squared distance of a
-pair. Row i ignores the columns before `first[i]`; those from there to `split[i]` are similar to
-it and the rest are dissimilar. On exit the tile holds the derivative of each pair's weighted loss
-with respect to its squared distance, and the sums of these are added to `row_sums` and
-`column_sums`. The weighted loss is returned.
+A tile has a line for each partner and a column for each own row. It first holds twice their inner
+products, and then the slope of each pair's weighted loss by its squared distance.
 """
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
-from nearfar.compiled import half_power, inlined, kernel
+from nearfar import lanes
+from nearfar.arrays import Floats
+from nearfar.compiled import inlined, kernel
+from nearfar.lanes import if_below
 from nearfar.pairwise.losses import LogLoss, Loss, SmoothedHinge
+from nearfar.pairwise.tiles import blocks
 
-_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)  # float64 promotes these
-_SIMILAR, _DISSIMILAR, _SLOPES = range(3)
-_BAND = 120
+_WIDEST_FUSED = 192  # past this, BLAS multiplies as fast
+_FUSED_PARTNERS, _TILE_PARTNERS = 96, 768
+_LOG2_E = float(np.log2(np.e))
 
 
-def tile_pass(loss: Loss) -> Callable[..., float]:
-    """The fused pass of a built-in loss, or one in plain array operations for any other."""
-    if type(loss) in (LogLoss, SmoothedHinge):
-        return partial(_fused_pass, type(loss) is LogLoss)
-    return partial(_array_pass, loss)
+class Stripe(NamedTuple):
+    """The partners begin with the own rows. Arrays of those are padded to whole Lanes."""
+
+    Z: Floats  # the partners, mapped
+    norms: Floats  # squared
+    carried: Floats  # what the slopes are multiplied by
+    own: Floats  # twice the own rows of Z
+    # In three lines, for each own row: c minus its norm, its place, and where its class ends.
+    facts: Floats
+    weights: Floats  # of a similar pair, and of a dissimilar one
+
+    @classmethod
+    def of(
+        cls, Z: Floats, norms: Floats, carried: Floats, ends: Any, c: float, weights: Floats
+    ) -> "Stripe":
+        count, width = len(ends), lanes.BYTES // Z.itemsize
+        padded = -(-count // width) * width
+        own, facts = np.zeros((padded, Z.shape[1]), Z.dtype), np.zeros((3, padded), Z.dtype)
+        own[:count], facts[1] = 2 * Z[:count], len(Z)
+        facts[:, :count] = c - norms[:count], np.arange(count), ends
+        return cls(Z, norms, carried, own, facts, weights.astype(Z.dtype))
+
+
+class Sums(NamedTuple):
+    """With W the slopes, own rows by partners. Padding comes along, as zeros."""
+
+    loss: float
+    own_degrees: Floats  # W's row sums
+    degrees: Floats  # its column sums
+    ahead: Floats  # W @ carried
+    behind: Floats | None  # W.T @ the own rows of `carried`, if asked for
+
+
+def stripe_sums(loss: Loss, stripe: Stripe, behind: bool) -> Sums:
+    Z, norms, carried, own, facts, weights = stripe
+    own_degrees, degrees = np.zeros(len(own), Z.dtype), np.zeros(len(Z))
+    built_in, log_loss = type(loss) in (LogLoss, SmoothedHinge), type(loss) is LogLoss
+    if built_in and not behind and carried.shape[1] <= _WIDEST_FUSED:
+        width, depth = lanes.BYTES // Z.itemsize, carried.shape[1]
+        panels = lanes.aligned_zeros((len(own) // width, Z.shape[1], width), Z.dtype)
+        panels[:] = own.reshape(len(panels), width, Z.shape[1]).transpose(0, 2, 1)
+        pulled = lanes.aligned_zeros((len(panels), depth + 3, width), Z.dtype)
+        buffer = lanes.aligned_zeros((_FUSED_PARTNERS, width), Z.dtype)
+        sums = own_degrees, degrees, pulled, buffer
+        total = _fused(log_loss, Z, norms, carried, panels, facts, weights, *sums)
+        ahead = pulled[:, :depth].transpose(0, 2, 1).reshape(-1, depth)
+        return Sums(total, own_degrees, degrees, ahead, None)
+
+    buffer, total = lanes.aligned_zeros((_TILE_PARTNERS, len(own)), Z.dtype), 0.0
+    ahead, back = np.zeros((len(own), carried.shape[1]), Z.dtype), []
+    for part in blocks(0, len(Z), _TILE_PARTNERS):
+        tile = np.matmul(Z[part], own.T, out=buffer[: part.stop - part.start])
+        rest = tile, part.start, norms, facts, weights, own_degrees, degrees
+        total += _tile_pass(log_loss, *rest) if built_in else _array_pass(loss, *rest)
+        ahead += tile.T @ carried[part]
+        if behind:
+            back.append(tile[:, : len(Z)] @ carried[: len(own)])
+    return Sums(total, own_degrees, degrees, ahead, np.vstack(back) if behind else None)
 
 
 @inlined
-def _log_loss(margin: Any, excess: Any) -> tuple[Any, Any, Any]:
-    """The loss's linear part, minus its derivative, and `excess` with the rest multiplied in.
-
-    The margin and the linear part are in bits, which saves the exp a multiplication.
-    """
-    small = half_power(abs(margin))
-    wrong = margin < _ZERO
-    growth = _ONE + small
-    return -margin if wrong else _ZERO, (_ONE if wrong else small) / growth, excess * growth + small
+def _log_loss(margin: Any) -> tuple[Any, Any]:
+    """The loss, and minus its derivative. Margin and loss are in bits."""
+    size = lanes.magnitude(margin)
+    small, bend = lanes.soft_step(size)
+    return bend + if_below(margin, 0, size, 0), if_below(margin, 0, 1, small) / (1 + small)
 
 
 @inlined
 def _smoothed_hinge(margin: Any) -> tuple[Any, Any]:
     """The loss, and minus its derivative."""
-    shortfall = _ONE - margin
-    pull = shortfall if shortfall > _ZERO else _ZERO
-    pull = pull if pull < _ONE else _ONE
-    return pull * (shortfall - _HALF * pull), pull
+    shortfall = 1 - margin
+    pull = if_below(0, shortfall, shortfall, 0)
+    pull = if_below(pull, 1, pull, 1)
+    return pull * (shortfall - 0.5 * pull), pull
 
 
 @inlined
-def _run(
+def _weigh(
     log_loss: bool,
     tile: Floats,
-    i: int,
-    span: tuple[int, int],
-    offset: Any,
-    offsets: Floats,
-    kind: int,
-    weight: Any,
-    columns: Floats,
-) -> tuple[Any, Any]:
-    """One row's run of pairs of the same kind, which the compiler vectorises."""
-    sign = _ONE if kind == _SIMILAR else -_ONE
-    unit = tile.dtype.type(np.log2(np.e) if log_loss else 1)
-    scale, signed_weight = sign * unit, sign * weight
-    total = run_sum = tile.dtype.type(0)
-    # Unsigned indices spare numba its check for negative ones, which would stop vectorisation.
-    for j in range(np.uint64(span[0]), np.uint64(span[1])):
-        margin = scale * (tile[i, j] - offset - offsets[j])
-        if log_loss:
-            value, pull, columns[kind, j] = _log_loss(margin, columns[kind, j])
-        else:
-            value, pull = _smoothed_hinge(margin)
-        slope = pull * signed_weight
-        total += value
-        run_sum += slope
-        columns[_SLOPES, j] += slope
-        tile[i, j] = slope
-    return total * weight / unit, run_sum
+    column: int,
+    corner: tuple[int, int],
+    norms: Floats,
+    facts: Floats,
+    weights: Floats,
+    own_degrees: Floats,
+    degrees: Floats,
+) -> float:
+    """One Lanes of the tile, from `column`. The `corner` is its first partner and own row."""
+    first, own = corner
+    offsets, places = lanes.load(facts, own), lanes.load(facts, facts.shape[1] + own)
+    ends = lanes.load(facts, 2 * facts.shape[1] + own)
+    unit, similar, dissimilar = _LOG2_E if log_loss else 1.0, weights[0], -weights[1]
+    losses = slopes = lanes.zeros(tile)
+    # Most tiles lie past the classes of all their own rows.
+    mixed = lanes.total(if_below(first, ends, 1, 0)) > 0
+    scale, weight = losses - unit, if_below(places, first, dissimilar, 0)
+    for line in range(len(tile)):
+        place, partner = line * tile.shape[1] + column, np.uint64(first + line)
+        if mixed:
+            scale = if_below(partner, ends, unit, -unit)
+            weight = if_below(places, partner, if_below(partner, ends, similar, dissimilar), 0)
+        margin = scale * (lanes.load(tile, place) + offsets - norms[partner])
+        loss, pull = _log_loss(margin) if log_loss else _smoothed_hinge(margin)
+        losses += loss * lanes.magnitude(weight)
+        slope = pull * weight
+        slopes += slope
+        degrees[partner] += lanes.total(slope)
+        lanes.store(tile, place, slope)
+    lanes.store(own_degrees, own, lanes.load(own_degrees, own) + slopes)
+    return lanes.total(losses) / unit
 
 
 @kernel
-def _fused_pass(
+def _fused(
+    log_loss: bool,
+    Z: Floats,
+    norms: Floats,
+    carried: Floats,
+    panels: Floats,
+    facts: Floats,
+    weights: Floats,
+    own_degrees: Floats,
+    degrees: Floats,
+    pulled: Floats,
+    buffer: Floats,
+) -> float:
+    """Both products and the pass between them, on tiles that stay in the fastest cache."""
+    width, total = panels.shape[2], 0.0
+    for first in range(0, len(Z), _FUSED_PARTNERS):
+        stop = min(first + _FUSED_PARTNERS, len(Z))
+        tile = buffer[: stop - first]
+        for panel in range(min(len(panels), -(-stop // width))):
+            lanes.multiply(Z[first:stop], panels[panel], buffer, False)
+            corner = first, panel * width
+            total += _weigh(log_loss, tile, 0, corner, norms, facts, weights, own_degrees, degrees)
+            lanes.multiply(carried[first:stop].T, tile, pulled[panel], True)
+    return total
+
+
+@kernel
+def _tile_pass(
     log_loss: bool,
     tile: Floats,
-    row_offsets: Floats,
-    column_offsets: Floats,
-    first: Integers,
-    split: Integers,
+    first: int,
+    norms: Floats,
+    facts: Floats,
     weights: Floats,
-    row_sums: Floats,
-    column_sums: Floats,
+    own_degrees: Floats,
+    degrees: Floats,
 ) -> float:
-    # A sum of logs is the log of a product, so one log serves a whole column. The product is kept
-    # as its excess over 1, which keeps small losses exact. Each factor is at most 2, so float32
-    # holds a band's product and float64 a tile's.
-    n_rows, n_columns = tile.shape
-    columns = np.zeros((3, n_columns), tile.dtype)
-    excess = np.zeros((2, n_columns))
     total = 0.0
-    for band in range(0, n_rows, _BAND):
-        for i in range(band, min(band + _BAND, n_rows)):
-            begin = min(max(first[i], 0), n_columns)
-            middle = min(max(split[i], begin), n_columns)
-            for j in range(begin):
-                tile[i, j] = 0
-            for kind, span in ((_SIMILAR, (begin, middle)), (_DISSIMILAR, (middle, n_columns))):
-                if span[0] == span[1]:
-                    continue
-                run = (tile, i, span, row_offsets[i], column_offsets, kind, weights[kind], columns)
-                value, run_sum = _run(True, *run) if log_loss else _run(False, *run)
-                total += value
-                row_sums[i] += run_sum
-        for j in range(n_columns):
-            column_sums[j] += columns[_SLOPES, j]
-            excess[0, j] += columns[0, j] * (1 + excess[0, j])
-            excess[1, j] += columns[1, j] * (1 + excess[1, j])
-        columns[:] = 0
-    for kind in range(2):
-        for j in range(n_columns):
-            if excess[kind, j] > 0:
-                total += weights[kind] * np.log1p(excess[kind, j])
+    for line in range(0, len(tile), 32):  # a band that stays in the cache
+        for own in range(0, tile.shape[1], lanes.BYTES // tile.itemsize):
+            band, corner = tile[line : line + 32], (first + line, own)
+            total += _weigh(
+                log_loss, band, own, corner, norms, facts, weights, own_degrees, degrees
+            )
     return total
 
 
 def _array_pass(
     loss: Loss,
     tile: Floats,
-    row_offsets: Floats,
-    column_offsets: Floats,
-    first: Integers,
-    split: Integers,
+    first: int,
+    norms: Floats,
+    facts: Floats,
     weights: Floats,
-    row_sums: Floats,
-    column_sums: Floats,
+    own_degrees: Floats,
+    degrees: Floats,
 ) -> float:
-    columns = np.arange(tile.shape[1])
-    similar = columns < split[:, None]
-    counted = columns >= first[:, None]
-    sign = np.where(similar, _ONE, -_ONE)
+    """`_tile_pass` for a user's loss."""
+    partners, (offsets, places, ends) = np.arange(first, first + len(tile)), facts
+    similar, counted = partners[:, None] < ends, partners[:, None] > places
+    sign = np.where(similar, 1, -1).astype(tile.dtype)
     weight = np.where(similar, weights[0], weights[1]) * counted
-    margin = sign * (tile - row_offsets[:, None] - column_offsets) * counted
+    margin = sign * (tile + offsets - norms[partners, None]) * counted
     tile[:] = -sign * weight * loss.derivative(margin)
-    row_sums += tile.sum(axis=1)
-    column_sums += tile.sum(axis=0)
+    degrees[partners] += tile.sum(axis=1)
+    own_degrees += tile.sum(axis=0)
     return float(np.sum(weight * loss.value(margin), dtype=np.float64))

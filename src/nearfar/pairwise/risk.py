@@ -7,10 +7,10 @@ import numpy as np
 
 from nearfar.arrays import Booleans, Floats, Integers
 from nearfar.pairwise.listed import PairList
-from nearfar.pairwise.loss_kernels import tile_pass
+from nearfar.pairwise.loss_kernels import Stripe, Sums, stripe_sums
 from nearfar.pairwise.losses import Loss
 from nearfar.pairwise.on_device import risk_sums
-from nearfar.pairwise.tiles import blocks, cross_product, project, runs, tile_in, tile_shape
+from nearfar.pairwise.tiles import blocks, cross_product, project, runs, tile_shape
 from nearfar.resources import SERIAL, Workers
 
 
@@ -96,42 +96,27 @@ class AllPairsRisk:
             )
             return sum(totals), sum(slopes), np.vstack(pulls)
 
-        height, width = tile_shape(len(Z) // len(self.blocks))
+        height = tile_shape(len(Z) // len(self.blocks))[0]
         stripes = [(r, b.stop) for b in self.blocks for r in blocks(b.start, b.stop, height)]
-        weights, reduce_tile = self.weights.astype(Z.dtype), tile_pass(self.loss)
         norms = np.einsum("ij,ij->i", Z, Z)
 
-        def reduce_stripe(stripe: tuple[slice, int]) -> tuple[float, Floats, Floats, Floats]:
+        def reduce_stripe(stripe: tuple[slice, int]) -> Sums:
             rows, end = stripe
-            left, offsets = 2 * Z[rows], norms[rows] - Z.dtype.type(threshold)
-            after, class_ends = np.arange(rows.start, rows.stop) + 1, self._class_ends[rows]
-            buffer, degrees = np.empty(height * width, Z.dtype), np.zeros(end - rows.start)
-            total, ahead, behind = 0.0, np.zeros_like(carried[rows]), [carried[:0]]
-            for columns in blocks(rows.start, end, width):
-                tile = np.matmul(left, Z[columns].T, out=tile_in(buffer, rows, columns))
-                total += reduce_tile(
-                    tile,
-                    offsets,
-                    norms[columns],
-                    after - columns.start,
-                    class_ends - columns.start,
-                    weights,
-                    degrees[: len(left)],
-                    degrees[columns.start - rows.start : columns.stop - rows.start],
-                )
-                ahead += tile @ carried[columns]
-                if symmetric:
-                    behind.append(tile.T @ carried[rows])
-            return total, degrees, ahead if symmetric else 2 * ahead, np.vstack(behind)
+            later, ends = slice(rows.start, end), self._class_ends[rows] - rows.start
+            given = Stripe.of(Z[later], norms[later], carried[later], ends, threshold, self.weights)
+            return stripe_sums(self.loss, given, symmetric)
 
         total, degrees, pulled = 0.0, np.zeros(len(Z)), np.zeros_like(carried)
         for (rows, end), part in zip(
             stripes, self.workers.map(reduce_stripe, stripes), strict=True
         ):
-            total += part[0]
-            degrees[rows.start : end] += part[1]
-            pulled[rows] -= part[2]
-            pulled[rows.start : rows.start + len(part[3])] -= part[3]
+            count = rows.stop - rows.start
+            total += part.loss
+            degrees[rows] += part.own_degrees[:count]
+            degrees[rows.start : end] += part.degrees
+            pulled[rows] -= (1 if symmetric else 2) * part.ahead[:count]
+            if part.behind is not None:
+                pulled[rows.start : end] -= part.behind
         pulled += degrees[:, None].astype(Z.dtype) * carried
         return total, degrees.sum() / 2, pulled
 

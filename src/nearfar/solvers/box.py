@@ -56,12 +56,19 @@ Method = Callable[[BoxProblem, Floats, float, bool], Iterator[Point]]
 
 
 def solve_in_box(
-    problem: BoxProblem, method: Method, factor: Floats, offset: float, monitor: Monitor
+    problem: BoxProblem,
+    method: Method,
+    factor: Floats,
+    offset: float,
+    monitor: Monitor,
+    certified: bool = True,
 ) -> Solution:
     """Follow `method`, in the fast form while that helps, until a precise gap closes."""
     for precise in (False, True) if problem.has_fast_form else (True,):
         points = method(problem, factor, offset, precise)
         point, stop = _follow(points, problem, monitor, precise)
+        if not certified:  # only a start, for which the fast form is enough
+            return monitor.finish(point.factor, point.value, None, stop, point.offset)
         factor, offset = without_dust(point.factor, problem.covariance), point.offset
         final = problem.at(factor, offset)
         gap = problem.gap(final)

@@ -129,17 +129,21 @@ class PairRiskProblem:
         return len(labels.labeled if isinstance(labels, Labels) else self.X)
 
     def _solve_by(
-        self, method: Method, monitor: Monitor, start: tuple[Floats, float] | None
+        self,
+        method: Method,
+        monitor: Monitor,
+        start: tuple[Floats, float] | None,
+        certified: bool = True,
     ) -> Solution:
         if start is not None:
             start = feasible(*start, self.bound)
         elif smaller := self._subsample():
             stage = monitor.stage(f"{len(smaller.X):,} rows", tol=0.03, max_iter=100)
-            rough = smaller._solve_by(method, stage, None)
+            rough = smaller._solve_by(method, stage, None, certified=False)
             start = rough.factor, rough.offset
         else:
             start = self.plain_start()
-        return solve_in_box(self._box(), method, *start, monitor)
+        return solve_in_box(self._box(), method, *start, monitor, certified)
 
     def _subsample(self) -> "PairRiskProblem | None":
         """A third of the rows, if they say enough about the whole to give a start."""

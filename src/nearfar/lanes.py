@@ -1,0 +1,225 @@
+"""Several floats as one value of a kernel, so that its sums stay in the processor's registers.
+
+The compiler vectorises only innermost loops, which a matrix product has the wrong way round. Here
+`Lanes` take the arithmetic operators, with each other and with plain numbers. Any processor runs
+them; the width only says what it runs best.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from nearfar.compiled import OPTIONS, half_power_series, inlined, series
+
+BYTES = 128 if binding.get_host_cpu_features().get("avx512f") else 64  # two registers' worth
+_FLAGS = "contract", "nnan", "ninf", "nsz"
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.count = dtype, 8 * BYTES // dtype.bitwidth
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        element = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.count))
+
+
+def _widened(context: Any, builder: Any, kind: Lanes, signature: Any, values: Any) -> list[Any]:
+    """The arguments, with each plain number repeated in every lane."""
+    blank = ir.Constant(context.get_value_type(kind), None)
+    first = ir.Constant(ir.VectorType(ir.IntType(32), kind.count), None)
+
+    def repeated(value: Any, given: Any) -> Any:
+        number = context.cast(builder, value, given, kind.dtype)
+        one = builder.insert_element(blank, number, ir.IntType(32)(0))
+        return builder.shuffle_vector(one, blank, first)
+
+    pairs = zip(values, signature.args, strict=True)
+    return [value if given == kind else repeated(value, given) for value, given in pairs]
+
+
+def _lanewise(build: Callable[..., Any], *given: Any) -> Any:
+    """What an intrinsic returns, for `build(builder, *vectors)`."""
+    kind = next(each for each in given if isinstance(each, Lanes))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return build(builder, *_widened(context, builder, kind, signature, values))
+
+    return kind(*given), generate
+
+
+def _llvm(builder: Any, name: str, *values: Any) -> Any:
+    """One of LLVM's functions of a vector. It gives the type of its first argument."""
+    vector, shape = values[-1].type, ir.FunctionType(values[0].type, [v.type for v in values])
+    name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
+    function = cgutils.get_or_insert_function(builder.module, shape, name)
+    return builder.call(function, values, fastmath=(*_FLAGS, "reassoc"))
+
+
+def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return _lanewise(
+            lambda builder, x, y: getattr(builder, instruction)(x, y, "", _FLAGS), a, b
+        )
+
+    def choose(a: Any, b: Any) -> Any:
+        def implementation(a: Any, b: Any) -> Any:
+            return apply(a, b)
+
+        return implementation if isinstance(a, Lanes) or isinstance(b, Lanes) else None
+
+    for symbol in symbols:
+        overload(symbol, jit_options={"forceinline": True, **OPTIONS})(choose)
+
+
+_define_operator((operator.add, operator.iadd), "fadd")
+_define_operator((operator.sub,), "fsub")
+_define_operator((operator.mul,), "fmul")
+_define_operator((operator.truediv,), "fdiv")
+
+
+def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, int]:
+    array = signature.args[0]
+    start = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+    vector = context.get_value_type(Lanes(array.dtype))
+    return builder.bitcast(start, vector.as_pointer()), array.dtype.bitwidth // 8
+
+
+@intrinsic
+def load(_: Any, array: Any, place: Any) -> Any:
+    """From this flat place of a contiguous array onwards. No bound is checked."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer, size = _pointer(context, builder, signature, values)
+        return builder.load(pointer, align=size, typ=context.get_value_type(Lanes(array.dtype)))
+
+    return (Lanes(array.dtype)(array, types.intp), generate) if array.layout == "C" else None
+
+
+@intrinsic
+def store(_: Any, array: Any, place: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], *_pointer(context, builder, signature, values))
+
+    fits = array.layout == "C" and lanes == Lanes(array.dtype)
+    return (types.none(array, types.intp, lanes), generate) if fits else None
+
+
+@intrinsic
+def zeros(_: Any, array: Any) -> Any:
+    """Of the array's type."""
+    kind = Lanes(array.dtype)
+    return kind(array), lambda context, *_: ir.Constant(context.get_value_type(kind), None)
+
+
+@intrinsic
+def if_below(_: Any, value: Any, limit: Any, then: Any, otherwise: Any) -> Any:
+    def build(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", a, b, flags=_FLAGS), c, d, flags=_FLAGS)
+
+    return _lanewise(build, value, limit, then, otherwise)
+
+
+@intrinsic
+def magnitude(_: Any, lanes: Any) -> Any:
+    return _lanewise(lambda builder, x: _llvm(builder, "fabs", x), lanes)
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return _llvm(builder, "vector.reduce.fadd", values[0].type.element(0), values[0])
+
+    return lanes.dtype(lanes), generate
+
+
+@intrinsic
+def _halved(_: Any, value: Any, shifted_power: Any) -> Any:
+    """`value / 2**power`, where the power is in the last bits of `shifted_power`."""
+    whole = ir.VectorType(ir.IntType(value.dtype.bitwidth), value.count)
+    places = ir.Constant(whole, np.finfo(str(value.dtype)).nmant)
+
+    def build(builder: Any, x: Any, power: Any) -> Any:
+        exponent = builder.shl(builder.bitcast(power, whole), places)
+        return builder.bitcast(builder.sub(builder.bitcast(x, whole), exponent), x.type)
+
+    return _lanewise(build, value, shifted_power)
+
+
+@inlined
+def _polynomial(coefficients: Any, x: Any) -> Any:
+    """Of an odd degree, as two chains of half the length, which run side by side."""
+    square = x * x
+    odd, even = (
+        coefficients[0] * square + coefficients[2],
+        coefficients[1] * square + coefficients[3],
+    )
+    for index in range(4, len(coefficients), 2):
+        odd, even = odd * square + coefficients[index], even * square + coefficients[index + 1]
+    return odd * x + even
+
+
+def soft_step(x: Any) -> Any:
+    """For x >= 0: 2**-x, with a floor, and log2(1 + 2**-x)."""
+    return np.exp2(-x), np.logaddexp2(0, -x)
+
+
+@overload(soft_step, jit_options={"forceinline": True, **OPTIONS})
+def _compile_soft_step(x: Any) -> Any:
+    dtype = np.dtype(str(x.dtype)).type
+    powers, limit = half_power_series(dtype)
+    degree = 7 if dtype is np.float32 else 17
+    logs = series(lambda t: np.log1p(t) / t / np.log(2), [0, 1], degree, dtype)
+    shift = 1.5 * 2.0 ** np.finfo(dtype).nmant  # adding it rounds to a whole number
+
+    def implementation(x: Any) -> Any:
+        power = if_below(x, limit, x, limit)
+        shifted = power + shift
+        small = _halved(_polynomial(powers, power - (shifted - shift)), shifted)
+        return small, small * _polynomial(logs, small)
+
+    return implementation
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
+    """An array whose Lanes do not straddle the lines of the cache."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
+@inlined
+def multiply(left: Any, right: Any, out: Any, keep: bool) -> None:
+    """Write `left @ right` to `out`, or add it to what we `keep`. Both are one Lanes wide.
+
+    `out` has room for a multiple of four rows, and any past those of `left` get nonsense.
+    """
+    width, last = BYTES // out.itemsize, len(left) - 1
+    for i in range(0, len(left), 4):
+        j, k, m = (
+            np.uint64(min(i + 1, last)),
+            np.uint64(min(i + 2, last)),
+            np.uint64(min(i + 3, last)),
+        )
+        a = b = c = d = zeros(out)
+        for n in range(np.uint64(left.shape[1])):
+            lanes = load(right, np.intp(n) * width)
+            a += lanes * left[np.uint64(i), n]
+            b += lanes * left[j, n]
+            c += lanes * left[k, n]
+            d += lanes * left[m, n]
+        for row, lanes in enumerate((a, b, c, d)):
+            place = (i + row) * width
+            store(out, place, lanes + load(out, place) if keep else lanes)
