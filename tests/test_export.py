@@ -62,6 +62,17 @@ def test_faiss_gives_the_same_neighbours(case):
     assert_allclose(squares, np.sort(expected)[:, :5], atol=1e-4)
 
 
+@pytest.mark.parametrize(("width", "offset"), [(6, 500), (5000, 1)])
+def test_faiss_can_clone_the_index(rng, width, offset):
+    X = (rng.normal(size=(20, width)) + offset).astype(np.float32)
+    metric = nf.Metric(rng.normal(size=(4, width)) / width**0.5, center=X.mean(axis=0, dtype=float))
+    stored = np.frombuffer(faiss_index(metric), np.uint8)
+    assert len(stored) < 1e6
+    index = faiss.clone_index(faiss.deserialize_index(stored))
+    index.add(X)
+    assert_allclose(index.index.reconstruct_n(0, 20), metric.transform(X), atol=1e-5)
+
+
 def test_the_matrix_holds_all_of_the_map(case, capsys):
     metric, X = case
     assert main(["export", "model.npz", "-o", "matrix.csv", "--json"]) == 0
