@@ -4,12 +4,14 @@ numba calls libm's exp one value at a time. A polynomial runs eight or more at o
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, overload
 from numpy.polynomial import Chebyshev, Polynomial
 
@@ -22,12 +24,30 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+class _OptionalCache(FunctionCache):
+    """numba's own cache stops the program if a file is damaged or the disk is full."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        return self._attempt(super().load_overload, arguments)
+
+    def save_overload(self, *arguments: Any) -> None:
+        self._attempt(super().save_overload, arguments)
+
+    def _attempt(self, action: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        try:
+            return action(*arguments)
+        except Exception:  # unpickling damaged bytes can raise anything
+            with suppress(OSError):
+                self.flush()  # so that the index names no bad file, and can be written again
+            return None
+
+
 def kernel(function: Function) -> Function:
     """Compile a function to run without the GIL. It must never see NaN or infinity."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # no writable folder for the cache: compile in each process
-        return numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError, OSError):  # no folder for the cache: compile in each process
+        compiled._cache = _OptionalCache(function)  # where cache=True puts numba's own
+    return compiled
 
 
 def inlined(function: Function) -> Function:

@@ -3,10 +3,51 @@
 import os
 import secrets
 import shutil
+import signal
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+@contextmanager
+def signals_as_interrupts() -> Iterator[list[int]]:
+    """Let SIGTERM and SIGHUP unwind the stack as Ctrl-C does, and list those that arrive.
+
+    A signal that the program handles or ignores, as under nohup, is left alone.
+    """
+    received: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        if not isinstance(sys.exception(), KeyboardInterrupt):  # a repeat must not stop the tidying
+            raise KeyboardInterrupt
+
+    allowed = threading.current_thread() is threading.main_thread()
+    taken = [each for each in _ENDINGS if allowed and signal.getsignal(each) == signal.SIG_DFL]
+    try:
+        for each in taken:
+            signal.signal(each, interrupt)
+        yield received
+    finally:
+        for each in taken:
+            signal.signal(each, signal.SIG_DFL)
+
+
+@contextmanager
+def _tidying_before_death() -> Iterator[None]:
+    """A signal still ends the process, but only after the block's own clean-up."""
+    received: list[int] = []
+    try:
+        with signals_as_interrupts() as received:
+            yield
+    finally:
+        if received:
+            signal.raise_signal(received[0])
 
 
 @contextmanager
@@ -18,13 +59,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     if target.exists() and not target.is_file():
         raise OSError(f"Cannot write {path}: it exists and is not a regular file.")
     draft = target.with_name(f".nearfar-{secrets.token_hex(6)}.tmp")
-    try:
-        with draft.open("xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with _tidying_before_death():
+        try:
+            with draft.open("xb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)

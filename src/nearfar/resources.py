@@ -1,23 +1,28 @@
 """The machine's cores and memory: how a fit shares the first and asks for the second."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from multiprocessing import current_process
 from pathlib import Path
 from typing import TypeVar
 
 import psutil
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
-from joblib import effective_n_jobs
+from joblib import effective_n_jobs, parallel_config
 from threadpoolctl import ThreadpoolController
 
 from nearfar.device import Device
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
+
+_ROOT = Path("/")
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # cgroup v2, and v1
 
 
 class Workers:
@@ -54,7 +59,7 @@ SERIAL = Workers()
 @contextmanager
 def start_workers(n_jobs: int | None, device_name: str | None = None) -> Iterator[Workers]:
     """Run a pool of threads (None: one for each core) with BLAS on one thread inside each."""
-    count = effective_n_jobs(-1 if n_jobs is None else n_jobs)
+    count = _thread_count(n_jobs)
     device = None if device_name is None else Device.named(device_name)
     # The last limit acts only if this thread already holds one, which then shuts others out.
     with _plain_interrupts(), _single_threaded_blas, _blas_controller().limit(limits=1):
@@ -66,6 +71,14 @@ def start_workers(n_jobs: int | None, device_name: str | None = None) -> Iterato
             yield Workers(pool, count, device)
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _thread_count(n_jobs: int | None) -> int:
+    if not current_process().daemon:
+        return int(effective_n_jobs(-1 if n_jobs is None else n_jobs))
+    # A pool's workers already share the cores. joblib would warn that they cannot start processes.
+    with parallel_config("threading"):
+        return int(effective_n_jobs(1 if n_jobs is None else n_jobs))
 
 
 @contextmanager
@@ -119,20 +132,42 @@ def _blas_controller() -> ThreadpoolController:
 _single_threaded_blas = _SharedBlasLimit()
 
 
-@cache
 def _container_limit() -> float:
-    """psutil reports the host's memory, even inside a Linux container."""
-    try:
-        return float(Path("/sys/fs/cgroup/memory.max").read_text())
-    except (OSError, ValueError):  # no such file, or "max"
-        return float("inf")
+    """What this process's control groups leave it. psutil reports only the host's memory."""
+    limits = [math.inf]
+    with suppress(OSError):  # only Linux has them
+        for line in (_ROOT / "proc/self/cgroup").read_text().splitlines():
+            _, controller, path = line.split(":", 2)
+            if name := _LIMIT_FILES.get(controller):
+                group = Path(path.lstrip("/"))
+                for each in group, *group.parents:  # a job's limit may be on any of them
+                    with suppress(OSError, ValueError):  # no such file, or "max"
+                        file = _ROOT / "sys/fs/cgroup" / controller / each / name
+                        limits.append(int(file.read_text()))
+        used = psutil.Process().memory_info()
+        return min(limits) - (used.rss - used.shared)  # mapped files give way when memory is short
+    return math.inf
+
+
+def _process_limit() -> float:
+    """What `ulimit -v` and `ulimit -d` leave this process. Other systems do not enforce them."""
+    if not psutil.LINUX:
+        return math.inf
+    process = psutil.Process()
+    used = process.memory_info()
+    left = [
+        limit - taken
+        for kind, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data))
+        if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY
+    ]
+    return min(left, default=math.inf)
 
 
 def require_memory(n_bytes: float, purpose: str, remedy: str) -> None:
     """Refuse work that needs more memory than is free, before any of it is allocated."""
     if n_bytes < 1e7:  # asking takes a noticeable part of a small fit
         return
-    available = min(psutil.virtual_memory().available, _container_limit())
+    available = max(min(psutil.virtual_memory().available, _container_limit(), _process_limit()), 0)
     if n_bytes > available:
         raise MemoryError(
             f"{purpose} needs about {n_bytes / 1e9:,.1f} GB of memory, and "

@@ -9,17 +9,20 @@ import typer
 from nearfar.cli.commands import app
 from nearfar.cli.errors import describe, was_interrupted
 from nearfar.cli.terminal import ClosedPipe, complain, plain_warnings
+from nearfar.files import signals_as_interrupts
 
-_INTERRUPTED, _CLOSED_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
+_SIGNALLED = 128  # a shell adds the signal's number to this
+_INTERRUPTED, _CLOSED_PIPE = 130, 141  # SIGINT and SIGPIPE
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit code. No failure shows a traceback."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    received: list[int] = []
     try:
-        with plain_warnings():
+        with signals_as_interrupts() as received, plain_warnings():
             code = app(arguments, prog_name="nearfar", standalone_mode=False) or 0
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt:
         code = _INTERRUPTED
     except ClosedPipe:
         # Python flushes once more as it exits, and would report that failure.
@@ -27,9 +30,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _CLOSED_PIPE
     except Exception as error:
         if not was_interrupted(error):
-            complain(f"Error: {describe(error)}")
+            # Typer takes any EOFError for a Ctrl-D at a prompt, but nothing here prompts.
+            cause = error.__context__ if isinstance(error, typer.Abort) else None
+            complain(f"Error: {describe(cause if isinstance(cause, EOFError) else error)}")
             return getattr(error, "exit_code", 1)
         code = _INTERRUPTED
+    if received:  # in silence, because the terminal may be gone
+        return _SIGNALLED + received[0]
     if code == _INTERRUPTED:
         complain("Interrupted.")
     return code

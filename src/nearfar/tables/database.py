@@ -19,5 +19,6 @@ def _database() -> duckdb.DuckDBPyConnection:
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "enable_external_file_cache": False,  # it would grow with the file
+        "threads": 1,  # a forked process would inherit a pool without its threads
     }
     return duckdb.connect(config=settings)
