@@ -166,3 +166,8 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     assert pool.map_async(work, [None, 2]).get(120) == [[1200, 1200]] * 2
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_missing_argument_is_wrong_usage(capsys):
+    assert main(["fit"]) == 2  # Typer before 0.18 passes None on, under a recent Click
+    assert "Missing argument" in capsys.readouterr().err

@@ -17,7 +17,7 @@ from support import encoded, streamed
 
 import nearfar as nf
 from nearfar import Metric
-from nearfar.tables.formats import zstd
+from nearfar.tables.formats import open_source, zstd
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.training_file import read_table
 
@@ -125,6 +125,26 @@ def test_a_sparse_file_keeps_its_columns_when_some_are_all_zeros(save):
     for kind, line in (("libsvm", b"1 2:5\n"), ("libsvm from 0", b"1 1:5\n")):
         table = read_table(save(FILES[kind]), ReadOptions("1"))
         assert_array_equal(stream(save(line), table).rows[:], [[0, 5, 0]])
+
+
+def test_arff_keeps_quotes_gaps_and_sparse_rows(save):
+    content = r"""@relation 'a b'
+        @attribute 'its size' integer
+        @attribute note string
+        @attribute kind{'big, red',"o'k",7}
+        @data
+        1.5, 'it\'s "żółw"', "o'k"
+        % a comment
+        ?,'?',?
+        {1 'a\tb', 2 7}
+        {0 -2, 1 ?}
+    """
+    with open_source(save(content.encode()), ReadOptions()) as source:
+        [block] = source.blocks
+    assert (source.names, source.categorical) == (("its size", "note", "kind"), ("kind",))
+    assert_array_equal(block.columns[0], [1.5, np.nan, 0, -2])
+    assert list(block.columns[1]) == ['it\'s "żółw"', "?", "a\tb", ""]
+    assert list(block.columns[2]) == ["o'k", "", "7", "big, red"]
 
 
 def test_the_labels_of_an_array_can_be_in_a_second_file(save):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import arff
 import numpy as np
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
@@ -52,6 +51,9 @@ def read_workbook(stream: Any, path: Path, options: ReadOptions, expected: Seque
 
 def read_arff(stream: Any, path: Path) -> Source:
     """Dense or sparse ARFF. Nominal attributes are categories, even if they are numerals."""
+    # scikit-learn's copy of liac-arff, which has no wheel. SciPy's reads no text or sparse rows.
+    from sklearn.externals import _arff as arff
+
     content = stream.read()
     with reading(path, "ARFF"):
         text = content.decode("utf-8-sig")
