@@ -53,6 +53,14 @@ class Sums(NamedTuple):
     behind: Floats | None  # W.T @ the own rows of `carried`, if asked for
 
 
+def stripe_height(n_rows: int) -> int:
+    """High enough to hide the cost of a call, and low enough that every thread has a stripe.
+
+    It never depends on the number of threads, or the result would too.
+    """
+    return min(768, max(128, 64 * (n_rows // 640)))
+
+
 def stripe_sums(loss: Loss, stripe: Stripe, behind: bool) -> Sums:
     Z, norms, carried, own, facts, weights = stripe
     own_degrees, degrees = np.zeros(len(own), Z.dtype), np.zeros(len(Z))

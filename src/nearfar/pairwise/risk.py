@@ -7,10 +7,10 @@ import numpy as np
 
 from nearfar.arrays import Booleans, Floats, Integers
 from nearfar.pairwise.listed import PairList
-from nearfar.pairwise.loss_kernels import Stripe, Sums, stripe_sums
+from nearfar.pairwise.loss_kernels import Stripe, Sums, stripe_height, stripe_sums
 from nearfar.pairwise.losses import Loss
 from nearfar.pairwise.on_device import risk_sums
-from nearfar.pairwise.tiles import blocks, cross_product, project, runs, tile_shape
+from nearfar.pairwise.tiles import blocks, cross_product, project, runs
 from nearfar.resources import SERIAL, Workers
 
 
@@ -96,7 +96,7 @@ class AllPairsRisk:
             )
             return sum(totals), sum(slopes), np.vstack(pulls)
 
-        height = tile_shape(len(Z) // len(self.blocks))[0]
+        height = stripe_height(len(Z) // len(self.blocks))
         stripes = [(r, b.stop) for b in self.blocks for r in blocks(b.start, b.stop, height)]
         norms = np.einsum("ij,ij->i", Z, Z)
 

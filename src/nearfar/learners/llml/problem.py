@@ -24,6 +24,7 @@ from nearfar.supervision import Labels, Pairs
 from nearfar.supervision.blocks import Dealer
 from nearfar.supervision.drawing import ClassSampler
 
+_MANY_ROWS, _ROUGH_BLOCKS = 8000, 8
 _FEW_ROWS = 600  # below this, a pass is too quick for float32 or a subsample to matter
 
 
@@ -137,13 +138,21 @@ class PairRiskProblem:
     ) -> Solution:
         if start is not None:
             start = feasible(*start, self.bound)
-        elif smaller := self._subsample():
-            stage = monitor.stage(f"{len(smaller.X):,} rows", tol=0.03, max_iter=100)
+        elif smaller := self._in_blocks() or self._subsample():
+            whole = len(smaller.X) == len(self.X)
+            title, tol = ("in blocks", 0.003) if whole else (f"{len(smaller.X):,} rows", 0.03)
+            stage = monitor.stage(title, tol=tol, max_iter=100)
             rough = smaller._solve_by(method, stage, None, certified=False)
             start = rough.factor, rough.offset
         else:
             start = self.plain_start()
         return solve_in_box(self._box(), method, *start, monitor, certified)
+
+    def _in_blocks(self) -> "PairRiskProblem | None":
+        """The same rows with fewer pairs, whose optimum is much nearer than a sample's."""
+        if isinstance(self.supervision, Pairs) or self._n_rows < _MANY_ROWS or self.n_blocks() > 1:
+            return None
+        return replace(self, dealer=Dealer(-(-self._n_rows // _ROUGH_BLOCKS), 0))
 
     def _subsample(self) -> "PairRiskProblem | None":
         """A third of the rows, if they say enough about the whole to give a start."""
