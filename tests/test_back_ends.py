@@ -43,7 +43,7 @@ LOSSES = LogLoss(), SmoothedHinge(), NumPyOnlyLoss()
 def small_tiles(n_jobs, device):
     with (
         mock.patch("nearfar.pairwise.on_device._SIDE", 13),
-        mock.patch("nearfar.pairwise.risk.tile_shape", return_value=(7, 11)),
+        mock.patch("nearfar.pairwise.risk.stripe_height", return_value=7),
         mock.patch("nearfar.pairwise.contrastive._ANCHORS_PER_TILE", 7),
         start_workers(n_jobs, device) as workers,
     ):

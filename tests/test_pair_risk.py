@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from nearfar.pairwise.listed import PairList
 from nearfar.pairwise.losses import LogLoss, SmoothedHinge
 from nearfar.pairwise.risk import AllPairsRisk, ListedPairsRisk
-from nearfar.pairwise.tiles import tile_shape
 from nearfar.resources import start_workers
 
 
@@ -51,13 +50,13 @@ def naive_risk(X, labels, loss, balance, M, c):
     n=st.integers(3, 70),
     d=st.integers(1, 6),
     rank=st.integers(0, 6),
-    shape=st.tuples(st.integers(2, 48), st.integers(2, 48)),
+    height=st.integers(2, 70),
     n_classes=st.integers(2, 9),
     size=st.sampled_from([0.05, 0.5, 8]),
     balance=st.booleans(),
     seed=st.integers(0, 999),
 )
-def test_risk_matches_a_double_loop(loss, n, d, rank, shape, n_classes, size, balance, seed):
+def test_risk_matches_a_double_loop(loss, n, d, rank, height, n_classes, size, balance, seed):
     rng = np.random.default_rng(seed)
     X, labels = rng.normal(size=(n, d)) + 100, np.r_[0, 0, 1, rng.integers(n_classes, size=n - 3)]
     factor, c = size * rng.normal(size=(rank, d)), rng.uniform(0, 6)
@@ -67,7 +66,7 @@ def test_risk_matches_a_double_loop(loss, n, d, rank, shape, n_classes, size, ba
     similar = labels[indices[:, 0]] == labels[indices[:, 1]]
     listed = ListedPairsRisk(PairList(X, indices), similar, np.ones(len(indices)), loss(), balance)
     with (
-        mock.patch("nearfar.pairwise.risk.tile_shape", return_value=shape),
+        mock.patch("nearfar.pairwise.risk.stripe_height", return_value=height),
         start_workers(2) as workers,
     ):
         tiled = AllPairsRisk(X, labels, loss(), 0.5 if balance else None, workers)
@@ -84,8 +83,27 @@ def test_risk_matches_a_double_loop(loss, n, d, rank, shape, n_classes, size, ba
 @pytest.mark.parametrize("precise", [True, False])
 def test_largest_tiles_neither_overflow_nor_lose_tiny_losses(c, precise):
     """At c = 0 each factor of the running product is 2; at c = 25 it is 1 + 1e-11."""
-    with mock.patch("nearfar.pairwise.risk.tile_shape", return_value=tile_shape(10**9)):
+    with mock.patch("nearfar.pairwise.risk.stripe_height", return_value=768):
         risk = AllPairsRisk(np.zeros((1700, 1)), np.zeros(1700, int), LogLoss())
         assert risk(np.ones((1, 1)), c, precise).value == pytest.approx(
             log_loss(c)[0], rel=1e-12 if precise else 1e-5, abs=0
         )
+
+
+@pytest.mark.parametrize("loss", [LogLoss, SmoothedHinge])
+@pytest.mark.parametrize("precise", [True, False])
+def test_many_tiles_of_each_kind_match_the_listed_pairs(loss, precise):
+    """Rows enough for tiles within a class, across classes and past them, and a ragged end."""
+    rng = np.random.default_rng(0)
+    X, labels = rng.normal(size=(701, 13)), rng.choice(4, 701, p=[0.5, 0.3, 0.19, 0.01])
+    factor, indices = rng.normal(size=(7, 13)) / 6, np.transpose(np.triu_indices(701, 1))
+    similar = labels[indices[:, 0]] == labels[indices[:, 1]]
+    listed = ListedPairsRisk(PairList(X, indices), similar, np.ones(len(indices)), loss(), True)
+    tiled, error = AllPairsRisk(X, labels, loss(), 0.5), 1e-11 if precise else 1e-5
+    for got, wanted in zip(tiled(factor, 3.0, precise), listed(factor, 3.0), strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=error, atol=error)
+    Z = X @ factor.T
+    got = tiled.mapped(Z[tiled.rows].astype(float if precise else np.float32), 3.0)
+    wanted = listed.mapped(Z, 3.0)
+    assert got.value == pytest.approx(wanted.value, rel=error)
+    np.testing.assert_allclose(got.row_gradient, wanted.row_gradient[tiled.rows], atol=error / 100)

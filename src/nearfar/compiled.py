@@ -112,6 +112,8 @@ def half_power(x: Any) -> Any:
 
 @overload(half_power, jit_options={"forceinline": True, **OPTIONS})
 def _compile_half_power(x: Any) -> Any:
+    if not isinstance(x, types.Float):
+        return None
     coefficients, limit = half_power_series(np.float32 if x == types.float32 else np.float64)
 
     def implementation(x: Any) -> Any:

@@ -16,9 +16,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from nearfar.compiled import OPTIONS, half_power_series, inlined, series
+from nearfar.compiled import OPTIONS, half_power, half_power_series, inlined, series
 
 BYTES = 128 if binding.get_host_cpu_features().get("avx512f") else 64  # two registers' worth
+ROWS_AT_ONCE = 6  # twelve sums, which fit the sixteen registers of older processors too
+_INLINED = {"forceinline": True, **OPTIONS}
 _FLAGS = "contract", "nnan", "ninf", "nsz"
 
 
@@ -81,7 +83,7 @@ def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
         return implementation if isinstance(a, Lanes) or isinstance(b, Lanes) else None
 
     for symbol in symbols:
-        overload(symbol, jit_options={"forceinline": True, **OPTIONS})(choose)
+        overload(symbol, jit_options=_INLINED)(choose)
 
 
 _define_operator((operator.add, operator.iadd), "fadd")
@@ -171,24 +173,39 @@ def _polynomial(coefficients: Any, x: Any) -> Any:
     return odd * x + even
 
 
-def soft_step(x: Any) -> Any:
-    """For x >= 0: 2**-x, with a floor, and log2(1 + 2**-x)."""
-    return np.exp2(-x), np.logaddexp2(0, -x)
-
-
-@overload(soft_step, jit_options={"forceinline": True, **OPTIONS})
-def _compile_soft_step(x: Any) -> Any:
+@overload(half_power, jit_options=_INLINED)
+def _compile_half_power(x: Any) -> Any:
+    if not isinstance(x, Lanes):
+        return None
     dtype = np.dtype(str(x.dtype)).type
-    powers, limit = half_power_series(dtype)
-    degree = 7 if dtype is np.float32 else 17
-    logs = series(lambda t: np.log1p(t) / t / np.log(2), [0, 1], degree, dtype)
+    coefficients, limit = half_power_series(dtype)
     shift = 1.5 * 2.0 ** np.finfo(dtype).nmant  # adding it rounds to a whole number
 
     def implementation(x: Any) -> Any:
         power = if_below(x, limit, x, limit)
         shifted = power + shift
-        small = _halved(_polynomial(powers, power - (shifted - shift)), shifted)
-        return small, small * _polynomial(logs, small)
+        return _halved(_polynomial(coefficients, power - (shifted - shift)), shifted)
+
+    return implementation
+
+
+@overload(np.log1p, jit_options=_INLINED)
+def _compile_log1p(x: Any) -> Any:
+    """For x from 0 to 2**127."""
+    if not isinstance(x, Lanes):
+        return None
+    dtype = np.dtype(str(x.dtype)).type
+    coefficients = series(
+        lambda t: np.log1p(t) / t, [0, 1], 7 if dtype is np.float32 else 17, dtype
+    )
+
+    def implementation(x: Any) -> Any:
+        rest, halvings = 1 + x, 0 * x
+        for count in 64, 32, 16, 8, 4, 2, 1:
+            halvings += if_below(rest, 2.0**count, 0, count)
+            rest = if_below(rest, 2.0**count, rest, rest * 0.5**count)
+        part = if_below(0, halvings, rest - 1, x)
+        return part * _polynomial(coefficients, part) + np.log(2) * halvings
 
     return implementation
 
@@ -204,22 +221,26 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
 def multiply(left: Any, right: Any, out: Any, keep: bool) -> None:
     """Write `left @ right` to `out`, or add it to what we `keep`. Both are one Lanes wide.
 
-    `out` has room for a multiple of four rows, and any past those of `left` get nonsense.
+    `out` has room for a multiple of `ROWS_AT_ONCE` rows, and any past those of `left` get nonsense.
     """
     width, last = BYTES // out.itemsize, len(left) - 1
-    for i in range(0, len(left), 4):
-        j, k, m = (
-            np.uint64(min(i + 1, last)),
-            np.uint64(min(i + 2, last)),
-            np.uint64(min(i + 3, last)),
-        )
-        a = b = c = d = zeros(out)
+    for i in range(0, len(left), ROWS_AT_ONCE):
+        rows = _below(i, last), _below(i + 1, last), _below(i + 2, last)
+        more = _below(i + 3, last), _below(i + 4, last), _below(i + 5, last)
+        a = b = c = d = e = f = zeros(out)
         for n in range(np.uint64(left.shape[1])):
             lanes = load(right, np.intp(n) * width)
-            a += lanes * left[np.uint64(i), n]
-            b += lanes * left[j, n]
-            c += lanes * left[k, n]
-            d += lanes * left[m, n]
-        for row, lanes in enumerate((a, b, c, d)):
+            a += lanes * left[rows[0], n]
+            b += lanes * left[rows[1], n]
+            c += lanes * left[rows[2], n]
+            d += lanes * left[more[0], n]
+            e += lanes * left[more[1], n]
+            f += lanes * left[more[2], n]
+        for row, lanes in enumerate((a, b, c, d, e, f)):
             place = (i + row) * width
             store(out, place, lanes + load(out, place) if keep else lanes)
+
+
+@inlined
+def _below(row: int, last: int) -> Any:
+    return np.uint64(min(row, last))  # unsigned, which spares numba its check for negative places

@@ -10,13 +10,13 @@ import numpy as np
 
 from nearfar import lanes
 from nearfar.arrays import Floats
-from nearfar.compiled import inlined, kernel
+from nearfar.compiled import half_power, inlined, kernel
 from nearfar.lanes import if_below
 from nearfar.pairwise.losses import LogLoss, Loss, SmoothedHinge
 from nearfar.pairwise.tiles import blocks
 
-_WIDEST_FUSED = 192  # past this, BLAS multiplies as fast
 _FUSED_PARTNERS, _TILE_PARTNERS = 96, 768
+_YES, _NO = np.True_, np.False_  # numba would compile anew for each plain bool
 _LOG2_E = float(np.log2(np.e))
 
 
@@ -38,7 +38,7 @@ class Stripe(NamedTuple):
         count, width = len(ends), lanes.BYTES // Z.itemsize
         padded = -(-count // width) * width
         own, facts = np.zeros((padded, Z.shape[1]), Z.dtype), np.zeros((3, padded), Z.dtype)
-        own[:count], facts[1] = 2 * Z[:count], len(Z)
+        own[:count], facts[1:] = 2 * Z[:count], len(Z)
         facts[:, :count] = c - norms[:count], np.arange(count), ends
         return cls(Z, norms, carried, own, facts, weights.astype(Z.dtype))
 
@@ -58,18 +58,18 @@ def stripe_height(n_rows: int) -> int:
 
     It never depends on the number of threads, or the result would too.
     """
-    return min(768, max(128, 64 * (n_rows // 640)))
+    return min(768, max(256, 64 * (n_rows // 640)))
 
 
 def stripe_sums(loss: Loss, stripe: Stripe, behind: bool) -> Sums:
     Z, norms, carried, own, facts, weights = stripe
     own_degrees, degrees = np.zeros(len(own), Z.dtype), np.zeros(len(Z))
     built_in, log_loss = type(loss) in (LogLoss, SmoothedHinge), type(loss) is LogLoss
-    if built_in and not behind and carried.shape[1] <= _WIDEST_FUSED:
+    if built_in and not behind:
         width, depth = lanes.BYTES // Z.itemsize, carried.shape[1]
         panels = lanes.aligned_zeros((len(own) // width, Z.shape[1], width), Z.dtype)
         panels[:] = own.reshape(len(panels), width, Z.shape[1]).transpose(0, 2, 1)
-        pulled = lanes.aligned_zeros((len(panels), depth + 3, width), Z.dtype)
+        pulled = lanes.aligned_zeros((len(panels), depth + lanes.ROWS_AT_ONCE, width), Z.dtype)
         buffer = lanes.aligned_zeros((_FUSED_PARTNERS, width), Z.dtype)
         sums = own_degrees, degrees, pulled, buffer
         total = _fused(log_loss, Z, norms, carried, panels, facts, weights, *sums)
@@ -89,20 +89,69 @@ def stripe_sums(loss: Loss, stripe: Stripe, behind: bool) -> Sums:
 
 
 @inlined
-def _log_loss(margin: Any) -> tuple[Any, Any]:
-    """The loss, and minus its derivative. Margin and loss are in bits."""
+def _log_loss(margin: Any) -> tuple[Any, Any, Any]:
+    """In bits, the loss is `linear + log2(1 + small)`. Gives linear, minus the slope, and small."""
     size = lanes.magnitude(margin)
-    small, bend = lanes.soft_step(size)
-    return bend + if_below(margin, 0, size, 0), if_below(margin, 0, 1, small) / (1 + small)
+    small = half_power(size)
+    return if_below(margin, 0, size, 0), if_below(margin, 0, 1, small) / (1 + small), small
 
 
 @inlined
-def _smoothed_hinge(margin: Any) -> tuple[Any, Any]:
-    """The loss, and minus its derivative."""
+def _smoothed_hinge(margin: Any) -> tuple[Any, Any, Any]:
+    """As `_log_loss`, with no logarithm."""
     shortfall = 1 - margin
     pull = if_below(0, shortfall, shortfall, 0)
     pull = if_below(pull, 1, pull, 1)
-    return pull * (shortfall - 0.5 * pull), pull
+    return pull * (shortfall - 0.5 * pull), pull, 0 * pull
+
+
+@inlined
+def _grown(excess: Any, small: Any) -> Any:
+    return excess * (1 + small) + small
+
+
+@inlined
+def _lines(
+    log_loss: bool,
+    mixed: bool,
+    tile: Floats,
+    column: int,
+    corner: tuple[int, int],
+    norms: Floats,
+    facts: Floats,
+    weights: Floats,
+    degrees: Floats,
+) -> tuple[Any, Any]:
+    """Each own row's loss and sum of slopes. Unless `mixed`, every pair is dissimilar."""
+    (first, own), n_own = corner, facts.shape[1]
+    offsets, places = lanes.load(facts, own), lanes.load(facts, n_own + own)
+    ends, similar, dissimilar = lanes.load(facts, 2 * n_own + own), weights[0], weights[1]
+    unit = _LOG2_E if log_loss else 1.0  # a margin in bits saves the exp a multiplication
+    # A sum of logs is the log of a product. That is kept as its excess over 1, so that small losses
+    # keep their digits. No factor is above 2, so float32 holds it for up to 127 lines.
+    zero = lanes.zeros(tile)
+    losses, slopes, similar_excess, dissimilar_excess = zero, zero, zero, zero
+    scale, weight = zero - unit, zero - dissimilar
+    for line in range(len(tile)):
+        place, partner = line * tile.shape[1] + column, np.uint64(first + line)
+        if mixed:
+            scale = if_below(partner, ends, unit, -unit)
+            weight = if_below(places, partner, if_below(partner, ends, similar, -dissimilar), 0)
+        margin = scale * (lanes.load(tile, place) + offsets - norms[partner])
+        loss, pull, small = _log_loss(margin) if log_loss else _smoothed_hinge(margin)
+        similar_excess = _grown(similar_excess, if_below(0, weight, small, 0))
+        dissimilar_excess = _grown(
+            dissimilar_excess, if_below(weight, 0, small, 0) if mixed else small
+        )
+        losses += loss * lanes.magnitude(weight)
+        slope = pull * weight
+        slopes += slope
+        degrees[partner] += lanes.total(slope)
+        lanes.store(tile, place, slope)
+    if log_loss:
+        logs = similar * np.log1p(similar_excess) if mixed else zero
+        return losses * (1 / unit) + logs + dissimilar * np.log1p(dissimilar_excess), slopes
+    return losses, slopes
 
 
 @inlined
@@ -119,27 +168,14 @@ def _weigh(
 ) -> float:
     """One Lanes of the tile, from `column`. The `corner` is its first partner and own row."""
     first, own = corner
-    offsets, places = lanes.load(facts, own), lanes.load(facts, facts.shape[1] + own)
-    ends = lanes.load(facts, 2 * facts.shape[1] + own)
-    unit, similar, dissimilar = _LOG2_E if log_loss else 1.0, weights[0], -weights[1]
-    losses = slopes = lanes.zeros(tile)
-    # Most tiles lie past the classes of all their own rows.
-    mixed = lanes.total(if_below(first, ends, 1, 0)) > 0
-    scale, weight = losses - unit, if_below(places, first, dissimilar, 0)
-    for line in range(len(tile)):
-        place, partner = line * tile.shape[1] + column, np.uint64(first + line)
-        if mixed:
-            scale = if_below(partner, ends, unit, -unit)
-            weight = if_below(places, partner, if_below(partner, ends, similar, dissimilar), 0)
-        margin = scale * (lanes.load(tile, place) + offsets - norms[partner])
-        loss, pull = _log_loss(margin) if log_loss else _smoothed_hinge(margin)
-        losses += loss * lanes.magnitude(weight)
-        slope = pull * weight
-        slopes += slope
-        degrees[partner] += lanes.total(slope)
-        lanes.store(tile, place, slope)
+    given = tile, column, corner, norms, facts, weights, degrees
+    # Each call is compiled for its own constants. Most tiles lie past their own rows' classes.
+    if first < facts[2, own + lanes.BYTES // tile.itemsize - 1]:
+        losses, slopes = _lines(log_loss, _YES, *given)
+    else:
+        losses, slopes = _lines(_YES, _NO, *given) if log_loss else _lines(_NO, _NO, *given)
     lanes.store(own_degrees, own, lanes.load(own_degrees, own) + slopes)
-    return lanes.total(losses) / unit
+    return lanes.total(losses)
 
 
 @kernel
@@ -158,14 +194,19 @@ def _fused(
 ) -> float:
     """Both products and the pass between them, on tiles that stay in the fastest cache."""
     width, total = panels.shape[2], 0.0
+    turned = np.empty((carried.shape[1], _FUSED_PARTNERS), Z.dtype)
     for first in range(0, len(Z), _FUSED_PARTNERS):
         stop = min(first + _FUSED_PARTNERS, len(Z))
-        tile = buffer[: stop - first]
+        tile, partners = buffer[: stop - first], Z[first:stop]
+        for k in range(len(turned)):  # wide rows would crowd into a few sets of the cache
+            for line in range(np.uint64(len(tile))):
+                turned[k, line] = carried[np.uint64(first) + line, np.uint64(k)]
+        columns = turned[:, : len(tile)]
         for panel in range(min(len(panels), -(-stop // width))):
-            lanes.multiply(Z[first:stop], panels[panel], buffer, False)
+            lanes.multiply(partners, panels[panel], buffer, False)
             corner = first, panel * width
             total += _weigh(log_loss, tile, 0, corner, norms, facts, weights, own_degrees, degrees)
-            lanes.multiply(carried[first:stop].T, tile, pulled[panel], True)
+            lanes.multiply(columns, tile, pulled[panel], True)
     return total
 
 
