@@ -1,6 +1,7 @@
 """Softmax losses over a batch: each anchor should pick rows of its own class."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
@@ -11,7 +12,7 @@ from nearfar.pairwise.on_device import contrastive_sums
 from nearfar.pairwise.tiles import blocks, cross_product, project
 from nearfar.resources import Workers
 
-_ANCHORS_PER_TILE = 256
+_ANCHORS_PER_TILE, _MOST_ROWS_AT_HAND, _WIDE = 256, 4096, 128
 _LOWEST = np.float32(-1e30)
 
 
@@ -28,43 +29,73 @@ class ContrastiveLoss:
     workers: Workers
 
     def __call__(
-        self, factor: Floats, temperature: float, X: Matrix, classes: Matrix, weights: Floats
+        self,
+        factor: Floats,
+        temperature: float,
+        X: Matrix,
+        classes: Matrix,
+        weights: Floats,
+        gradient: bool = True,
     ) -> tuple[float, Floats]:
         """The weighted mean loss and its gradient. The anchors are the rows with `weights`.
 
         `classes` has a number for each row, or is a sparse matrix of which rows match.
         """
-        mapped = project(X, factor, self.workers)
-        lengths = np.linalg.norm(mapped, axis=1, keepdims=True) + X.dtype.type(1e-20)
-        Z = mapped / lengths if self.normalize else mapped
-        root = float(np.sqrt(temperature))
-        loss, counted, pulled = self._sums((Z - Z.mean(axis=0)) / root, classes, weights)
+        mapped, root = project(X, factor, self.workers), float(np.sqrt(temperature))
+        lengths: Any = 1.0
         if self.normalize:
-            pulled = (pulled - Z * np.einsum("ij,ij->i", pulled, Z)[:, None]) / lengths
+            lengths = np.sqrt(np.einsum("ij,ij->i", mapped, mapped))[:, None] + X.dtype.type(1e-20)
+            mapped /= lengths
+        Z = mapped - mapped.mean(axis=0)
+        Z /= root
+        loss, counted, pulled = self._sums(Z, classes, weights, gradient)
         share = 1 / counted if counted else 0.0
-        return loss * share, cross_product(pulled * (2 * share / root), X, self.workers)
+        if not gradient:
+            return loss * share, factor[:0]
+        if self.normalize:
+            mapped *= np.einsum("ij,ij->i", pulled, mapped)[:, None]
+            pulled -= mapped
+        pulled *= 2 * share / root / lengths
+        return loss * share, cross_product(pulled, X, self.workers)
 
-    def _sums(self, Z: Floats, classes: Matrix, weights: Floats) -> tuple[float, float, Floats]:
+    def _sums(
+        self, Z: Floats, classes: Matrix, weights: Floats, gradient: bool
+    ) -> tuple[float, float, Floats]:
         def matches(rows: slice) -> Booleans:
             return classes[rows].toarray() if issparse(classes) else classes[rows, None] == classes
 
         if self.workers.device:
             return contrastive_sums(self.workers.device, Z, matches, weights, self.all_classmates)
-        scaled = Z * float(np.sqrt(2 * np.log2(np.e)))
-        half_norms = np.einsum("ij,ij->i", scaled, scaled) / 2
+        n, bits = len(Z), Z.dtype.type(2 * np.log2(np.e))
+        half_norms = np.einsum("ij,ij->i", Z, Z) * (bits / 2)
+        # With every slope at hand, one product serves a pair's two rows.
+        whole = gradient and len(weights) == n <= _MOST_ROWS_AT_HAND and Z.shape[1] > _WIDE
+        slopes = np.empty((n, n) if whole else 0, Z.dtype)
 
-        def reduce_rows(rows: slice) -> tuple[float, float, Floats]:
-            tile, degrees = scaled[rows].copy() @ scaled.T, np.zeros(len(Z), Z.dtype)
+        def reduce_rows(rows: slice) -> tuple[float, float, Floats, Floats | None]:
+            tile = np.matmul(bits * Z[rows], Z.T, out=slopes[rows] if whole else None)
+            degrees, pull = np.zeros(n, Z.dtype), None
             loss, counted = _contrastive_pass(
                 tile, rows.start, half_norms, matches(rows), weights, self.all_classmates, degrees
             )
-            pulled = degrees[:, None] * Z - tile.T @ Z[rows]
-            pulled[rows] -= tile @ Z
-            return loss, counted, pulled
+            if gradient and not whole:
+                pull = tile.T @ Z[rows]
+                pull[rows] += tile @ Z
+            return loss, counted, degrees, pull
 
-        loss, counted, pulled = 0.0, 0.0, np.zeros_like(Z)
-        for part in self.workers.map(reduce_rows, blocks(0, len(weights), _ANCHORS_PER_TILE)):
-            loss, counted, pulled = loss + part[0], counted + part[1], pulled + part[2]
+        def pull_rows(rows: slice) -> None:
+            pulled[rows] = degrees[rows, None] * Z[rows] - (slopes[rows] + slopes[:, rows].T) @ Z
+
+        loss, counted, degrees, pulled = 0.0, 0.0, np.zeros(n, Z.dtype), np.zeros_like(Z)
+        tiles = blocks(0, len(weights), _ANCHORS_PER_TILE)
+        for part in self.workers.map(reduce_rows, tiles):
+            loss, counted, degrees = loss + part[0], counted + part[1], degrees + part[2]
+            if part[3] is not None:
+                pulled -= part[3]
+        if whole:
+            list(self.workers.map(pull_rows, tiles))
+        elif gradient:
+            pulled += degrees[:, None] * Z
         return loss, counted, pulled
 
 

@@ -16,7 +16,9 @@ from nearfar.pairwise.losses import LogLoss, Loss, SmoothedHinge
 from nearfar.pairwise.tiles import blocks
 
 _FUSED_PARTNERS, _TILE_PARTNERS = 96, 768
-_YES, _NO = np.True_, np.False_  # numba would compile anew for each plain bool
+# numba would compile anew for each plain bool.
+_YES: Any = np.True_
+_NO: Any = np.False_
 _LOG2_E = float(np.log2(np.e))
 
 

@@ -79,7 +79,12 @@ class Candidate:
 
 
 def candidates(
-    supervision: Supervision, scoring: str, n_columns: int, scale: str | None, sparse: bool
+    supervision: Supervision,
+    scoring: str,
+    n_columns: int,
+    scale: str | None,
+    sparse: bool,
+    cut: bool = False,
 ) -> list[Candidate]:
     """The most promising first, since `max_time` may cut the list short."""
     wide = n_columns >= WIDE
@@ -118,7 +123,9 @@ def candidates(
             found += each(LRMLMR) + each(ITML)
         return whitening + contrastive + found[:1] if wide and len(found) > 3 else found
     if wide:
-        return whitening + contrastive
+        # A narrow map has few directions to spare, and a bolder start may choose them better.
+        bold = each(Contrastive, positives=positives[:1], shrinkage=[0.2]) * cut
+        return whitening + contrastive + bold
     # One threshold for all pairs brings a rare class together, where a local method hardly sees it.
     uneven = isinstance(supervision, Labels) and supervision.uneven
     return [

@@ -15,6 +15,7 @@ from nearfar.arrays import Floats, Integers, Matrix
 from nearfar.fitting import Learner
 from nearfar.fitting.inputs import Input
 from nearfar.learners.auto.candidates import WIDE, Candidate, Plain
+from nearfar.learners.contrastive import Contrastive
 from nearfar.linalg import principal_outputs
 from nearfar.metric import Metric
 from nearfar.resources import Workers
@@ -80,6 +81,8 @@ class Contest:
         wanted |= dict(candidate.settings)
         if warm is not None:
             wanted |= {"warm_start": True, "tol": _SEARCH_TOL}
+            if isinstance(learner, Contrastive):
+                learner._rough = True
         if deadline < np.inf:
             wanted["max_time"] = max(deadline - time.monotonic(), 1e-6)
         learner.set_params(**{k: v for k, v in wanted.items() if k in learner.get_params()})
@@ -97,7 +100,9 @@ class Contest:
         learners: dict[Any, Learner] = {}
 
         def fit(candidate: Candidate, fold: int, rows: Integers) -> Metric:
-            warm = learners.setdefault((fold, candidate.method), candidate.method())
+            # A setting that one candidate names must not stay on for another.
+            key = fold, candidate.method, tuple(dict(candidate.settings))
+            warm = learners.setdefault(key, candidate.method())
             return self.fit(candidate, rows, self.deadline, warm)
 
         def name(each: Candidate) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from nearfar.arrays import Floats
 from nearfar.fitting import Needs, Result, SampleSizes, ScalableLearner, Shared, Task, start_from
 from nearfar.learners.contrastive.batches import (
+    PACES,
     STEPS_PER_ITERATION,
     Batches,
     best_temperature,
@@ -21,6 +22,7 @@ from nearfar.parameters import AUTO, COUNT, FLAG, POSITIVE, POSITIVE_SHARE, Rule
 from nearfar.solvers.monitor import Solution, Stop
 from nearfar.supervision import Chunks, Labels, Pairs
 
+_MEMORY = 5  # iterations in which the pull to the origin undoes most of a step
 _LEVEL, _ENOUGH_HELD_OUT = 0.01, 300
 _PASSES_OVER_A_CHUNK, _MOST_ITERATIONS_A_CHUNK = 20, 10
 
@@ -80,6 +82,8 @@ class Contrastive(ScalableLearner):
     )
     scale: str | None = "global"
 
+    _rough = False  # for a fit that is only compared with others, and can spare its held-out rows
+
     def _learn(self, task: Task[Labels | Chunks | Pairs], previous: Result | None) -> Result:
         batches = task.share(
             partial(batches_of, self.positives == "all", self.normalize, self.batch_size)
@@ -111,7 +115,7 @@ class Contrastive(ScalableLearner):
 
         def run(origin: Floats, final: bool) -> Iterator[Floats]:
             first = origin if start is None else aligned(start, origin)
-            return iterates(batches, first, origin, temperature, final)
+            return iterates(batches, first, origin, temperature, final, PACES[self.positives])
 
         if task.n_new and start is not None:
             # The start has seen the held-out rows, so they cannot say when to stop.
@@ -125,8 +129,12 @@ class Contrastive(ScalableLearner):
                 # Neighbours still improve while the loss is level, so go to that stretch's end.
                 losses = np.array(monitor.history)
                 length = 1 + int(np.flatnonzero(losses <= losses.min() * (1 + _LEVEL))[-1])
+            if length > 2 * _MEMORY:  # so long a run has forgotten its start, and can just go on
+                start, length = best, 1 + _MEMORY
 
         lowest = min(monitor.history)
+        if self._rough and n_held_out >= _ENOUGH_HELD_OUT:
+            return monitor.finish(best, lowest, None, stop)
         for factor in islice(run(self._origin(task, batches, final=True)[0], True), length):
             if monitor.out_of_time():
                 return monitor.finish(best, lowest, None, Stop.MAX_TIME)

@@ -16,8 +16,10 @@ from nearfar.supervision import TooLittleSupervision
 
 STEPS_PER_ITERATION = 10
 MOST_VALIDATION_ROWS, _MOST_REFERENCE_ROWS = 1000, 10_000
-_PATIENCE, _LOSS_FLOOR = 3, 0.3
-_STEP, _PULL_BACK = 0.05, 0.01  # as shares of the origin, and of the way back to it
+_PATIENCE, _LOSS_FLOOR, _LARGE_BATCH = 3, 0.3, 2000
+# By `positives`: a step as a share of the origin, and the momentum. All classmates pull steadily.
+PACES = {"nearest": (0.1, 0.8), "all": (0.2, 0.85)}
+_PULL_BACK = 0.02  # of the way to the origin
 
 
 class Batches:
@@ -63,7 +65,10 @@ class Batches:
         return self._evaluate(factor, temperature, self._searched[:size], self._n_held_out)[0]
 
     def next_gradient(self, factor: Floats, temperature: float, final: bool) -> Floats:
-        waiting = self._waiting[final] = self._waiting[final] or self._epoch(self._rows[final])
+        rows, size = self._rows[final], self._batch_size
+        if not final and len(rows) > size >= _LARGE_BATCH:
+            size //= 2  # a third of the work, and enough to learn how long to train
+        waiting = self._waiting[final] = self._waiting[final] or self._epoch(rows, size)
         return self._evaluate(factor, temperature, waiting.pop(0))[1]
 
     def _within(self, rows: Integers) -> Floats:
@@ -75,16 +80,16 @@ class Batches:
     ) -> tuple[float, Floats]:
         classes = self._classes[rows]
         weights = self._class_weights[classes[:n_anchors]]
-        return self._loss(factor, temperature, self._X[rows], classes, weights)
+        return self._loss(factor, temperature, self._X[rows], classes, weights, n_anchors is None)
 
-    def _epoch(self, rows: Integers) -> list[Integers]:
+    def _epoch(self, rows: Integers, size: int) -> list[Integers]:
         """Shuffled in runs of four classmates, so that an anchor finds its class in the batch."""
         order = self._rng.permutation(rows)
         order = order[np.argsort(self._classes[order], kind="stable")]
         classes = self._classes[order]
         runs = np.cumsum((np.arange(len(order)) - np.searchsorted(classes, classes)) % 4 == 0)
         order = order[np.argsort(self._rng.random(runs[-1] + 1)[runs], kind="stable")]
-        return np.array_split(order, -(-len(order) // self._batch_size))
+        return np.array_split(order, -(-len(order) // size))
 
     def _validation_rows(self) -> Integers:
         """About a seventh: single rows, or whole classes where those are only a few rows each."""
@@ -107,20 +112,25 @@ def best_temperature(batches: Shared[Batches], factor: Floats, highest: float) -
 
 
 def iterates(
-    batches: Shared[Batches], start: Floats, origin: Floats, temperature: float, final: bool
+    batches: Shared[Batches],
+    start: Floats,
+    origin: Floats,
+    temperature: float,
+    final: bool,
+    pace: tuple[float, float],
 ) -> Iterator[Floats]:
     """Momentum steps of a steady length, drawn back to `origin`. Yields their running mean."""
     factor, mean, velocity, energy = start, start, 0 * start, 0.0
-    size = np.linalg.norm(origin)
+    size, (stride, momentum) = np.linalg.norm(origin), pace
     for step in count():
         if step % STEPS_PER_ITERATION == 0:
             yield mean
         gradient = batches.mean(Batches.next_gradient)(factor, temperature, final)
         energy += (np.vdot(gradient, gradient) - energy) / min(step + 1, 100)
-        velocity = 0.9 * velocity + 0.1 * gradient
-        factor = factor - _STEP * size / (np.sqrt(energy) + 1e-6 / size) * velocity
+        velocity = momentum * velocity + (1 - momentum) * gradient
+        factor = factor - stride * size / (np.sqrt(energy) + 1e-6 / size) * velocity
         factor -= _PULL_BACK * (factor - origin)
-        mean = 0.9 * mean + 0.1 * factor
+        mean = 0.8 * mean + 0.2 * factor
 
 
 def stop_early(

@@ -41,11 +41,11 @@ class MatchBatches(Batches):
         self, factor: Floats, temperature: float, rows: Integers, n_anchors: int | None = None
     ) -> tuple[float, Floats]:
         graph, weights = self._graph[rows][:, rows], self._row_weights[rows[:n_anchors]]
-        return self._loss(factor, temperature, self._X[rows], graph, weights)
+        return self._loss(factor, temperature, self._X[rows], graph, weights, n_anchors is None)
 
-    def _epoch(self, rows: Integers) -> list[Integers]:
+    def _epoch(self, rows: Integers, size: int) -> list[Integers]:
         pairs = self._rng.permutation(self._pairs[self._inside(rows)])
-        count = 1 if len(rows) <= self._batch_size else -(-2 * len(pairs) // self._batch_size)
+        count = 1 if len(rows) <= size else -(-2 * len(pairs) // size)
         return [np.unique(batch) for batch in np.array_split(pairs, count)]
 
     def _validation_rows(self) -> Integers:
