@@ -1,27 +1,39 @@
-"""LLML on a Dask cluster beside a local fit: the risk, the bytes sent, and the time of a pass."""
+"""Two one-thread Dask workers: fits beside two local threads, and Parquet to Parquet."""
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
-import psutil
-from common import load, parser, print_header, print_row, seconds
+import pandas as pd
+from common import peak_megabytes, print_header, print_row, run_parts, seconds
 from distributed import Client, LocalCluster
 from scale import generated
 
 import nearfar as nf
-from nearfar.fitting import cluster as shards
-from nearfar.pairwise.risk import AllPairsRisk
-from nearfar.resources import start_workers
 from nearfar.solvers.monitor import Monitor
 
+N_ROWS, ROWS_PER_FILE, N_CASES = 10_000_000, 250_000, 2000
 
-def sorted_by_class(X: np.ndarray, y: np.ndarray, folder: str) -> tuple[da.Array, np.ndarray]:
+
+@contextmanager
+def two_workers() -> Iterator[tuple[Client, Path]]:
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        LocalCluster(n_workers=2, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client, Path(folder)
+
+
+def sorted_by_class(X: np.ndarray, y: np.ndarray, folder: Path) -> tuple[da.Array, np.ndarray]:
     """As files that the workers read for themselves."""
     order, stack = np.argsort(y, kind="stable"), tempfile.mkdtemp(dir=folder)
     with dask.config.set(scheduler="synchronous"):
@@ -29,78 +41,66 @@ def sorted_by_class(X: np.ndarray, y: np.ndarray, folder: str) -> tuple[da.Array
     return da.from_npy_stack(stack), y[order]
 
 
-def risks(client: Client, data: Path, folder: str) -> None:
-    X, y = load(data, "letter")
-    lazy, record, killed = sorted_by_class(X, y, folder), Monitor.record, []
-    local = nf.LLML(sampling="never").fit(X, y)
+def fit_through_a_death(client: Client, learner: nf.LLML, lazy: tuple) -> nf.LLML:
+    record, killed = Monitor.record, []
 
     def kill_a_worker_once(monitor: Monitor, *arguments: object) -> object:
-        if len(monitor.history) == 1 and not killed:
-            held = client.has_what()
-            killed.append(max(held, key=lambda worker: len(held[worker])))
-            os.kill(client.run(os.getpid)[killed[0]], 9)
+        if monitor.title == "LLML" and not killed:
+            killed.append(next(iter(client.run(os.getpid).values())))
+            os.kill(killed[0], 9)
         return record(monitor, *arguments)
 
-    print_header("letter, sorted by class", "Risk over all pairs, against the local fit's")
-    for title, step in ("Two workers", record), ("One killed mid-fit", kill_a_worker_once):
-        with mock.patch.object(Monitor, "record", step):
-            learner = nf.LLML().fit(*lazy)
-        with start_workers(None) as workers:
-            risk = AllPairsRisk(X, y, learner._loss(), None, workers)
-            value = risk(learner.components_, learner.squared_threshold_).value
-        print_row(title, f"{value / local.objective_ - 1:+.3%}")
-    if not killed:
-        raise SystemExit("The fit ended before a worker was killed.")
+    with mock.patch.object(Monitor, "record", kill_a_worker_once):
+        learner.fit(*lazy)
+    assert killed
     client.wait_for_workers(2)
+    return learner
 
 
-def passes(folder: str) -> None:
-    print_header("Rows", "Shards", "kB a pass", "Seconds a pass", "Locally", "Whole fit", "Locally")
-    ask, evaluate = shards._Mean.__getattr__, AllPairsRisk.__call__
-    for n in 10_000, 30_000, 100_000, 200_000:
-        X, y = generated(n)
-        on_cluster, in_memory = [], []
-
-        def timed_on_cluster(mean: object, name: str, log: list = on_cluster) -> object:
-            return logged(ask(mean, name), log) if name == "evaluate" else ask(mean, name)
-
-        with mock.patch.object(shards._Mean, "__getattr__", timed_on_cluster):
-            whole = seconds(nf.LLML().fit, *sorted_by_class(X, y, folder))
-        with mock.patch.object(AllPairsRisk, "__call__", logged(evaluate, in_memory)):
-            whole_locally = seconds(nf.LLML(sampling="always").fit, X, y)
-        # The last calls are on all the rows, and the very last is in float64.
-        (time, sent), (local_time, _) = np.median(on_cluster[:-1], axis=0), in_memory[-2]
-        figures = (f"{value:.3f}" for value in (time, local_time))
-        count = max(2, -(-n // shards._ROWS_PER_SHARD))
-        print_row(
-            f"{n:,}", count, f"{sent / 1e3:.0f}", *figures, f"{whole:.1f}", f"{whole_locally:.1f}"
-        )
+def fits(_: Path) -> None:
+    print_header("LLML", "Two workers", "Two threads", "Ratio", "Change if a worker is killed")
+    with two_workers() as (client, folder):
+        for n_rows, sampling in (60_000, "never"), (200_000, "auto"):
+            X, y = generated(n_rows)
+            lazy, learner = sorted_by_class(X, y, folder), nf.LLML(sampling=sampling)
+            small = sorted_by_class(X[:16_000], y[:16_000], folder)
+            learner.fit(*small).fit(X[:2000], y[:2000])  # every process loads its kernels
+            locally, remotely = seconds(learner.fit, X, y), seconds(learner.fit, *lazy)
+            whole = learner.components_
+            change = np.abs(fit_through_a_death(client, learner, lazy).components_ - whole).max()
+            cells = f"{remotely:.1f}", f"{locally:.1f}", f"{remotely / locally:.2f}", f"{change:g}"
+            print_row(f"{n_rows:,} rows, sampling={sampling!r}", *cells)
 
 
-def logged(function: Callable, log: list) -> Callable:
-    """Note each call's seconds, and the bytes that crossed any network interface meanwhile."""
-
-    def call(*arguments: object) -> object:
-        results, before = [], psutil.net_io_counters().bytes_sent
-        time = seconds(lambda: results.append(function(*arguments)))
-        log.append((time, psutil.net_io_counters().bytes_sent - before))
-        return results[0]
-
-    return call
+def table(n_rows: int, seed: int) -> pd.DataFrame:
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(n_rows, 9)), columns=list("abcdefghi"))
+    return frame.assign(kind=rng.choice(["red", "green", "blue"], n_rows))
 
 
-def main() -> None:
-    data = parser(__doc__).parse_args().data
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        LocalCluster(n_workers=2, **options) as cluster,
-        Client(cluster) as client,
-    ):
-        risks(client, data, folder)
-        nf.LLML().fit(*sorted_by_class(*generated(2000), folder))  # warms the new worker up
-        passes(folder)
+def parquet(_: Path) -> None:
+    """A prediction solves a system for each row, so it is given a tenth of them."""
+    cases = table(N_CASES, 0)
+    model = nf.NeighborRegressor().fit(cases, np.sin(cases.a) + cases.b * (cases.kind == "red"))
+    index = nf.Index(model, cases)
+    jobs = {
+        "transform": (model.metric_.transform, N_ROWS),
+        "Index.search, k = 10": (lambda rows: index.search(rows)[1], N_ROWS),
+        "predict": (lambda rows: model.predict(rows).to_frame(), N_ROWS // 10),
+    }
+    print_header("Parquet to Parquet", "Rows", "Seconds", "A worker's peak MB")
+    with two_workers() as (client, folder):
+        files = [folder / f"{number}.parquet" for number in range(N_ROWS // ROWS_PER_FILE)]
+        for seed, path in enumerate(files, start=1):
+            table(ROWS_PER_FILE, seed).to_parquet(path)
+        for name, (job, n_rows) in jobs.items():
+            client.restart()
+            answers = job(dd.read_parquet(files[: n_rows // ROWS_PER_FILE]))
+            time = seconds(answers.to_parquet, folder / "out", overwrite=True)
+            peak = max(client.run(peak_megabytes).values())
+            assert len(dd.read_parquet(folder / "out")) == n_rows
+            print_row(name, f"{n_rows:,}", f"{time:.0f}", f"{peak:,.0f}")
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, {"fits": fits, "parquet": parquet})

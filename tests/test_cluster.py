@@ -24,25 +24,41 @@ def risk(learner):
     return pair_risk(X, y, 0 * y, learner._loss(), learner.squared_threshold_, learner.components_)
 
 
-def test_two_workers_match_the_local_fit_even_if_one_is_killed():
-    best, record, killed = nf.LLML().fit(X, y).objective_, Monitor.record, []
+@pytest.fixture(scope="module")
+def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
-        whole = nf.LLML(tol=1e-5).fit(*LAZY)
+    with LocalCluster(n_workers=2, **options) as started:
+        yield started
+
+
+@pytest.mark.parametrize("sampling", ["auto", "never"])
+def test_two_workers_match_the_local_fit_even_if_one_is_killed(cluster, sampling):
+    best, record, killed = nf.LLML(tol=1e-5).fit(X, y).objective_, Monitor.record, []
+    with Client(cluster) as client, mock.patch("nearfar.pairwise.risk._WORTH_SPREADING", 0):
+        client.wait_for_workers(2)
+        whole = nf.LLML(tol=1e-5, sampling=sampling).fit(*LAZY)
 
         def kill_a_worker_once(monitor, *arguments):
             if not killed:
                 held = client.has_what()
                 killed.append(max(held, key=lambda worker: len(held[worker])))
+                assert held[killed[0]]
                 os.kill(client.run(os.getpid)[killed[0]], 9)
             return record(monitor, *arguments)
 
         with mock.patch.object(Monitor, "record", kill_a_worker_once):
-            survivor = nf.LLML(tol=1e-5).fit(*LAZY)
+            survivor = nf.LLML(tol=1e-5, sampling=sampling).fit(*LAZY)
         assert killed[0] not in client.nthreads()
-    assert whole.problem_ == "all 1,500 rows, compared within 2 blocks"
+    exact = sampling == "never"
+    assert whole.problem_ == "all 1,500 rows" + ", compared within 2 blocks" * (not exact)
     assert survivor.n_iter_ > 1
-    assert max(risk(whole), risk(survivor)) < 1.01 * best
+    np.testing.assert_array_equal(survivor.components_, whole.components_)
+    assert risk(whole) == pytest.approx(best, rel=2e-5 if exact else 0.01)
+
+
+def test_an_exact_fit_needs_no_cluster():
+    learner = nf.SHLML(sampling="never")
+    np.testing.assert_array_equal(learner.fit(*LAZY).components_, learner.fit(X, y).components_)
 
 
 def test_a_frame_with_text_and_missing_labels_and_a_redundant_column():
@@ -93,7 +109,7 @@ def test_transform_stays_lazy():
         (nf.LLML(), (da.where(LAZY[0] > 1200, np.nan, LAZY[0]), y), "NaN in column 2"),
         (nf.LLML(), (LAZY[0], nf.Pairs([[0, 1]], [1], n_samples=1500)), "needs labels"),
         (nf.LLML(), (LAZY[0], np.round(100 * X[:, 0])), "MLKR"),
-        (nf.LLML(sampling="never"), LAZY, "exact path"),
+        (nf.Contrastive(sampling="never"), LAZY, "only within shards"),
     ],
 )
 def test_what_a_cluster_cannot_do_is_named(learner, given, message):

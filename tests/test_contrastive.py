@@ -1,8 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from support import embeddings
 
 import nearfar as nf
+from nearfar.pairwise.contrastive import ContrastiveLoss
+from nearfar.resources import SERIAL
 
 
 @pytest.mark.parametrize("positives", ["nearest", "all"])
@@ -32,3 +36,12 @@ def test_warm_start_resumes():
     learner = nf.Contrastive(shrinkage=1, warm_start=True)
     cold, warm = (learner.fit(*embeddings(600)).history_[0] for _ in range(2))
     assert warm < cold / 2
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+def test_the_gradient_of_wide_rows_matches_a_difference(normalize, rng):
+    X, classes, weights = rng.normal(size=(300, 9)), np.arange(300) % 7, rng.uniform(size=300)
+    factor, direction = rng.normal(size=(2, 130, 9)) / 20
+    loss = partial(ContrastiveLoss(False, normalize, SERIAL), X=X, classes=classes, weights=weights)
+    ends = [loss(factor + step * direction, 0.5, gradient=False)[0] for step in (-1e-6, 1e-6)]
+    assert np.vdot(loss(factor, 0.5)[1], direction) == pytest.approx(np.diff(ends)[0] / 2e-6, 1e-5)

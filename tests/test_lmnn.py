@@ -79,3 +79,20 @@ def test_classes_far_apart():
     rows, labels = base_data()
     rows[:, 0] += 1000 * labels
     assert nf.LMNN().fit(rows, labels).converged_
+
+
+def test_many_rows_choose_their_targets_in_a_better_metric_if_there_is_one(rng):
+    """The class is a stripe in two columns of eight, so plain neighbours are poor targets."""
+    rows = rng.uniform(size=(3200, 8))
+    stripes = (6 * (rows[:, 0] + rows[:, 1])).astype(int) % 3
+
+    def error(learner):
+        Z = learner.fit(rows[:2200], stripes[:2200]).transform(rows)
+        return 1 - nf.evaluation.precision_at_1(Z[2200:], stripes[2200:], Z[:2200], stripes[:2200])
+
+    guided = nf.LMNN()
+    assert error(guided) < 0.5 * error(nf.LMNN(n_passes=1, tol=0.1))
+    assert guided.duality_gap_ <= 1e-3 * guided.objective_
+    apart = rows[:2200, :2] + 5 * stripes[:2200, None]
+    plain, automatic = (nf.LMNN(n_passes=n).fit(apart, stripes[:2200]) for n in (1, "auto"))
+    np.testing.assert_array_equal(automatic.components_, plain.components_)

@@ -18,6 +18,11 @@ from nearfar.cli import main
 
 RELEASE = Path(pin.__file__).with_name("0.1.0")
 PICKLES = zipfile.Path(RELEASE / "pickles.zip")
+NOW_AUTO = {
+    ("nearfar:NCA", "scale"),
+    ("nearfar:NCA", "regularization"),
+    ("nearfar:LMNN", "n_passes"),
+}
 
 
 def test_names_parameters_and_flags_remain():
@@ -29,6 +34,8 @@ def test_names_parameters_and_flags_remain():
         if old is not None:
             by_place = [each for each in old if each[1].startswith("POSITIONAL")]
             assert new[: len(by_place)] == by_place, name
+            # Such a default is 'auto', and the old one can still be asked for.
+            old = [[*each[:2], "'auto'"] if (name, each[0]) in NOW_AUTO else each for each in old]
             assert all(each in new for each in old), name
             assert all(each in old or each[2] is not None for each in new), name
 

@@ -90,3 +90,38 @@ def test_many_rows_on_one_line_are_resolved():
     learner = nf.NCA(regularization=0, n_components=1).fit(X[:, :1], y)
     expected = dense_loss(X[:, :1], y, True, learner.components_)
     assert learner.objective_ == pytest.approx(expected, abs=1e-5)
+
+
+def pictures(n, rng):
+    """Twenty pixels show the class, and forty at the edge have a rare speck of ink."""
+    y = np.arange(n) % 4
+    middle = (rng.uniform(size=(4, 20))[y] + 0.5 * rng.normal(size=(n, 20))).clip(0, 1)
+    return np.hstack([middle, rng.random((n, 40)) < 0.02]), y
+
+
+def test_nca_measures_pixels_by_their_ranges_in_any_units(rng):
+    X, y = pictures(400, rng)
+    units = 10 ** rng.uniform(-2, 2, 60)
+    wanted = nf.NCA(scale="global").fit(X, y).metric_.pairwise(X[:9])
+    found = nf.NCA().fit(X * units, y).metric_.pairwise(X[:9] * units)
+    np.testing.assert_allclose(found, wanted, rtol=0.01)
+
+
+@pytest.mark.parametrize("setting", [{"regularization": 1.0}, {"init": np.eye(3, 60)}])
+def test_a_setting_turns_nca_to_standardised_columns(setting, rng):
+    X, y = pictures(200, rng)
+    given, named = (
+        nf.NCA(n_components=3, **setting, **more) for more in ({}, {"scale": "columns"})
+    )
+    np.testing.assert_array_equal(given.fit(X, y).components_, named.fit(X, y).components_)
+
+
+def test_large_wide_nca_still_learns_a_faint_direction_that_tells(rng):
+    y = np.arange(2600) % 2
+    X = rng.normal(size=(2600, 6)) @ rng.normal(size=(6, 110)) + 0.3 * rng.normal(size=(2600, 110))
+    X[:, 0] = X[:, 1] + 0.15 * y + 0.02 * rng.normal(size=2600)
+    learner = nf.NCA().fit(X[:2100], y[:2100])
+    Z = learner.transform(X)
+    assert Z.shape[1] == 110
+    assert learner.problem_ == "all 2,100 rows, compared within 2 blocks"
+    assert nf.evaluation.precision_at_1(Z[2100:], y[2100:], Z[:2100], y[:2100]) > 0.95

@@ -7,8 +7,11 @@ from scipy.special import softmax
 from support import base_data, numeric_gradient
 
 import nearfar as nf
+from nearfar.encoding.curves import Curve
+from nearfar.learners.tablemetric.batches import Batches
 from nearfar.learners.tablemetric.loss import Goal, batch_loss
 from nearfar.learners.tablemetric.model import Layout
+from nearfar.supervision import Labels
 
 LAYOUT = Layout(np.array([0, 0, 0, 1, 1, 2]), np.array([0, 1, 1, 3, 3, 0]), rank=2)
 
@@ -77,3 +80,18 @@ def test_a_large_table_does_not_lose_a_very_rare_class(rng):
     Z = nf.TableMetric(regularization=1).fit(X[:16_000], y[:16_000]).transform(X)
     asked = 16_000 + np.flatnonzero(rare[16_000:])
     assert nf.evaluation.precision_at_k(Z[asked], y[asked], Z[:16_000], y[:16_000]) > 0.7
+
+
+def test_a_long_tail_gets_knots_and_a_short_one_does_not(rng):
+    values = rng.normal(size=6000)
+    assert len(Curve.of(values, False).knots) == 17
+    knots = Curve.of(np.exp(3 * values), False).knots
+    beyond = [np.sum(np.exp(3 * values) > knot) for knot in knots[-5:]]
+    np.testing.assert_allclose(beyond, [375, 94, 23, 6, 0], atol=1)
+
+
+def test_batches_hold_the_few_rows_that_a_rare_class_could_be_taken_for(rng):
+    X, y = rng.normal(size=(5000, 2)), np.arange(5000) % 2
+    X[:16], y[:8] = 9 + X[:16] / 10, 2
+    batches = Batches(np.arange(5000), Labels(y), None, X.__getitem__, rng).stream(0.0, 0)
+    assert all(set(range(16)) <= set(next(batches)) for _ in range(3))

@@ -217,3 +217,20 @@ def test_typed_dates_gaps_and_long_ids_match_their_text(save):
     long = frame.with_columns(key=pl.Series([2**62 + 1, None, 3, 4]))
     table = read_table(save(written(long.write_parquet)), ReadOptions("y", id="key"))
     assert list(table.ids) == [str(2**62 + 1), "", "3", "4"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("1", "1 values for 2"),
+        ("1,x,2", "3 values for 2"),
+        ("1,z", "'z' is not among"),
+        ("one,x", "'one'"),
+        ("1,'x", "quote is not closed"),
+        ("{2 5}", "no attribute number 2"),
+    ],
+)
+def test_a_bad_line_of_arff_is_named(save, line, message):
+    content = f"@relation r\n@attribute a real\n@attribute b {{x, y}}\n@data\n1,x\n\n{line}\n"
+    with pytest.raises(ValueError, match=f"line 7: .*{message}"):
+        read_table(save(content.encode()), ReadOptions())

@@ -1,5 +1,6 @@
 """The kinds of array that the package passes around, and the checks that all of them get."""
 
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -88,3 +89,14 @@ def as_array(X: Rows) -> np.ndarray:
     if array.dtype == object:
         array = np.where(np.vectorize(is_missing, [bool])(array), np.nan, array)
     return array
+
+
+def blocks(start: int, stop: int, size: int) -> list[slice]:
+    """Consecutive slices of `size` rows. The last may be shorter."""
+    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+
+def runs(values: Integers) -> list[slice]:
+    """The stretches of equal values, such as the blocks of rows that are sorted by block."""
+    edges = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]
+    return [slice(*edge) for edge in pairwise(edges)]

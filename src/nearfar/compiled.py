@@ -64,6 +64,15 @@ def series(
 
 
 @inlined
+def dot(first: Any, second: Any) -> float:
+    """For vectors too short to repay a call to BLAS."""
+    total = 0.0
+    for place in range(len(first)):
+        total += first[place] * second[place]
+    return total
+
+
+@inlined
 def horner(coefficients: Any, x: Any) -> Any:
     total = coefficients[0] * x + coefficients[1]
     for index in range(2, len(coefficients)):

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from multiprocessing import current_process
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import psutil
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
@@ -28,8 +28,11 @@ _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # cgroup v
 class Workers:
     """Threads that return their results in the tasks' order, so that sums are repeatable.
 
-    With a `device`, the reductions over pairs run there instead.
+    With a `device`, the reductions over pairs run there instead. With `spread`, the longest are
+    shared among a cluster's workers.
     """
+
+    spread: Callable[..., list[Any]] | None = None
 
     def __init__(
         self, pool: ThreadPoolExecutor | None = None, count: int = 1, device: Device | None = None

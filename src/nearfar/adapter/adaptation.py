@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.arrays import Floats, blocks
 from nearfar.linalg import unit_rows
-from nearfar.pairwise.tiles import blocks
 
 
 def closeness(queries: Floats, anchors: Floats, sharpness: float) -> Floats:

@@ -7,9 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearfar.adapter.corpus import Corpus
-from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.arrays import Floats, Integers, Matrix, blocks
 from nearfar.compiled import kernel
-from nearfar.pairwise.tiles import blocks
 from nearfar.resources import Workers
 from nearfar.solvers.lbfgs import Iterate, lbfgs
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.arrays import Floats, blocks
 from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.reference import Reference, filled, read_searched
@@ -16,7 +16,6 @@ from nearfar.cli.terminal import progress, say, say_table
 from nearfar.loading import load_metric
 from nearfar.metric import Metric
 from nearfar.neighbors.close_pairs import ClosePairs, TooManyPairs, close_pairs, reaching
-from nearfar.pairwise.tiles import blocks
 from nearfar.resources import start_workers
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.writing import Piece, beside, write_table

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearfar.arrays import blocks
 from nearfar.cli.cases import differences, say_cases
 from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.terminal import no_progress, progress, say, say_table
 from nearfar.loading import load
-from nearfar.pairwise.tiles import blocks
 from nearfar.predictors.explanation import Case, show_value
 from nearfar.predictors.predictor import Predictor
 from nearfar.predictors.rows import KeptRows

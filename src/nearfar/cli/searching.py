@@ -5,13 +5,13 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from nearfar.arrays import blocks
 from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.reference import Found, Reference, filled, read_searched
 from nearfar.cli.sources import label_file
 from nearfar.cli.terminal import fits_the_screen, no_progress, progress, say, say_table
 from nearfar.loading import load_metric
-from nearfar.pairwise.tiles import blocks
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.writing import Piece, beside, write_table
 from nearfar.warning import warn

@@ -90,8 +90,8 @@ def cluster_task(X: Rows, y: Any, plan: Plan, workers: Workers) -> Task[Any]:
         )
     if plan.sampling == "never":
         raise ValueError(
-            "On a cluster, rows are compared only within shards, which sampling='never' "
-            "forbids. Pass X.compute() for the exact path."
+            f"On a cluster, {plan.name} compares rows only within shards, which sampling='never' "
+            "forbids. Pass X.compute() to compare them all."
         )
     rng, unlabeled = generator(plan.random_state), plan.unlabeled
     names, pieces, width = column_names(X), _pieces(X, y), X.shape[1]

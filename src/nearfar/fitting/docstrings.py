@@ -44,7 +44,11 @@ _PARAMETERS = {
     "max_time": ("float or None", "Stop after the first iteration that ends past these seconds."),
     "warm_start": ("bool", "Start from the last fit's solution."),
     "random_state": ("int, Generator or None", "Seeds all sampling. None takes fresh entropy."),
-    "n_jobs": ("int or None", "The threads; None uses every core. It never changes the result."),
+    "n_jobs": (
+        "int or None",
+        "The threads; None uses every core, or one in a pool's worker. It never changes the "
+        "result.",
+    ),
     "verbose": ("int", "1 prints progress to standard error each second, and 2 each iteration."),
 }
 

@@ -214,6 +214,11 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _fit(self, X: Rows, y: Any, constraints: Any, groups: Any = None) -> Self:
         plan, encoder = self._plan(), None
+        if is_lazy(X) and plan.needs.scalable and plan.sampling == "never" and plan.dealer.size:
+            from nearfar.fitting.spread import gathered  # which imports Dask
+
+            X, y, spread = gathered(X, y)
+            plan = replace(plan, spread=spread)
         if is_lazy(X) and plan.needs.scalable and not plan.encoder:
             from nearfar.fitting.cluster import cluster_task  # which imports Dask
 
@@ -241,6 +246,8 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             warn_of_contradictions(comparable(data.rows[:]), given)
         brief = n_rows * n_columns <= _FEW_CELLS and not (plan.max_iter or plan.needs.sample)
         with nullcontext(SERIAL) if brief else start_workers(plan.n_jobs, plan.device) as workers:
+            if plan.spread and not plan.device:
+                workers.spread = plan.spread
             task = make_task(data, given, read_groups(groups, n_rows), plan, workers)
             return task, run_method(self._learn, task, vars(self))
 

@@ -64,6 +64,7 @@ class Plan:
     random_state: Any = 0
     n_jobs: int | None = None
     verbose: int = 0
+    spread: Any = None  # a cluster to share the pairs among
     started: float = field(default_factory=lambda: time.monotonic())
 
     @property

@@ -4,9 +4,8 @@ import numpy as np
 import scipy.linalg
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
-from nearfar.arrays import Floats, Matrix
+from nearfar.arrays import Floats, Matrix, blocks
 from nearfar.linalg import group_means, weighted_scatter
-from nearfar.pairwise.tiles import blocks
 from nearfar.resources import Workers
 from nearfar.supervision import Supervision
 

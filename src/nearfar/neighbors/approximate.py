@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers, row_batches
+from nearfar.arrays import Floats, Integers, blocks, row_batches
 from nearfar.neighbors.search import Search
-from nearfar.pairwise.tiles import blocks
 from nearfar.resources import SERIAL
 
 _PROBES, _ROWS_TO_PLACE_A_LIST, _CELLS_AT_ONCE = 300, 50, 2**22
@@ -20,7 +19,7 @@ class Approximate:
         try:
             import faiss
         except ImportError:
-            raise ImportError('recall needs FAISS: pip install "nearfar[faiss]".') from None
+            raise ImportError("recall needs FAISS: pip install faiss-cpu.") from None
         self._faiss: Any = faiss
         self._exact, rows = exact, exact.rows
         self._efforts: dict[tuple[int, float], tuple[int, float]] = {}

@@ -3,14 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from nearfar.arrays import Floats, Integers
+from nearfar.arrays import Floats, Integers, blocks
 from nearfar.neighbors.kernels import ROUNDING, TIE
 from nearfar.neighbors.search import Search
-from nearfar.pairwise.tiles import blocks
 from nearfar.resources import Workers
+from nearfar.supervision.links import linked_groups
 
 _HEIGHT = 256  # queries at a time
 _TRIED = 64  # queries, which say early whether the pairs will be far too many
@@ -44,11 +42,10 @@ class ClosePairs(NamedTuple):
             return self.rows, self.rows
         rows = self.rows if among_themselves else self.rows + self.queries.max() + 1
         nodes, ends = np.unique(np.append(self.queries, rows), return_inverse=True)
-        left, right = ends.reshape(2, -1)
-        links = coo_array((np.ones(len(left), bool), (left, right)), shape=(len(nodes),) * 2)
-        sets = connected_components(links, directed=False)[1]
+        links = ends.reshape(2, -1).T
+        sets = linked_groups(links, len(nodes))
         order = np.argsort(np.unique(sets, return_index=True)[1])
-        return np.argsort(order)[sets[left]], np.bincount(sets)[order]
+        return np.argsort(order)[sets[links[:, 0]]], np.bincount(sets)[order]
 
 
 def close_pairs(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfar.arrays import Floats, Integers
-from nearfar.compiled import half_power, inlined, kernel
+from nearfar.compiled import dot, half_power, inlined, kernel
 from nearfar.neighbors.search import NO_NEIGHBOR
 
 N_CASES = 128
@@ -112,26 +112,18 @@ def _solve(
             system[k + 3 : k + 6] = 0
             _factor(system, k)
             own, ones, values = system[k, :k], system[k + 1, :k], system[k + 2, :k]
-            total = _dot(ones, ones)
-            shortfall = (1 - _dot(own, ones)) / total
+            total = dot(ones, ones)
+            shortfall = (1 - dot(own, ones)) / total
             for i in range(k):
                 solution[i] = own[i] + shortfall * ones[i]
             for i in range(k - 1, -1, -1):
                 weight = weights[which, query, used[i]] = solution[i] / system[i, i]
                 for j in range(np.uint64(i)):
                     solution[j] -= weight * system[i, j]
-            unknown = max(1 - _dot(own, own), 0.0) + shortfall**2 * total + noise
-            size = max(_dot(values, values) - _dot(values, ones) ** 2 / total, 0.0) / max(k - 1, 1)
+            unknown = max(1 - dot(own, own), 0.0) + shortfall**2 * total + noise
+            size = max(dot(values, values) - dot(values, ones) ** 2 / total, 0.0) / max(k - 1, 1)
             spreads[which, query] = np.sqrt(size * unknown)
     return weights, spreads
-
-
-@inlined
-def _dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for place in range(len(first)):
-        total += first[place] * second[place]
-    return total
 
 
 @inlined
@@ -139,7 +131,7 @@ def _factor(system: Floats, k: int) -> None:
     """Cholesky's method in place, four rows at a time, on the first k + 3 rows."""
     for j in range(k):
         pivot = system[j]
-        pivot[j] = np.sqrt(max(pivot[j] - _dot(pivot[:j], pivot[:j]), 1e-10))
+        pivot[j] = np.sqrt(max(pivot[j] - dot(pivot[:j], pivot[:j]), 1e-10))
         inverse = 1 / pivot[j]
         for i in range(j + 1, k + 3, 4):
             a, b, c, d = system[i, j], system[i + 1, j], system[i + 2, j], system[i + 3, j]

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.arrays import Floats, Integers, blocks
 from nearfar.linalg import unit_rows
 from nearfar.neighbors.search import Search
-from nearfar.pairwise.tiles import blocks
 from nearfar.resources import Workers
 
 _CELLS_AT_ONCE = 2**23

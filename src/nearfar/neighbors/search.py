@@ -11,9 +11,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats, Integers, row_batches
+from nearfar.arrays import Booleans, Floats, Integers, blocks, row_batches, runs
 from nearfar.neighbors import kernels, regions
-from nearfar.pairwise.tiles import blocks, runs, tile_in
+from nearfar.pairwise.tiles import tile_in
 from nearfar.resources import Workers
 
 NO_NEIGHBOR = -1

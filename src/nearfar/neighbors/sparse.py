@@ -5,9 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.arrays import Floats, Integers, Matrix, blocks
 from nearfar.neighbors.search import Neighbors, Search, Summary
-from nearfar.pairwise.tiles import blocks
 from nearfar.resources import Workers
 
 _QUERIES_AT_ONCE, _ROUNDING = 64, 1e-12

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.arrays import Floats, blocks
 from nearfar.compiled import half_power, kernel
-from nearfar.pairwise.tiles import blocks, tile_in, tile_shape
+from nearfar.pairwise.tiles import tile_in, tile_shape
 from nearfar.resources import Workers
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Booleans, Floats, Matrix
+from nearfar.arrays import Booleans, Floats, Matrix, blocks
 from nearfar.compiled import half_power, kernel, larger
 from nearfar.pairwise.on_device import contrastive_sums
-from nearfar.pairwise.tiles import blocks, cross_product, project
+from nearfar.pairwise.tiles import cross_product, project
 from nearfar.resources import Workers
 
 _ANCHORS_PER_TILE, _MOST_ROWS_AT_HAND, _WIDE = 256, 4096, 128

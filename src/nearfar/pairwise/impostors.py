@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.arrays import Floats, Integers, blocks, runs
 from nearfar.compiled import kernel
-from nearfar.pairwise.tiles import blocks, runs
 from nearfar.resources import Workers
 
 _ENTRIES_PER_TILE, _SCAN = 2**20, 64

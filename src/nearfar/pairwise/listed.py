@@ -5,9 +5,9 @@ from operator import iadd
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.arrays import Floats, Integers, blocks
 from nearfar.compiled import kernel
-from nearfar.pairwise.tiles import blocks, cross_product, project
+from nearfar.pairwise.tiles import cross_product, project
 from nearfar.resources import SERIAL, Workers
 
 _PAIRS_PER_PART = 30_000

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearfar import lanes
-from nearfar.arrays import Floats
+from nearfar.arrays import Floats, blocks
 from nearfar.compiled import half_power, inlined, kernel
 from nearfar.lanes import if_below
 from nearfar.pairwise.losses import LogLoss, Loss, SmoothedHinge
-from nearfar.pairwise.tiles import blocks
 
 _FUSED_PARTNERS, _TILE_PARTNERS = 96, 768
 # numba would compile anew for each plain bool.

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.arrays import Booleans, Floats, Integers, blocks
 from nearfar.device import Device
 from nearfar.pairwise.losses import LogLoss, Loss
-from nearfar.pairwise.tiles import blocks
 
 _SIDE = 2048  # a tile has about this many entries, squared
 _LOWEST = -1e30

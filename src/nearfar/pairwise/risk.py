@@ -1,17 +1,22 @@
 """The mean loss over pairs, and its gradient: over all pairs of labelled rows, or over a list."""
 
+from copy import copy
+from functools import cached_property
 from math import comb
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.arrays import Booleans, Floats, Integers, blocks, runs
 from nearfar.pairwise.listed import PairList
 from nearfar.pairwise.loss_kernels import Stripe, Sums, stripe_height, stripe_sums
 from nearfar.pairwise.losses import Loss
 from nearfar.pairwise.on_device import risk_sums
-from nearfar.pairwise.tiles import blocks, cross_product, project, runs
+from nearfar.pairwise.tiles import cross_product, project
 from nearfar.resources import SERIAL, Workers
+
+_ALL = 0, 1  # as a share of the stripes: which one, of how many
+_WORTH_SPREADING = 10**8  # pairs
 
 
 class Risk(NamedTuple):
@@ -66,11 +71,31 @@ class AllPairsRisk:
 
     def __call__(self, factor: Floats, threshold: float, precise: bool = True) -> Risk:
         """Evaluate at M = factor.T @ factor, in float64 if `precise` and else in float32."""
+        if self.workers.spread and self.n_pairs > _WORTH_SPREADING:
+            shares = self.workers.spread(
+                self._portable, AllPairsRisk._share, factor, threshold, precise
+            )
+        else:
+            shares = [self._share(_ALL, factor, threshold, precise)]
+        total, gradient, slope = (
+            np.sum(each, axis=0) / self.n_pairs for each in zip(*shares, strict=True)
+        )
+        return Risk(total, (gradient + gradient.T) / 2, -slope)
+
+    def _share(
+        self, share: tuple[int, int], factor: Floats, threshold: float, precise: bool
+    ) -> tuple[float, Floats, float]:
         X = self.X if precise else self._single
-        total, slope, pulled = self._sums(project(X, factor, self.workers), X, threshold, False)
+        Z = project(X, factor, self.workers)
+        total, slope, pulled = self._sums(Z, X, threshold, False, share)
         # The sum over i < j of W_ij (x_i - x_j)(x_i - x_j)^T is X^T (diag(W 1) - W) X.
-        gradient = cross_product(X, pulled, self.workers) / self.n_pairs
-        return Risk(total / self.n_pairs, (gradient + gradient.T) / 2, -slope / self.n_pairs)
+        return total, cross_product(X, pulled, self.workers), slope
+
+    @cached_property
+    def _portable(self) -> Self:
+        portable = copy(self)
+        portable.workers = SERIAL
+        return portable
 
     def mapped(self, Z: Floats, threshold: float) -> MappedRisk:
         """Evaluate on rows that are mapped already, in the order of `rows` and in their dtype."""
@@ -78,7 +103,12 @@ class AllPairsRisk:
         return MappedRisk(total / self.n_pairs, 2 * pulled / self.n_pairs, -slope / self.n_pairs)
 
     def _sums(
-        self, Z: Floats, carried: Floats, threshold: float, symmetric: bool
+        self,
+        Z: Floats,
+        carried: Floats,
+        threshold: float,
+        symmetric: bool,
+        share: tuple[int, int] = _ALL,
     ) -> tuple[float, float, Floats]:
         """The loss, the sum of its slopes W by squared distance, and their Laplacian @ `carried`.
 
@@ -98,6 +128,7 @@ class AllPairsRisk:
 
         height = stripe_height(len(Z) // len(self.blocks))
         stripes = [(r, b.stop) for b in self.blocks for r in blocks(b.start, b.stop, height)]
+        stripes = stripes[share[0] :: share[1]]
         norms = np.einsum("ij,ij->i", Z, Z)
 
         def reduce_stripe(stripe: tuple[slice, int]) -> Sums:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.arrays import Floats, Integers, Matrix, blocks, runs
 from nearfar.compiled import half_power, kernel, larger
 from nearfar.pairwise.on_device import several_target_slopes, softmax_sums
-from nearfar.pairwise.tiles import blocks, cross_product, project, runs
+from nearfar.pairwise.tiles import cross_product, project
 from nearfar.resources import Workers
 
 _ENTRIES_PER_TILE, _TILES_PER_TASK, _SCAN = 2**20, 8, 64

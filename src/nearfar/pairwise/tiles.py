@@ -1,25 +1,12 @@
 """How rows are cut into tiles, and tall matrix products shared among threads."""
 
-from itertools import pairwise
-
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.arrays import Floats, Matrix, blocks
 from nearfar.resources import Workers
 
 _PRODUCTS_PER_TASK = 2**24  # enough multiplications to be worth handing to a thread
-
-
-def blocks(start: int, stop: int, size: int) -> list[slice]:
-    """Consecutive slices of `size` rows. The last may be shorter."""
-    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
-
-
-def runs(values: Integers) -> list[slice]:
-    """The stretches of equal values, such as the blocks of rows that are sorted by block."""
-    edges = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]
-    return [slice(*edge) for edge in pairwise(edges)]
 
 
 def tile_shape(n_samples: int) -> tuple[int, int]:

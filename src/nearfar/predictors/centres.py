@@ -3,8 +3,7 @@
 import numpy as np
 from scipy.sparse import csc_array
 
-from nearfar.arrays import Floats, Integers
-from nearfar.pairwise.tiles import blocks
+from nearfar.arrays import Floats, Integers, blocks
 
 
 class Centres:

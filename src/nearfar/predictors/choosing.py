@@ -1,7 +1,7 @@
 """A predictor's metric, and how to rehearse with it on rows that it has not seen."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -19,7 +19,7 @@ from nearfar.encoding.table import Table
 from nearfar.fitting import Learner
 from nearfar.fitting.inputs import read_whole
 from nearfar.fitting.space import comparable
-from nearfar.learners.auto.candidates import Plain
+from nearfar.learners.plain import Plain
 from nearfar.learners.rca import RCA
 from nearfar.learners.tablemetric import TableMetric
 from nearfar.metric import Metric
@@ -34,7 +34,6 @@ from nearfar.warning import DataWarning
 
 _EMBEDDING_COLUMNS = 100
 _MANY_ROWS, _MOST_MAPPED_CELLS, _FEWEST_DIMENSIONS = 100_000, 48_000_000, 32
-Fitter = Callable[[Integers], Metric]  # from row numbers
 
 
 @dataclass(frozen=True)

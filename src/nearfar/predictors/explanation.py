@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Floats, Integers
-from nearfar.pairwise.tiles import runs
+from nearfar.arrays import Floats, Integers, runs
 from nearfar.predictors.rows import KeptRows
 from nearfar.resources import require_memory
 from nearfar.wording import count, visible

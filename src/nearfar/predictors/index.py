@@ -201,12 +201,10 @@ class Index:
         distances, rows = zip((np.empty((0, k)), np.empty((0, k), np.intp)), *parts, strict=True)
         return np.concatenate(distances), np.concatenate(rows)
 
-    def _summarise(
-        self, Z: Floats, k: int, summary: Callable[[Neighbors], Any], groups: Any = None
-    ) -> list[Any]:
+    def _summarise(self, Z: Floats, k: int, summary: Callable[[Neighbors], Any]) -> list[Any]:
         search = self._search
         with nullcontext(SERIAL) if len(Z) == 1 else start_workers(self.n_jobs) as workers:
-            return search.summarise(Z, k, summary, workers, groups)
+            return search.summarise(Z, k, summary, workers)
 
     def _entries(self) -> dict[str, Any]:
         return (

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.arrays import Floats, Integers, blocks
 from nearfar.metric import Metric
 from nearfar.neighbors.kriging import N_CASES, Kernel, weigh
 from nearfar.neighbors.search import NO_NEIGHBOR, Search
-from nearfar.pairwise.tiles import blocks
 from nearfar.predictors.cases import Cases, isolation
 from nearfar.predictors.centres import Centres
 from nearfar.resources import Workers

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.arrays import Floats, Integers, blocks
 from nearfar.compiled import kernel
 from nearfar.linalg import whitener
-from nearfar.pairwise.tiles import blocks
 from nearfar.solvers.logdet import LogDetProblem, PairLoss
 from nearfar.solvers.monitor import Monitor, Solution, Stop
 

@@ -7,9 +7,8 @@ independent points, so repeated or surplus points do no harm.
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.arrays import Floats, Integers, blocks
 from nearfar.compiled import inlined, kernel
-from nearfar.pairwise.tiles import blocks
 from nearfar.resources import Workers
 
 _NEGLIGIBLE = 1e-13

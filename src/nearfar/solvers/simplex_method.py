@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearfar.arrays import Booleans, Floats, Integers
-from nearfar.compiled import kernel
+from nearfar.compiled import dot, kernel
 
 _FAR = 1e300  # kernels must not see infinity
 _WORK_PER_CALL = 1e9  # multiplications between chances to interrupt
@@ -94,7 +94,7 @@ def _pivots(
     slopes, normal, bend = np.empty(size), np.empty(size), np.empty(size)
     rates, reach, passed = np.empty(n_hinges), np.empty(n_hinges), np.empty(n_hinges, np.intp)
     for j in range(size):
-        slopes[j] = _dot(edges[j], gradient)
+        slopes[j] = dot(edges[j], gradient)
     for _ in range(count):
         leaving, sign, slope = _steepest(slopes, lengths, holders, weights, repeats)
         if leaving < 0 or slope**2 < flat * lengths[leaving]:
@@ -133,21 +133,21 @@ def _pivots(
             normal[k] = margins[k, holder] if holder >= 0 else 1.0 * (holder == ~k)
 
         holders[leaving] = holder
-        pivot, length = _dot(edge, normal), _dot(edge, bend)
+        pivot, length = dot(edge, normal), dot(edge, bend)
         for j in range(size):
             # The other edges must now keep the new holder still.
             row = edges[j]
-            ratio = _dot(row, normal) / pivot
-            shrunk = lengths[j] - 2 * ratio * _dot(row, bend) + ratio**2 * length
+            ratio = dot(row, normal) / pivot
+            shrunk = lengths[j] - 2 * ratio * dot(row, bend) + ratio**2 * length
             lengths[j] = max(shrunk, 1e-8 * lengths[j])
             for k in range(size):
                 row[k] -= ratio * edge[k]
             if holder < 0:
                 row[~holder] = 0.0
-            slopes[j] = _dot(row, gradient)
+            slopes[j] = dot(row, gradient)
         for k in range(size):
             edges[leaving, k] = edge[k] / pivot
-        lengths[leaving], slopes[leaving] = length / pivot**2, _dot(edge, gradient) / pivot
+        lengths[leaving], slopes[leaving] = length / pivot**2, dot(edge, gradient) / pivot
     return True
 
 
@@ -218,11 +218,3 @@ def _combine(shares: Floats, rows: Floats, result: Floats) -> None:
         if share != 0:
             for t in range(len(result)):
                 result[t] += share * rows[k, t]
-
-
-@kernel
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for k in range(len(a)):
-        total += a[k] * b[k]
-    return total

@@ -15,10 +15,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from nearfar.tables.arff import read_arff
 from nearfar.tables.matrices import read_libsvm, read_npy, read_npz
 from nearfar.tables.options import ReadOptions
 from nearfar.tables.parquet import read_parquet
-from nearfar.tables.sheets import read_arff, read_workbook
+from nearfar.tables.sheets import read_workbook
 from nearfar.tables.source import Source, reading
 from nearfar.tables.text import read_text
 from nearfar.wording import listed, quoted, suggestion

@@ -1,21 +1,16 @@
-"""Formats that are read whole, a cell at a time: spreadsheets and ARFF."""
+"""Spreadsheets, which are read whole, a cell at a time."""
 
 import io
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-from nearfar.encoding.text import distinct_names
 from nearfar.tables.layout import find_table
 from nearfar.tables.options import ReadOptions
-from nearfar.tables.source import Block, Source, reading
+from nearfar.tables.source import Source, reading
 from nearfar.wording import listed, quoted, suggestion
-
-_ATTRIBUTE = r"""(?im)^([ \t]*@attribute)[ \t]+('[^'\n]*'|"[^"\n]*"|[^\s{]+)[ \t]*"""
 
 
 def read_workbook(stream: Any, path: Path, options: ReadOptions, expected: Sequence[str]) -> Source:
@@ -47,33 +42,6 @@ def read_workbook(stream: Any, path: Path, options: ReadOptions, expected: Seque
         others = listed(quoted(other) for other in names if other != name)
         source.notes.insert(0, f"Read the sheet {quoted(name)}; --sheet reads {others}.")
     return source
-
-
-def read_arff(stream: Any, path: Path) -> Source:
-    """Dense or sparse ARFF. Nominal attributes are categories, even if they are numerals."""
-    # scikit-learn's copy of liac-arff, which has no wheel. SciPy's reads no text or sparse rows.
-    from sklearn.externals import _arff as arff
-
-    content = stream.read()
-    with reading(path, "ARFF"):
-        text = content.decode("utf-8-sig")
-        # liac-arff refuses dates and tabs here, and cuts the fraction off an "integer".
-        text = re.sub(_ATTRIBUTE + r"date\b.*", r"\1 \2 string", text)
-        text = re.sub(_ATTRIBUTE + r"(integer|real|numeric)\b.*", r"\1 \2 numeric", text)
-        content = arff.loads(re.sub(_ATTRIBUTE, r"\1 \2 ", text))
-    if not content["data"]:
-        raise ValueError(f"{path} has no data rows.")
-    titles, kinds = zip(*content["attributes"], strict=True)
-    columns = [
-        np.array(cells, dtype=np.float64)
-        if kind == "NUMERIC"
-        else np.array([_text(cell, ".") for cell in cells], dtype=object)
-        for kind, cells in zip(kinds, zip(*content["data"], strict=True), strict=True)
-    ]
-    names = distinct_names(titles)
-    nominal = tuple(name for name, kind in zip(names, kinds, strict=True) if isinstance(kind, list))
-    block = Block(columns, np.arange(len(columns[0])) + 1)
-    return Source(names, iter([block]), unit="Data row", categorical=nominal)
 
 
 def _named(wanted: str, names: list[str], path: Path) -> str:

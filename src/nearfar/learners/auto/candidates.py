@@ -17,6 +17,7 @@ from nearfar.learners.lsml import LSML
 from nearfar.learners.mlkr import MLKR
 from nearfar.learners.mmc import MMC
 from nearfar.learners.nca import NCA
+from nearfar.learners.plain import Plain
 from nearfar.learners.ratingmetric import RatingMetric
 from nearfar.learners.rca import RCA
 from nearfar.learners.scml import SCML
@@ -29,22 +30,10 @@ from nearfar.supervision import (
     Supervision,
     TargetMatrix,
     Triplets,
-    Unsupervised,
 )
 
 WIDE = 100  # columns, from which data is treated as embeddings
 _WHOLE_CLASS_SCORES = ("map_at_r", "pair_auc", "triplet_accuracy")
-
-
-class Plain(Learner):
-    """Euclidean distance on the scaled columns, and with `n_components` its principal part."""
-
-    _needs = Needs((Unsupervised,), factored_beyond=2**62, square_arrays=6)  # only if sparse
-
-    def _learn(self, task: Task[Unsupervised], previous: Result | None) -> Result:
-        width = task.X.shape[1]
-        kept = width if task.wide is None else min(width, task.plan.n_components or width)
-        return Result(task.lift(np.eye(kept, width)))
 
 
 class Predicted(Learner):

@@ -14,8 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from nearfar.arrays import Floats, Integers, Matrix
 from nearfar.fitting import Learner
 from nearfar.fitting.inputs import Input
-from nearfar.learners.auto.candidates import WIDE, Candidate, Plain
+from nearfar.learners.auto.candidates import WIDE, Candidate
 from nearfar.learners.contrastive import Contrastive
+from nearfar.learners.plain import Plain
 from nearfar.linalg import principal_outputs
 from nearfar.metric import Metric
 from nearfar.resources import Workers

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.learners.auto.candidates import Candidate, Plain, candidates, safest
+from nearfar.learners.auto.candidates import Candidate, candidates, safest
 from nearfar.learners.auto.contest import Contest, Entry
 from nearfar.learners.auto.unsupervised import NeighborPairs
+from nearfar.learners.plain import Plain
 from nearfar.scoring.validation import mean_and_error
 from nearfar.supervision.constraints import Tuples
 

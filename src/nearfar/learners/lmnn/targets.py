@@ -43,7 +43,7 @@ def guiding_factor(X: Floats, classes: Integers, task: Task) -> Floats | None:
     if len(X) <= _FEWEST_ROWS:
         return None
     order = task.rng.permutation(len(X))
-    X, classes = X[order] - X.mean(axis=0), classes[order]
+    X, classes = (X[order] - X.mean(axis=0)) / np.sqrt(task.mean_variance), classes[order]
     rows, known = X[_HELD_OUT:], classes[_HELD_OUT:]
     blocks = Dealer(_BLOCK, 0).deal(known, task.rng)
     origin = sharpened(principal_axes(rows)[:_WIDEST], rows[blocks == 0], task.rng)
