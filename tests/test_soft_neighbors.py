@@ -116,12 +116,13 @@ def test_a_setting_turns_nca_to_standardised_columns(setting, rng):
     np.testing.assert_array_equal(given.fit(X, y).components_, named.fit(X, y).components_)
 
 
-def test_large_wide_nca_still_learns_a_faint_direction_that_tells(rng):
+def test_large_wide_nca_learns_a_faint_direction_that_tells_and_keeps_the_others(rng):
     y = np.arange(2600) % 2
     X = rng.normal(size=(2600, 6)) @ rng.normal(size=(6, 110)) + 0.3 * rng.normal(size=(2600, 110))
-    X[:, 0] = X[:, 1] + 0.15 * y + 0.02 * rng.normal(size=2600)
+    X[:, 0] = X[:, 1] + 0.5 * y + 0.05 * rng.normal(size=2600)  # less than the noise varies
     learner = nf.NCA().fit(X[:2100], y[:2100])
     Z = learner.transform(X)
     assert Z.shape[1] == 110
     assert learner.problem_ == "all 2,100 rows, compared within 2 blocks"
+    assert nf.evaluation.precision_at_1(X[2100:], y[2100:], X[:2100], y[:2100]) < 0.6
     assert nf.evaluation.precision_at_1(Z[2100:], y[2100:], Z[:2100], y[:2100]) > 0.95

@@ -13,7 +13,7 @@ import pytest
 
 import nearfar as nf
 from nearfar import resources
-from nearfar.cli import main, transforming
+from nearfar.cli import main
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and limits")
 
@@ -63,7 +63,7 @@ def test_an_early_end_of_input_is_not_called_an_interrupt(monkeypatch, capsys):
     def fail(*_, **__):
         raise EOFError("Ran out of input")
 
-    monkeypatch.setattr(transforming, "read_batches", fail)
+    monkeypatch.setattr("nearfar.cli.mapped_file.read_batches", fail)
     nf.Metric([[1.0]]).save("m.npz")
     Path("d.csv").write_text("x\n1\n")
     assert main(["transform", "m.npz", "d.csv", "-o", "z.csv"]) == 1

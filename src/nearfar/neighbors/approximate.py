@@ -10,6 +10,7 @@ from nearfar.neighbors.search import Search
 from nearfar.resources import SERIAL
 
 _PROBES, _ROWS_TO_PLACE_A_LIST, _CELLS_AT_ONCE = 300, 50, 2**22
+_MOST_LISTS = 0.1  # of them all
 
 
 class Approximate:
@@ -32,7 +33,10 @@ class Approximate:
             self._lists.add(exact.in_float32(rows[batch]))
 
     def effort(self, k: int, recall: float) -> tuple[int, float]:
-        """The lists to look into for this recall, and the recall that they gave."""
+        """The lists to look into for this recall, and the recall that they gave.
+
+        0 means that the exact search is quicker.
+        """
         if (k, recall) not in self._efforts:
             # Each probe finds itself first, which must not count.
             probes, depth = (
@@ -43,9 +47,12 @@ class Approximate:
             while True:
                 within = self.find(probes, depth, n_lists)[0] <= limits
                 found = float(within[:, min(1, depth - 1) :].mean())
-                if found >= recall or n_lists >= self._lists.nlist:
+                if found >= recall:
                     break
                 n_lists = math.ceil(1.4 * n_lists)
+                if n_lists > _MOST_LISTS * self._lists.nlist:
+                    n_lists, found = 0, 1.0
+                    break
             self._efforts[k, recall] = n_lists, found
         return self._efforts[k, recall]
 

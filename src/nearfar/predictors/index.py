@@ -97,6 +97,7 @@ class Index:
         recall : float, optional
             Search faster and approximately, through FAISS, aiming to find this share of the `k`
             nearest. `recall_` then holds the share that it found for some of the index's own rows.
+            Where the exact search would be quicker, it is used, and `recall_` is 1.
 
         Returns
         -------
@@ -113,11 +114,12 @@ class Index:
             both = map_rows(self, "_side_by_side", X, names, k=k, recall=recall)
             both = getattr(both, "iloc", both)
             return both[:, :k], both[:, k:].astype(np.intp)
-        if recall is None:
-            return self._nearest(self._read(X), k)
-        queries = self._read(X).mapped()
-        n_lists, self.recall_ = self._approximate.effort(k, recall)
-        return self._approximate.find(queries, k, n_lists)
+        queries, n_lists = self._read(X), 0
+        if recall is not None:
+            n_lists, self.recall_ = self._approximate.effort(k, recall)
+        if n_lists:
+            return self._approximate.find(queries.mapped(), k, n_lists)
+        return self._nearest(queries, k)
 
     def explain(self, X: Rows, k: int = 10) -> Explanation:
         """What `search` finds, with the columns that set each row apart from its query.

@@ -95,7 +95,7 @@ class Judge:
             self.score.reads is Labels and isinstance(self.truth, Labels)
         ):
             return None
-        scores = []
+        scores, commonest = [], self.truth.class_sizes.argmax()
         for training, held_out in folds:
             sizes, asked = (
                 np.bincount(self.truth.codes[rows] + 1, minlength=self.truth.codes.max() + 2)[1:]
@@ -105,10 +105,10 @@ class Judge:
             if self.scoring == "neg_brier_score":
                 scores.append(2 * shares @ truths - shares @ shares - 1)
             elif self.scoring in BY_CLASS:
-                balanced = (asked[sizes.argmax()] > 0) / np.count_nonzero(asked)
+                balanced = (asked[commonest] > 0) / np.count_nonzero(asked)
                 scores.append(0.5 if self.scoring == "roc_auc" else balanced)
             else:
-                scores.append(truths[sizes.argmax()])
+                scores.append(truths[commonest])
         return float(np.mean(scores))
 
     def reference(self, fold: Fold) -> Integers:

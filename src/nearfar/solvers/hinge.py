@@ -96,7 +96,7 @@ def solve_hinge(
                 best, lowest = iterate.x, objective
             stop = monitor.record(lowest, lowest - bound)
             # The relative gradient is about the relative error that it leaves in the bound.
-            slope = np.linalg.norm(iterate.gradient) / np.linalg.norm(iterate.x)
+            slope = np.linalg.norm(iterate.gradient) / (np.linalg.norm(iterate.x) or 1)
             if stop or (count and slope < 0.3 * gap / lowest):
                 break
 
@@ -164,7 +164,7 @@ def _adapt_rank(free: Floats, pushes: Floats, directions: Floats) -> Floats:
     rows, basis = lengths[kept, None] * basis[kept], basis[kept]
     wanted = directions[:, pushes > 1].T
     _, novelty, missing = np.linalg.svd(wanted - wanted @ basis.T @ basis, full_matrices=False)
-    return np.vstack([rows, 3e-3 * lengths[0] * missing[novelty > 0.05]])
+    return np.vstack([rows, 3e-3 * (lengths[0] or 1) * missing[novelty > 0.05]])
 
 
 @kernel

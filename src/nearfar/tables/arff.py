@@ -33,6 +33,8 @@ def read_arff(stream: Any, path: Path) -> Source:
                 in_data = in_data or line.lower().startswith("@data")
             except ValueError as error:
                 raise ValueError(f"line {number}: {error}") from None
+        if not in_data:
+            raise ValueError("it has no @data line")
     if not rows:
         raise ValueError(f"{path} has no data rows.")
     columns = [

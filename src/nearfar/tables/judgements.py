@@ -38,7 +38,8 @@ def read_judgements(
     read = (
         f"{quoted(title)} as {roles.get(place, 'unused')}" for place, title in enumerate(titles)
     )
-    return np.column_stack([*found, grades]), [f"Read {listed(read)}."] * bool(titles)
+    obvious = all(title == roles.get(place) for place, title in enumerate(titles))
+    return np.column_stack([*found, grades]), [f"Read {listed(read)}."] * (not obvious)
 
 
 def _columns(titles: list[str], lines: list[Line], path: Path) -> tuple[int, int, int | None]:

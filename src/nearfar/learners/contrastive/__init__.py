@@ -31,9 +31,9 @@ class Contrastive(ScalableLearner):
     """A linear map for frozen embeddings, from labels or matching pairs.
 
     Each row of a mini-batch picks another by a softmax of ``-d**2 / temperature``, and should pick
-    its own class. Training stops when the loss of some held-out rows stops falling, and is then
-    repeated for as long on all rows. From pairs, only the listed similar ones are matches, unless
-    they are `transitive`.
+    its own class. Training stops when the loss of some held-out rows stops falling, and then takes
+    those rows in too. From pairs, only the listed similar ones are matches, unless they are
+    `transitive`.
 
     Parameters
     ----------
@@ -115,7 +115,14 @@ class Contrastive(ScalableLearner):
 
         def run(origin: Floats, final: bool) -> Iterator[Floats]:
             first = origin if start is None else aligned(start, origin)
-            return iterates(batches, first, origin, temperature, final, PACES[self.positives])
+            return iterates(
+                batches,
+                first,
+                origin,
+                temperature,
+                final,
+                PACES["stream" if task.n_new else self.positives],
+            )
 
         if task.n_new and start is not None:
             # The start has seen the held-out rows, so they cannot say when to stop.
@@ -129,7 +136,8 @@ class Contrastive(ScalableLearner):
                 # Neighbours still improve while the loss is level, so go to that stretch's end.
                 losses = np.array(monitor.history)
                 length = 1 + int(np.flatnonzero(losses <= losses.min() * (1 + _LEVEL))[-1])
-            if length > 2 * _MEMORY:  # so long a run has forgotten its start, and can just go on
+            # So long a run has forgotten its start, and can just go on.
+            if length > 2 * _MEMORY and not task.n_new:
                 start, length = best, 1 + _MEMORY
 
         lowest = min(monitor.history)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
@@ -17,9 +17,17 @@ from nearfar.supervision import TooLittleSupervision
 STEPS_PER_ITERATION = 10
 MOST_VALIDATION_ROWS, _MOST_REFERENCE_ROWS = 1000, 10_000
 _PATIENCE, _LOSS_FLOOR, _LARGE_BATCH = 3, 0.3, 2000
-# By `positives`: a step as a share of the origin, and the momentum. All classmates pull steadily.
-PACES = {"nearest": (0.1, 0.8), "all": (0.2, 0.85)}
-_PULL_BACK = 0.02  # of the way to the origin
+
+
+class Pace(NamedTuple):
+    stride: float  # as a share of the origin
+    momentum: float
+    pull_back: float = 0.02  # of the way to the origin
+    smoothing: float = 0.8  # of the running mean
+
+
+# By `positives`: all classmates pull steadily. A stream takes short steps, to forget slowly.
+PACES = {"nearest": Pace(0.1, 0.8), "all": Pace(0.2, 0.85), "stream": Pace(0.05, 0.9, 0.01, 0.9)}
 
 
 class Batches:
@@ -117,11 +125,11 @@ def iterates(
     origin: Floats,
     temperature: float,
     final: bool,
-    pace: tuple[float, float],
+    pace: Pace,
 ) -> Iterator[Floats]:
     """Momentum steps of a steady length, drawn back to `origin`. Yields their running mean."""
     factor, mean, velocity, energy = start, start, 0 * start, 0.0
-    size, (stride, momentum) = np.linalg.norm(origin), pace
+    size, (stride, momentum, pull_back, smoothing) = np.linalg.norm(origin), pace
     for step in count():
         if step % STEPS_PER_ITERATION == 0:
             yield mean
@@ -129,8 +137,8 @@ def iterates(
         energy += (np.vdot(gradient, gradient) - energy) / min(step + 1, 100)
         velocity = momentum * velocity + (1 - momentum) * gradient
         factor = factor - stride * size / (np.sqrt(energy) + 1e-6 / size) * velocity
-        factor -= _PULL_BACK * (factor - origin)
-        mean = 0.8 * mean + 0.2 * factor
+        factor -= pull_back * (factor - origin)
+        mean = smoothing * mean + (1 - smoothing) * factor
 
 
 def stop_early(
