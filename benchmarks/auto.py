@@ -6,42 +6,25 @@ from pathlib import Path
 import numpy as np
 from common import load, peak_megabytes, print_header, print_row, run_parts, seconds, small_sets
 from peer_worker import OTHER_SETS
-from peers import Learner, install_peers, metric_learn, ours, run, sklearn_nca
+from peers import ours, run, sklearn_nca
 
 import nearfar as nf
 from nearfar.evaluation import ClassKFold, map_at_r, precision_at_1
 
 SEEDS, CAP = range(5), 120
-PEERS = {
-    "metric-learn's LMNN": metric_learn("LMNN"),
-    "scikit-learn's NCA": sklearn_nca(),
-}
 
 
-def tables(folder: Path, names: Iterable[str], **more_peers: Learner) -> None:
-    """A peer that crashes or runs out of time is given the Euclidean error."""
-    install_peers()
-    sides = PEERS | more_peers | {"AutoMetric": ours("AutoMetric")}
-    print_header("Set", "Euclidean", *sides, "LMNN's seconds a fit", "AutoMetric's", "Failed fits")
+def tables(folder: Path, names: Iterable[str]) -> None:
+    sides = sklearn_nca(), ours("AutoMetric")
+    print_header("Set", "Euclidean", "scikit-learn's NCA", "AutoMetric", "Its seconds a fit")
     rows = []
     for name in names:
         splits = [{"name": name, "seed": seed, "sort_classes": False} for seed in SEEDS]
-        fits = {title: run(side, folder, splits, CAP, repeats=1) for title, side in sides.items()}
-        plain = [fit["euclidean"] for fit in fits["AutoMetric"]]
-        errors = [
-            np.mean([fit.get("error", instead) for fit, instead in zip(each, plain, strict=True)])
-            for each in fits.values()
-        ]
-        times = [
-            np.mean(
-                [fit.get("seconds", CAP * (fit["status"] == "timed out")) for fit in fits[side]]
-            )
-            for side in ("metric-learn's LMNN", "AutoMetric")
-        ]
-        failed = sum(fit["status"] != "done" for each in fits.values() for fit in each)
-        rows.append([np.mean(plain), *errors, *times])
-        print_row(name, *(f"{value:.2f}" for value in rows[-1]), failed)
-    print_row("mean", *(f"{value:.2f}" for value in np.mean(rows, axis=0)), "")
+        theirs, mine = (run(side, folder, splits, CAP, repeats=1) for side in sides)
+        columns = (mine, "euclidean"), (theirs, "error"), (mine, "error"), (mine, "seconds")
+        rows.append([np.mean([fit[key] for fit in fits]) for fits, key in columns])
+        print_row(name, *(f"{value:.2f}" for value in rows[-1]))
+    print_row("mean", *(f"{value:.2f}" for value in np.mean(rows, axis=0)))
 
 
 def embeddings(folder: Path) -> None:
@@ -92,7 +75,7 @@ def main() -> None:
     parts = {
         "embeddings": embeddings,
         "tables": lambda folder: tables(folder, small_sets(folder)),
-        "other-tables": lambda folder: tables(folder, OTHER_SETS, ITML=metric_learn("ITML")),
+        "other-tables": lambda folder: tables(folder, OTHER_SETS),
         "time-limits": time_limits,
     }
     run_parts(__doc__, parts)

@@ -28,6 +28,7 @@ from common import (
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.utils import shuffle
 
 CONTINUOUS_SETS = {
     "diabetes": partial(datasets.load_diabetes, return_X_y=True),
@@ -82,11 +83,18 @@ def read_split(
         X, y = CONTINUOUS_SETS[name]()
         # In standard deviations of the target, so that errors on different sets can be averaged.
         return standardised(*train_test_split(X, y / y.std(), train_size=0.7, random_state=seed))
+    if name == "banking77":  # its rows are grouped by class
+        data = np.load(folder / "large" / "banking77_minilm.npz")
+        X, y = shuffle(data["X_train"], data["y_train"], random_state=0, n_samples=rows)
+        return X.astype(float), data["X_test"].astype(float), y, data["y_test"]
     X, y = load(folder, name, sort_classes)
+    if name == "mnist_5k":
+        training, test = np.split(np.random.default_rng(0).permutation(len(y)), [4000])
+        return X[training] / 255, X[test] / 255, y[training], y[test]
     if name not in TRAINING_ROWS:
         return random_split(X, y, seed)
     split = X[:rows], X[TRAINING_ROWS[name] :], y[:rows], y[TRAINING_ROWS[name] :]
-    return split if name == "usps" else standardised(*split)
+    return split if name in ("usps", "isolet") else standardised(*split)
 
 
 def held_out_error(transform: Callable, name: str, split: Split) -> float:

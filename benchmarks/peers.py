@@ -52,21 +52,15 @@ def metric_learn(name: str) -> Learner:
 
 
 MLPACK = Learner("mlpack", "lmnn", {"optimizer": "lbfgs", "k": 3, "max_iterations": 200})
-ITML_PAIRS = 20 * 26**2  # of each kind: metric-learn's default for letter's 26 classes
-LARGE = {
-    f"{learner.name}-{name}-{rows}": (learner, peer, {"name": name, "rows": rows})
-    for learner, peer, name, rows in [
-        (ours("NCA"), sklearn_nca(), "letter", 16000),
-        (ours("NCA", n_components=32), sklearn_nca(n_components=32), "usps", 7291),
-        (ours("LMNN"), MLPACK, "letter", 16000),
-        (ours("LMNN"), metric_learn("LMNN"), "letter", 5000),
-        (ours("ITML", n_pairs=ITML_PAIRS), metric_learn("ITML"), "letter", 5000),
-    ]
+LARGE = {"LMNN-letter": (ours("LMNN"), MLPACK, {"name": "letter", "rows": 16000})} | {
+    f"NCA-{name}{'-32' * bool(width)}": (
+        ours("NCA", n_components=width),
+        sklearn_nca(n_components=width),
+        {"name": name, "rows": 5000},
+    )
+    for name in ("letter", "shuttle", "usps", "isolet", "mnist_5k", "banking77")
+    for width in ([None] if name in ("letter", "shuttle") else [None, 32])
 }
-LARGE["NCA-usps-7291-global"] = (
-    ours("NCA", n_components=32, scale="global"),
-    *LARGE["NCA-usps-7291"][1:],
-)
 SMALL = ["Covariance", "RCA", "LFDA", "ITML", "MMC", "LSML", "SCML", "SDML", "MLKR", "NCA", "LMNN"]
 
 MEASURES = (
@@ -86,11 +80,11 @@ of 3-NN on held-out rows. Both sides use their defaults, with a fixed seed, exce
 
 ## Large sets
 
-A row's name gives the method, the set and the training rows. Each side has a process of its own, \
-and {LARGE_CAP} s for a fit. letter is standardised and tested on its last 4,000 rows. usps is as \
-published, is reduced to 32 components, and is tested on its last 2,007 rows; in the row \
-marked global, ours has `scale="global"`, which suits pixels. mlpack runs L-BFGS \
-with k = 3 for at most 200 iterations. Both ITMLs draw {ITML_PAIRS:,} pairs of each kind.
+A row's name gives the method and the set, and "32" means `n_components=32` on both sides. LMNN \
+learns from 16,000 rows, and NCA from the first 5,000. Each side has a process of its own, and \
+{LARGE_CAP} s for a fit. Sets are tested on their usual test rows; mnist_5k has none, so a random \
+1,000 test and 4,000 train. letter and shuttle are standardised, mnist_5k is divided by 255, and \
+the others are as published. mlpack runs L-BFGS with k = 3 for at most 200 iterations.
 
 | Name | Peer | {MEASURES} |
 |{" --- |" * 10}

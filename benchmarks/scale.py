@@ -67,15 +67,14 @@ def rows(_: Path) -> None:
 
 
 def sampled(folder: Path) -> None:
-    print_header("Set", "Method", "Exact error", "Sampled error", "Exact s", "Sampled s", "Sampled")
-    for name in "letter", "shuttle":
-        (X, y), n = load(folder, name), TRAINING_ROWS[name]
-        split = standardised(X[:n], X[n:], y[:n], y[n:])
-        for method in (each for each in METHODS if each != "MLKR"):
-            fits = [getattr(nf, method)(sampling=way) for way in ("never", "always")]
-            times = [f"{seconds(fit.fit, split[0], split[2]):.1f}" for fit in fits]
-            errors = [f"{error_percent(fit.transform, split):.2f}" for fit in fits]
-            print_row(name, method, *errors, *times, fits[1].problem_)
+    print_header("On letter", "Exact error", "Sampled error", "Exact s", "Sampled s", "Sampled")
+    (X, y), n = load(folder, "letter"), TRAINING_ROWS["letter"]
+    split = standardised(X[:n], X[n:], y[:n], y[n:])
+    for method in (each for each in METHODS if each != "MLKR"):
+        fits = [getattr(nf, method)(sampling=way) for way in ("never", "always")]
+        times = [f"{seconds(fit.fit, split[0], split[2]):.1f}" for fit in fits]
+        errors = [f"{error_percent(fit.transform, split):.2f}" for fit in fits]
+        print_row(method, *errors, *times, fits[1].problem_)
 
 
 def streams(folder: Path) -> None:

@@ -88,14 +88,20 @@ def test_bad_input(call, cause):
 
 @pytest.mark.parametrize("wanted", [0.6, 0.95])
 def test_an_approximate_search_has_the_recall_that_it_measured(wanted, rng):
-    rows, queries = np.split(1e6 + rng.normal(size=(5400, 10)), [5000])
-    index = nf.Index(nf.Metric(np.eye(10)), rows)
+    rows, queries = np.split(1e6 + rng.normal(size=(5400, 4)), [5000])
+    index = nf.Index(nf.Metric(np.eye(4)), rows)
     (distances, found), exact = index.search(queries, recall=wanted), index.search(queries)[1]
     recall = (exact[:, :, None] == found[:, None]).any(axis=2).mean()
     assert wanted <= index.recall_ < 1
     assert recall == pytest.approx(index.recall_, abs=0.04)
     np.testing.assert_allclose(distances, np.linalg.norm(rows[found] - queries[:, None], axis=2))
     assert index.add(queries).search(queries[0], 1, recall=wanted)[1] == 5000
+
+
+def test_rows_without_structure_are_searched_exactly(rng):
+    index = nf.Index(nf.Metric(np.eye(40)), rows := rng.normal(size=(3000, 40)))
+    np.testing.assert_array_equal(index.search(rows[:9], recall=0.9), index.search(rows[:9]))
+    assert index.recall_ == 1
 
 
 def test_an_approximate_search_never_lists_fewer_rows(rng):
