@@ -161,3 +161,10 @@ def test_a_loss_on_unseen_documents_is_in_the_headline():
     assert "loses on unseen documents" in found.headline
     assert found.sentences[1].startswith("Queries about unseen documents (50): a loss.")
     assert found.cautions
+
+
+def test_one_archive_stands_for_all_three_files(capsys):
+    np.savez("all.npz", queries=QUERIES, documents=DOCUMENTS, judgements=JUDGED[:21])
+    assert main(["adapt", "all.npz", "--from-zero"]) == 0
+    assert "21 judgements" in capsys.readouterr().out
+    assert main(["adapt", "queries.npy", "documents.npy"]) == 2

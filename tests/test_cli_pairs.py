@@ -168,6 +168,18 @@ def test_the_guide_finds_the_duplicates(run, capsys):
     true = {(a, b) for a, b in combinations(range(len(person)), 2) if person[a] == person[b]}
     assert 2 * len(found & true) / (len(found) + len(true)) > 0.9
 
+    write("p.csv", a=names["a"] + 1, b=names["b"] + 1, same=names["same"])
+    run("fit records.csv --ignore name --pairs p.csv --method mmc --set diagonal=true -o m.npz")
+    assert run("neighbors m.npz records.csv --within")["pairs"] == pytest.approx(len(found), abs=2)
+
+
+def test_a_huge_group_is_not_passed_off_as_duplicates(run, capsys):
+    nf.Metric([[1.0]]).save("m.npz")
+    write("d.csv", x=np.arange(40) * 1.5)
+    for distance, cautioned in ("1", False), ("2", True):
+        assert main(["neighbors", "m.npz", "d.csv", "--distance", distance]) == 0
+        assert ("So large a group" in capsys.readouterr().out) == cautioned
+
 
 def test_a_wide_libsvm_file_stays_sparse(run):
     rng, y = np.random.default_rng(0), np.arange(150) % 3

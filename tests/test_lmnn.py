@@ -96,3 +96,9 @@ def test_many_rows_choose_their_targets_in_a_better_metric_if_there_is_one(rng):
     apart = rows[:2200, :2] + 5 * stripes[:2200, None]
     plain, automatic = (nf.LMNN(n_passes=n).fit(apart, stripes[:2200]) for n in (1, "auto"))
     np.testing.assert_array_equal(automatic.components_, plain.components_)
+
+
+def test_many_rows_that_are_nearly_all_equal_need_no_guide():
+    rows, classes = np.eye(2001, 1), np.arange(2001) % 2
+    with pytest.warns(ConvergenceWarning):
+        assert np.isfinite(nf.LMNN(max_iter=1).fit(rows, classes).components_).all()

@@ -135,7 +135,7 @@ def test_arff_keeps_quotes_gaps_and_sparse_rows(save):
         @data
         1.5, 'it\'s "żółw"', "o'k"
         % a comment
-        ?,'?',?
+        ?,'?',? % and another
         {1 'a\tb', 2 7}
         {0 -2, 1 ?}
     """

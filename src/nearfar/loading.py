@@ -50,7 +50,8 @@ def load_metric(path: str | os.PathLike[str]) -> Metric:
     model = load(path)
     if is_adapter(model):
         raise ValueError(
-            f"{path} is a query adapter, which has no distance. Use nearfar transform."
+            f"{path} is a query adapter, which has no distance. Move queries with nearfar "
+            "transform, and search your documents with the result, by inner product."
         )
     return metric_in(model)
 

@@ -253,14 +253,14 @@ def adapt(
     queries: Annotated[
         Path, typer.Argument(metavar="QUERIES", help="Vectors: .npy, Parquet or any table.")
     ],
-    documents: Annotated[
-        Path, typer.Argument(metavar="DOCUMENTS", help="Vectors, as your index holds them.")
-    ],
-    judgements: Annotated[
-        Path,
-        typer.Argument(metavar="JUDGEMENTS", help="Query, document and any grade; or TREC qrels."),
-    ],
     reading: Any,
+    documents: Annotated[
+        Path | None, typer.Argument(metavar="DOCUMENTS", help="Vectors, as your index holds them.")
+    ] = None,
+    judgements: Annotated[
+        Path | None,
+        typer.Argument(metavar="JUDGEMENTS", help="Query, document and any grade; or TREC qrels."),
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="ADAPTER.npz", help="Save it here.")
     ] = None,
@@ -283,6 +283,12 @@ def adapt(
     """Improve a search by moving its queries, without re-indexing the documents."""
     from nearfar.cli import adapting
 
+    if documents is None and queries.suffix.lower() == ".npz":
+        documents = judgements = queries
+    if documents is None or judgements is None:
+        raise typer.BadParameter(
+            "give QUERIES, DOCUMENTS and JUDGEMENTS, or one .npz of all three."
+        )
     names = query_id or ids, document_id or ids
     return adapting.run(queries, documents, judgements, reading, names, from_zero, output, report)
 

@@ -22,6 +22,11 @@ from nearfar.tables.writing import Piece, beside, write_table
 from nearfar.wording import count
 
 _MOST_PAIRS, _PIECE, _SHOWN = 5_000_000, 50_000, 10
+_LARGE_GROUP = 30
+_TOO_LOOSE = (
+    "So large a group is not one record's duplicates. If those are what you want, give a smaller "
+    "--distance; or judge some of these pairs, add them to the others, and fit again."
+)
 
 
 def run(
@@ -68,6 +73,8 @@ def run(
         if len(sizes):
             news += f", in {count(len(sizes), 'group')}; the largest has {sizes.max():,} rows"
         say(f"{news}.", "bold")
+        if among_themselves and sizes.max(initial=0) > _LARGE_GROUP:
+            say(_TOO_LOOSE, "yellow")
         result |= {"within": distance, "pairs": len(groups), "groups": len(sizes)}
         order = np.argsort(groups, kind="stable")
 

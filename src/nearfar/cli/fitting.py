@@ -19,6 +19,7 @@ from nearfar.fitting import Learner
 from nearfar.parameters import check
 from nearfar.report.assessment import Assessment, assess, fit_rows
 from nearfar.scoring.judge import SCORING
+from nearfar.supervision import Pairs
 from nearfar.warning import ThresholdWarning, warn
 from nearfar.wording import count
 
@@ -51,6 +52,13 @@ def fit(
         say(f"To use it: nearfar neighbors {model} DATA (or transform, or export)")
         if training.kind == "pairs" and result["threshold"] is not None:
             say(f"To list duplicates: nearfar neighbors {model} DATA --within")
+        elif training.kind == "pairs":
+            say("It has no threshold for --within: that takes autometric, and pairs of both kinds.")
+        if training.kind == "pairs" and training.file.table.left_out:
+            say(
+                "To compare misspelt names, turn them into numbers: see 'Match records' in the "
+                "manual."
+            )
     else:
         say("No model was saved; add -o MODEL.npz to save one.")
     return result
@@ -89,6 +97,10 @@ def run(
 
     with _busy("Fitting on all rows"):
         fitted = fit_rows(learner, file, training.constraints, np.arange(len(table)))
+    if getattr(fitted, "diagonal", False) and isinstance(pairs := training.constraints, Pairs):
+        # One weight a column is too little to learn the pairs by heart, so they can serve again.
+        A, B = (file.rows[rows] for rows in pairs.indices.T)
+        fitted.calibrate_threshold(A, B, pairs.similar, strategy="f_beta")
     metric = file.named(fitted.metric_)
     if choice := getattr(fitted, "choice_", None):
         say(f"On all rows, {name} chose: {choice}.")

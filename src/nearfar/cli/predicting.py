@@ -179,5 +179,6 @@ def _preview(model: Predictor, part: _Predicted, coverage: float | None) -> None
     say_table(lines, [True, *[False] * len(names), bool(coverage), True, True])
     for row, cases in enumerate(part.cases, start=1):
         say()
-        say(f"Row {row}, from these training rows and lighter ones:")
+        weight = sum(case.weight for case in cases)
+        say(f"Row {row}: its heaviest cases, with {weight:z.0%} of the weight. The rest count too.")
         say_cases(cases, (encoding and encoding.label) or "target")

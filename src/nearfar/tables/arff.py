@@ -12,6 +12,7 @@ from nearfar.tables.source import Block, Source, reading
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)")
 _CELL = re.compile(rf"""(?:^|,)((?:{_QUOTED}|[^,'"])*)""")
+_COMMENT = re.compile(rf"({_QUOTED})|\s+%.*")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[0-7]{1,3}|.)")
 _CONTROLS = dict(zip("tnrbf", "\t\n\r\b\f", strict=True))
 _NUMERIC, _TEXT = ("integer", "real", "numeric"), ("string", "date")
@@ -24,6 +25,7 @@ def read_arff(stream: Any, path: Path) -> Source:
     kinds: list[Kind] = []
     with reading(path, "ARFF"):
         for number, line in enumerate(map(str.strip, content.decode("utf-8-sig").split("\n")), 1):
+            line = _COMMENT.sub(lambda found: found[1] or "", line) if "%" in line else line
             try:
                 if in_data and line[:1] not in "%":
                     rows.append(_row(line, kinds))

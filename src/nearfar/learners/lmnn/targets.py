@@ -47,6 +47,8 @@ def guiding_factor(X: Floats, classes: Integers, task: Task) -> Floats | None:
     rows, known = X[_HELD_OUT:], classes[_HELD_OUT:]
     blocks = Dealer(_BLOCK, 0).deal(known, task.rng)
     origin = sharpened(principal_axes(rows)[:_WIDEST], rows[blocks == 0], task.rng)
+    if not origin.any():  # nearly all rows are equal
+        return None
     loss = SoftNeighborLoss(rows, known, True, task.workers, np.float32, blocks)
     strength = 1 / len(rows) / np.mean(np.sum(origin**2, axis=1))
     iterates = lbfgs(partial(penalised_loss, loss, origin, strength), origin, noise=1e-6)
