@@ -146,3 +146,14 @@ def test_predictions_and_searches_run_by_partition(as_frame):
         np.testing.assert_allclose(method(lazy).compute(), method(rows), atol=1e-6)
     for found, expected in zip(index.search(lazy, 4), index.search(rows, 4), strict=True):
         np.testing.assert_allclose(found.compute(), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("learner", [nf.LLML(), nf.Contrastive(batch_size=500, max_iter=3)])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_shards_that_are_rebuilt_at_every_call_give_the_same_fit(learner):
+    """Rows enough for a shard to sample from, which uses up its random numbers."""
+    rows, labels = base_data(4000)
+    lazy = da.from_array(rows, chunks=(2000, -1)), labels
+    whole = learner.fit(*lazy).components_
+    with mock.patch("dask.persist", lambda *recipes: recipes):
+        np.testing.assert_array_equal(learner.fit(*lazy).components_, whole)

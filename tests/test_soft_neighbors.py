@@ -133,3 +133,10 @@ def test_an_axis_is_learned_if_it_varies_much_or_tells_the_classes_apart(rng):
     mapped = rng.normal(size=(3000, 6)) + np.outer(y, [0.5, 0.5, 0, 0, 2, 0])
     mapped = (mapped - mapped.mean(axis=0)) * [9, 9, 1, 1, 0.01, 0.01]
     assert np.flatnonzero(telling_axes(mapped, y, 1)).tolist() == [0, 1, 4]
+
+
+def test_a_narrow_map_of_many_wide_rows_starts_where_the_classes_differ(rng):
+    y = np.arange(2100) % 2
+    X = rng.normal(size=(2100, 6)) @ rng.normal(size=(6, 110)) + 0.3 * rng.normal(size=(2100, 110))
+    X[:, 0] += 2 * y
+    assert nf.NCA(n_components=2).fit(X, y).history_[0] < 0.05

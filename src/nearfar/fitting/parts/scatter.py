@@ -69,3 +69,12 @@ def within_covariance(X: Floats, chunks: Integers, weights: Floats) -> Floats:
 def alike(given: Chunks | Labels | Pairs) -> Chunks | Labels | Pairs:
     """For a method that learns only from which rows are similar."""
     return matches_in(given) if isinstance(given, Pairs) else given
+
+
+def discriminants(
+    within: Floats, total: Floats, shrinkage: float, usual_variance: float
+) -> tuple[Floats, Floats]:
+    """Rows that whiten the shrunk `within`, by their falling variance under `total`; and that."""
+    variance = np.trace(within) / len(within) or usual_variance
+    shrunk = (1 - shrinkage) * within + shrinkage * variance * np.eye(len(within))
+    return principal_rows(whitener(shrunk), total)

@@ -18,6 +18,7 @@ from nearfar.fitting import (
     start_from,
 )
 from nearfar.fitting.parts.prior import INIT, initial_factor
+from nearfar.fitting.parts.scatter import discriminants
 from nearfar.linalg import aligned, group_means
 from nearfar.pairwise.softmax import SoftNeighborLoss
 from nearfar.parameters import NON_NEGATIVE, parameter
@@ -28,7 +29,7 @@ from nearfar.supervision import Labels, TargetMatrix, Targets
 
 _FEW_ROWS = 1000  # below this, float32 saves nothing
 _WIDEST_IN_FLOAT32 = 3000  # beyond this squared norm, rounding would blur the nearest distances
-_FEWEST_AXES, _LEADING_VARIANCE = 64, 0.9
+_FEWEST_AXES, _LEADING_VARIANCE, _SHRINKAGE = 64, 0.9, 0.1
 Given = Labels | Targets | TargetMatrix
 
 
@@ -56,9 +57,24 @@ def telling_axes(mapped: Floats, classes: Integers, fewest: int) -> Booleans:
     variances = mapped.var(axis=0)
     count = np.searchsorted(np.cumsum(variances), _LEADING_VARIANCE * variances.sum()) + 1
     leading = np.arange(len(variances)) < max(count, fewest)
-    classes = np.unique(classes, return_inverse=True)[1]
     between = np.bincount(classes) @ group_means(mapped, classes) ** 2 / variances.clip(1e-300)
     return leading | (between > np.median(between[leading]))
+
+
+def pruned_start(
+    X: Floats, axes: Floats, classes: Integers, task: Task
+) -> tuple[Floats, Floats, Booleans]:
+    """The `telling_axes`, a start, and which of its rows lie among those axes."""
+    n_components, classes = task.plan.n_components, np.unique(classes, return_inverse=True)[1]
+    kept = telling_axes(turned := X @ axes.T, classes, max(_FEWEST_AXES, 3 * (n_components or 0)))
+    if not n_components or n_components >= kept.sum():
+        return axes[kept], axes[:n_components], kept[:n_components]
+    # A narrow map cannot afford the loud directions in which the classes do not differ.
+    rows = turned[:, kept]
+    within = np.cov((rows - group_means(rows, classes)[classes]).T)
+    between = np.cov(rows.T) - 0.9 * within  # the rest orders what lies beyond the classes' means
+    start = discriminants(within, between, _SHRINKAGE, task.mean_variance)[0]
+    return axes[kept], start[:n_components] @ axes[kept], np.ones(n_components, bool)
 
 
 class SoftNeighborLearner(IterativeLearner):
@@ -91,7 +107,10 @@ class SoftNeighborLearner(IterativeLearner):
         full = X if task.wide is None else task.wide[rows]
         if self.init is None:
             axes = principal_axes(X) if task.wide is None else np.eye(X.shape[1])
-            origin = sharpened(axes[:n_components], X[blocks == 0], task.rng)
+            origin = axes[:n_components]
+            if pruned := pruned and task.wide is None:
+                axes, origin, learned = pruned_start(X, axes, given.strata[rows], task)
+            origin = sharpened(origin, X[blocks == 0], task.rng)
             mapped, origin = X @ origin.T, task.lift(origin)
         else:
             origin = initial_factor(self.init, n_components, task)
@@ -109,11 +128,8 @@ class SoftNeighborLearner(IterativeLearner):
             # An error near zero keeps falling by large shares of itself, which no prediction shows.
             return descend(iterates, task.monitor, floor=0.03)
 
-        if pruned and task.wide is None:
-            turned, fewest = X @ axes.T, max(_FEWEST_AXES, 3 * (n_components or 0))
-            kept = telling_axes(turned, given.strata[rows], fewest)
-            learned, axes = kept[: len(origin)], axes[kept]
-            solution = solve(turned[:, kept], start[learned] @ axes.T, origin[learned] @ axes.T)
+        if pruned:
+            solution = solve(X @ axes.T, start[learned] @ axes.T, origin[learned] @ axes.T)
             factor = np.vstack([solution.factor @ axes, origin[~learned]])
         else:
             factor = (solution := solve(full, start, origin)).factor

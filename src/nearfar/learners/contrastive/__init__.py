@@ -8,16 +8,17 @@ import numpy as np
 
 from nearfar.arrays import Floats
 from nearfar.fitting import Needs, Result, SampleSizes, ScalableLearner, Shared, Task, start_from
+from nearfar.fitting.parts.scatter import discriminants
 from nearfar.learners.contrastive.batches import (
-    PACES,
     STEPS_PER_ITERATION,
     Batches,
     best_temperature,
     iterates,
+    pace_for,
     stop_early,
 )
 from nearfar.learners.contrastive.matches import batches_of
-from nearfar.linalg import aligned, principal_rows, whitener
+from nearfar.linalg import aligned
 from nearfar.parameters import AUTO, COUNT, FLAG, POSITIVE, POSITIVE_SHARE, Rule, one_of, parameter
 from nearfar.solvers.monitor import Solution, Stop
 from nearfar.supervision import Chunks, Labels, Pairs
@@ -121,7 +122,7 @@ class Contrastive(ScalableLearner):
                 origin,
                 temperature,
                 final,
-                PACES["stream" if task.n_new else self.positives],
+                pace_for(task, self.positives == "all"),
             )
 
         if task.n_new and start is not None:
@@ -152,8 +153,6 @@ class Contrastive(ScalableLearner):
     def _origin(self, task: Task, batches: Shared[Batches], final: bool) -> tuple[Floats, float]:
         """The shrunk whitener's most discriminative directions, and the variance of its output."""
         within, total = batches.mean(Batches.covariances)(final)
-        variance = np.trace(within) / len(within) or task.mean_variance
-        shrunk = (1 - self.shrinkage) * within + self.shrinkage * variance * np.eye(len(within))
-        rows, variances = principal_rows(whitener(shrunk), total)
+        rows, variances = discriminants(within, total, self.shrinkage, task.mean_variance)
         kept = slice(task.plan.n_components)
         return task.lift(rows[kept]), float(variances[kept].sum())

@@ -26,8 +26,13 @@ class Pace(NamedTuple):
     smoothing: float = 0.8  # of the running mean
 
 
-# By `positives`: all classmates pull steadily. A stream takes short steps, to forget slowly.
-PACES = {"nearest": Pace(0.1, 0.8), "all": Pace(0.2, 0.85), "stream": Pace(0.05, 0.9, 0.01, 0.9)}
+def pace_for(task: Task, all_classmates: bool) -> Pace:
+    if task.n_new:  # a stream must forget slowly
+        return Pace(0.05, 0.9, 0.01, 0.9)
+    if not all_classmates:
+        return Pace(0.1, 0.8)
+    # All classmates pull steadily. A map of full width has more to lose by going far.
+    return Pace(0.2, 0.85) if task.plan.n_components else Pace(0.14, 0.85, 0.025)
 
 
 class Batches:
@@ -48,9 +53,10 @@ class Batches:
         held_out = self._validation_rows()
         everything = np.arange(len(members))
         self._rows = {False: np.setdiff1d(everything, held_out), True: everything}
-        self._waiting: dict[bool, list[Integers]] = {False: [], True: []}
+        self._epochs: dict[bool, tuple[int, list[Integers]]] = {}
         reference = self._rng.permutation(self._rows[False])[:_MOST_REFERENCE_ROWS]
         self._searched, self._n_held_out = np.append(held_out, reference), len(held_out)
+        self._seed = int(self._rng.integers(2**31))
 
     def _read(self, given: Any) -> Integers:
         """Note what is known, and return the rows that it concerns."""
@@ -72,12 +78,18 @@ class Batches:
         size = max(self._batch_size, 2 * self._n_held_out) if quick else None
         return self._evaluate(factor, temperature, self._searched[:size], self._n_held_out)[0]
 
-    def next_gradient(self, factor: Floats, temperature: float, final: bool) -> Floats:
+    def next_gradient(self, factor: Floats, temperature: float, final: bool, step: int) -> Floats:
+        """The step alone decides the batch, so a shard that is rebuilt goes on as it would have."""
         rows, size = self._rows[final], self._batch_size
         if not final and len(rows) > size >= _LARGE_BATCH:
             size //= 2  # a third of the work, and enough to learn how long to train
-        waiting = self._waiting[final] = self._waiting[final] or self._epoch(rows, size)
-        return self._evaluate(factor, temperature, waiting.pop(0))[1]
+        while True:
+            number, batches = self._epochs.get(final, (-1, []))
+            wanted, place = divmod(step, len(batches) or step + 1)
+            if wanted == number:
+                return self._evaluate(factor, temperature, batches[place])[1]
+            rng = np.random.default_rng([self._seed, final, wanted])
+            self._epochs[final] = wanted, self._epoch(rows, size, rng)
 
     def _within(self, rows: Integers) -> Floats:
         present, numbers = np.unique(self._classes[rows], return_inverse=True)
@@ -90,13 +102,13 @@ class Batches:
         weights = self._class_weights[classes[:n_anchors]]
         return self._loss(factor, temperature, self._X[rows], classes, weights, n_anchors is None)
 
-    def _epoch(self, rows: Integers, size: int) -> list[Integers]:
+    def _epoch(self, rows: Integers, size: int, rng: np.random.Generator) -> list[Integers]:
         """Shuffled in runs of four classmates, so that an anchor finds its class in the batch."""
-        order = self._rng.permutation(rows)
+        order = rng.permutation(rows)
         order = order[np.argsort(self._classes[order], kind="stable")]
         classes = self._classes[order]
         runs = np.cumsum((np.arange(len(order)) - np.searchsorted(classes, classes)) % 4 == 0)
-        order = order[np.argsort(self._rng.random(runs[-1] + 1)[runs], kind="stable")]
+        order = order[np.argsort(rng.random(runs[-1] + 1)[runs], kind="stable")]
         return np.array_split(order, -(-len(order) // size))
 
     def _validation_rows(self) -> Integers:
@@ -133,7 +145,7 @@ def iterates(
     for step in count():
         if step % STEPS_PER_ITERATION == 0:
             yield mean
-        gradient = batches.mean(Batches.next_gradient)(factor, temperature, final)
+        gradient = batches.mean(Batches.next_gradient)(factor, temperature, final, step)
         energy += (np.vdot(gradient, gradient) - energy) / min(step + 1, 100)
         velocity = momentum * velocity + (1 - momentum) * gradient
         factor = factor - stride * size / (np.sqrt(energy) + 1e-6 / size) * velocity

@@ -43,8 +43,8 @@ class MatchBatches(Batches):
         graph, weights = self._graph[rows][:, rows], self._row_weights[rows[:n_anchors]]
         return self._loss(factor, temperature, self._X[rows], graph, weights, n_anchors is None)
 
-    def _epoch(self, rows: Integers, size: int) -> list[Integers]:
-        pairs = self._rng.permutation(self._pairs[self._inside(rows)])
+    def _epoch(self, rows: Integers, size: int, rng: np.random.Generator) -> list[Integers]:
+        pairs = rng.permutation(self._pairs[self._inside(rows)])
         count = 1 if len(rows) <= size else -(-2 * len(pairs) // size)
         return [np.unique(batch) for batch in np.array_split(pairs, count)]
 

@@ -86,6 +86,7 @@ class PairRiskProblem:
 
     def rough_solution(self, seconds: float) -> tuple[Floats, float]:
         """M and c, for a mean over shards."""
+        _ = self._sampled_risk  # drawn first, as on a shard that is rebuilt after this step
         rough = self.solve(Monitor(0.03, 100, time.monotonic() + seconds), None)
         return rough.factor.T @ rough.factor, rough.offset
 
