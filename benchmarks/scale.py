@@ -21,7 +21,7 @@ from common import (
 
 import nearfar as nf
 
-METHODS = "LLML", "SHLML", "NCA", "MLKR", "LMNN", "LRMLMR"
+METHODS = "LLML", "NCA", "LMNN", "LRMLMR"
 ROWS = 10_000, 100_000, 1_000_000
 
 
@@ -44,7 +44,6 @@ def in_a_process(*arguments: object) -> list[float]:
 
 def fit_generated(method: str, n: int) -> list[float]:
     X, y = generated(n)
-    y = y + np.random.default_rng(0).normal(size=n) if method == "MLKR" else y
     getattr(nf, method)().fit(X[:1200], y[:1200])  # loads the compiled code
     return [seconds(getattr(nf, method)().fit, X, y), peak_megabytes()]
 
@@ -70,7 +69,7 @@ def sampled(folder: Path) -> None:
     print_header("On letter", "Exact error", "Sampled error", "Exact s", "Sampled s", "Sampled")
     (X, y), n = load(folder, "letter"), TRAINING_ROWS["letter"]
     split = standardised(X[:n], X[n:], y[:n], y[n:])
-    for method in (each for each in METHODS if each != "MLKR"):
+    for method in METHODS:
         fits = [getattr(nf, method)(sampling=way) for way in ("never", "always")]
         times = [f"{seconds(fit.fit, split[0], split[2]):.1f}" for fit in fits]
         errors = [f"{error_percent(fit.transform, split):.2f}" for fit in fits]
@@ -128,7 +127,7 @@ def fit_text(method: str, folder: str) -> list[float]:
 
 def text(folder: Path) -> None:
     print_header("To 64 dimensions", "Columns", "Precision@1", "At unit length", "Seconds", "MB")
-    for method in "TruncatedSVD", "Contrastive", "NCA", "LMNN", "LRMLMR", "LLML", "SHLML":
+    for method in "TruncatedSVD", "Contrastive", "NCA", "LLML":
         width, *figures, peak = in_a_process("fit_text", method, str(folder))
         print_row(method, f"{width:,}", *(f"{value:.1f}" for value in figures), f"{peak:,.0f}")
 
