@@ -22,7 +22,7 @@ def test_nearest_rows_match_a_stable_sort(n, count, grouped, seed):
         rng.integers(4, size=(n, 3)),
         rng.integers(3, size=n) if grouped else np.arange(n),
     )
-    with mock.patch.multiple(neighbors, _HEIGHT=17, _WIDTH=70, _MOST_CANDIDATES=900):
+    with mock.patch.multiple(neighbors, _HEIGHT=17, _WIDTH=64, _MOST_CANDIDATES=900):
         found = neighbors.nearest_rows(0.1 * grid + 7, count, SERIAL, groups if grouped else None)
     for row in range(n):
         order = np.argsort(np.sum((grid - grid[row]) ** 2, axis=1), kind="stable")
@@ -53,7 +53,7 @@ def test_every_tied_row_is_found_however_far_some_rows_are(n, k, far, seed):
     rng = np.random.default_rng(seed)
     rows, queries = (1.0 * rng.integers(4, size=(size, 3)) for size in (n, 20))
     rows[::7, 0] *= far
-    with mock.patch.multiple(neighbors, _HEIGHT=7, _WIDTH=70, _MOST_CANDIDATES=300):
+    with mock.patch.multiple(neighbors, _HEIGHT=7, _WIDTH=64, _MOST_CANDIDATES=300):
         parts = neighbors.Search(rows).summarise(queries, k, lambda near: near, SERIAL)
     for near in parts:
         for query, exact in enumerate(cdist(queries[near.queries], rows)):

@@ -135,6 +135,23 @@ def if_below(_: Any, value: Any, limit: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def at_most(_: Any, lanes: Any, limit: Any) -> Any:
+    """A bit for each lane, from the lowest: whether it is at most the limit."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        both = _widened(context, builder, lanes, signature, values)
+        bits = builder.bitcast(builder.fcmp_ordered("<=", *both), ir.IntType(lanes.count))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(lanes, limit), generate
+
+
+@intrinsic
+def root(_: Any, lanes: Any) -> Any:
+    return _lanewise(lambda builder, x: _llvm(builder, "sqrt", x), lanes)
+
+
+@intrinsic
 def magnitude(_: Any, lanes: Any) -> Any:
     return _lanewise(lambda builder, x: _llvm(builder, "fabs", x), lanes)
 
@@ -218,25 +235,36 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
 
 
 @inlined
+def products(left: Any, first: int, right: Any, place: int, stride: int) -> Any:
+    """`ROWS_AT_ONCE` rows of `left`, from the `first`, times a matrix that is one Lanes wide.
+
+    Its lines lie `stride` apart in `right`, from this flat `place`. The last row of `left` stands
+    in for any past it.
+    """
+    last = len(left) - 1
+    rows = _below(first, last), _below(first + 1, last), _below(first + 2, last)
+    more = _below(first + 3, last), _below(first + 4, last), _below(first + 5, last)
+    a = b = c = d = e = f = zeros(right)
+    for n in range(np.uint64(left.shape[1])):
+        lanes = load(right, place + np.intp(n) * stride)
+        a += lanes * left[rows[0], n]
+        b += lanes * left[rows[1], n]
+        c += lanes * left[rows[2], n]
+        d += lanes * left[more[0], n]
+        e += lanes * left[more[1], n]
+        f += lanes * left[more[2], n]
+    return a, b, c, d, e, f
+
+
+@inlined
 def multiply(left: Any, right: Any, out: Any, keep: bool) -> None:
     """Write `left @ right` to `out`, or add it to what we `keep`. Both are one Lanes wide.
 
     `out` has room for a multiple of `ROWS_AT_ONCE` rows, and any past those of `left` get nonsense.
     """
-    width, last = BYTES // out.itemsize, len(left) - 1
+    width = BYTES // out.itemsize
     for i in range(0, len(left), ROWS_AT_ONCE):
-        rows = _below(i, last), _below(i + 1, last), _below(i + 2, last)
-        more = _below(i + 3, last), _below(i + 4, last), _below(i + 5, last)
-        a = b = c = d = e = f = zeros(out)
-        for n in range(np.uint64(left.shape[1])):
-            lanes = load(right, np.intp(n) * width)
-            a += lanes * left[rows[0], n]
-            b += lanes * left[rows[1], n]
-            c += lanes * left[rows[2], n]
-            d += lanes * left[more[0], n]
-            e += lanes * left[more[1], n]
-            f += lanes * left[more[2], n]
-        for row, lanes in enumerate((a, b, c, d, e, f)):
+        for row, lanes in enumerate(products(left, i, right, 0, width)):
             place = (i + row) * width
             store(out, place, lanes + load(out, place) if keep else lanes)
 

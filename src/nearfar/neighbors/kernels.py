@@ -1,21 +1,25 @@
 """The compiled steps of a search: sift in float32, and settle in float64."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
+from nearfar import lanes
 from nearfar.arrays import Floats, Integers
-from nearfar.compiled import kernel, larger
+from nearfar.compiled import inlined, kernel, larger
 
 TIE = 5e-10  # distances that differ by this share are equal
 ROUNDING = 1e-14  # and so are those within this share of a cell in which the rows differ
 FAR = 1e36  # kernels must not see infinity
-_SCAN = 64
+PANEL = lanes.BYTES // 4  # rows that lie side by side, so that a Lanes holds one column of them
 
 
 @kernel
 def sift(
-    tile: Floats,
+    queries: Floats,
     asking: Integers,
-    first: int,
+    panels: Floats,
+    start: int,
+    stop: int,
     lows: Floats,
     highs: Floats,
     slack: Floats,
@@ -27,38 +31,57 @@ def sift(
     found_lows: Floats,
     count: int,
 ) -> int:
-    """List the (query, row) entries of a tile of inner products that may be among the nearest.
+    """List the (query, row) entries that may be among the nearest, for rows `start` to `stop`.
 
     Up to a query's own constant and its `slack`, half a squared distance lies between `lows` and
-    `highs` less the product. Each query has a heap of its lowest upper bounds.
+    `highs` less the inner product. Each query has a heap of its lowest upper bounds.
     """
-    for place_in_tile, i in enumerate(asking):
-        line, heap, depth = tile[place_in_tile], heaps[i], depths[i]
-        limit = heap[0] + slack[i]
-        for start in range(0, len(line), _SCAN):
-            stop, hits = min(start + _SCAN, len(line)), np.int32(0)
-            # Most runs hold no candidate, and a vectorised test finds that out quickly.
-            for j in range(np.uint64(start), np.uint64(stop)):
-                hits |= np.int32(lows[j] - line[j] <= limit)
+    limits = np.full(len(asking) + lanes.ROWS_AT_ONCE, -FAR, np.float32)
+    for turn, i in enumerate(asking):
+        limits[turn] = heaps[i, 0] + slack[i]
+    tile = np.empty((lanes.ROWS_AT_ONCE, PANEL), np.float32)
+    for first in range(start, stop, PANEL):
+        low = lanes.load(lows, first)
+        for turn in range(0, len(asking), lanes.ROWS_AT_ONCE):
+            products = lanes.products(queries, turn, panels, first * queries.shape[1], PANEL)
+            # Most hold no candidate, and never leave the registers.
+            hits = 0
+            for line, product in enumerate(products):
+                hits |= lanes.at_most(low - product, limits[np.uint64(turn + line)])
             if not hits:
                 continue
-            for j in range(start, stop):
-                if lows[j] - line[j] > limit or groups[first + j] == own[i]:
-                    continue
-                found[count, 0], found[count, 1] = i, first + j
-                found_lows[count], high = lows[j] - line[j], highs[j] - line[j]
-                count += 1
-                if high < heap[0]:
-                    place, child = 0, 1
-                    while child < depth:
-                        if child + 1 < depth and heap[child + 1] > heap[child]:
-                            child += 1
-                        if heap[child] <= high:
-                            break
-                        heap[place], place, child = heap[child], child, 2 * child + 1
-                    heap[place] = high
-                    limit = heap[0] + slack[i]
+            for line, product in enumerate(products):
+                lanes.store(tile, line * PANEL, product)
+            for line in range(min(len(tile), len(asking) - turn)):
+                i, limit = asking[turn + line], limits[turn + line]
+                hits = lanes.at_most(low - lanes.load(tile, line * PANEL), limit)
+                while hits:
+                    lane = trailing_zeros(hits)
+                    hits, row = hits & (hits - 1), first + lane
+                    if row >= stop or groups[row] == own[i]:
+                        continue
+                    found[count, 0], found[count, 1] = i, row
+                    found_lows[count] = lows[row] - tile[line, lane]
+                    count += 1
+                    _offer(heaps, i, depths[i], highs[row] - tile[line, lane])
+                limits[turn + line] = heaps[i, 0] + slack[i]
     return count
+
+
+@inlined
+def _offer(heaps: Floats, i: int, depth: int, value: float) -> None:
+    """Put the value in the place of heap i's largest, if it is smaller."""
+    if value >= heaps[i, 0]:
+        return
+    place, child = 0, 1
+    while child < depth:
+        other = min(child + 1, depth - 1)
+        child += heaps[i, np.uint64(other)] > heaps[i, np.uint64(child)]
+        if heaps[i, np.uint64(child)] <= value:
+            break
+        heaps[i, np.uint64(place)] = heaps[i, np.uint64(child)]
+        place, child = child, 2 * child + 1
+    heaps[i, np.uint64(place)] = value
 
 
 @kernel

@@ -12,8 +12,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from nearfar.arrays import Booleans, Floats, Integers, blocks, row_batches, runs
+from nearfar.lanes import aligned_zeros
 from nearfar.neighbors import kernels, regions
-from nearfar.pairwise.tiles import tile_in
 from nearfar.resources import Workers
 
 NO_NEIGHBOR = -1
@@ -67,8 +67,11 @@ class Search:
         many, columns = len(rows) >= regions.FEWEST_ROWS, None
         if many and (columns := regions.leading_columns(self.rows[self._order[:2000]])) is not None:
             self._order = regions.boxed_order(self.rows[:, columns], self._order)
-        self._single, norms, clipped = self._narrowed(self.rows, self._order)
-        self._boxes = None if columns is None else regions.Boxes(self._single, columns)
+        # The last panel is filled up with copies of a row, which no search lists.
+        padded = np.pad(self._order, (0, -len(rows) % kernels.PANEL), "edge")
+        single, norms, clipped = self._narrowed(self.rows, padded)
+        self._boxes = None if columns is None else regions.Boxes(single[: len(rows)], columns)
+        self._panels = _into_panels(single)
         self._lows = ((1 - self._rounding) / 2 * norms).astype(np.float32)
         highs = np.where(clipped, kernels.FAR, (1 + self._rounding) / 2 * norms)
         self._highs = highs.astype(np.float32)
@@ -98,9 +101,8 @@ class Search:
                 if found := self._find(part, queries[part], depths[part], own[part], others):
                     summaries.append(summary(found))
                 else:
-                    waiting += blocks(part.start, part.stop, (part.stop - part.start + 1) // 2)[
-                        ::-1
-                    ]
+                    half = (part.stop - part.start + 1) // 2
+                    waiting += reversed(blocks(part.start, part.stop, half))
             return summaries
 
         height = np.clip(_MOST_CANDIDATES // (8 * depths.max(initial=1)), 1, _HEIGHT)
@@ -131,7 +133,8 @@ class Search:
         limits = np.where(clipped, kernels.FAR, limits).astype(np.float32)[:, None]
         step = max(1, _MOST_CANDIDATES // (4 * queries.shape[1]))
         for columns in blocks(0, len(self.rows), _WIDTH):
-            tile = single @ self._single[columns].T
+            panels = self._panels[columns.start // kernels.PANEL :][: _WIDTH // kernels.PANEL]
+            tile = single @ np.concatenate(panels, axis=1)[:, : columns.stop - columns.start]
             near = np.flatnonzero(np.subtract(self._lows[columns], tile, out=tile) <= limits)
             asking, rows = near // tile.shape[1], self._order[columns][near % tile.shape[1]]
             if after is not None:
@@ -157,40 +160,23 @@ class Search:
         slack = np.where(clipped, kernels.FAR, slack.clip(max=kernels.FAR)).astype(np.float32)
         heaps = np.full((len(queries), depths.max()), kernels.FAR, np.float32)
         n = len(self.rows)
-        room = min(len(queries) * n, max(_MOST_CANDIDATES, n) + len(queries) * _WIDTH)
+        room = min(len(queries) * n, max(_MOST_CANDIDATES, n) + _HEIGHT * _WIDTH)
         found, count = (np.empty((room, 2), np.int32), np.empty(room, np.float32)), 0
-        buffer = np.empty(len(queries) * min(n, _WIDTH), np.float32)
+        width = _WIDTH * (_HEIGHT // len(queries))
         # A heap holds half squared distances less half the query's squared norm.
         widening = 2 / (1 - 4 * self._rounding)
         offsets = slack + (0.5 + 4 * self._rounding) * norms
         visits = (
             self._boxes.visits(single, lambda: widening * (heaps[:, 0] + offsets))
             if self._boxes
-            else zip(repeat(np.arange(len(queries))), blocks(0, n, _WIDTH))
+            else zip(repeat(np.arange(len(queries))), blocks(0, n, width))
         )
-        for asking, columns in visits:
+        state = self._lows, self._highs, slack, depths, own, others, heaps, *found
+        for asking, run in visits:
             if count > _MOST_CANDIDATES and len(queries) > 1:
                 return None
-            tile = tile_in(buffer, slice(0, len(asking)), columns)
-            np.matmul(
-                single if len(asking) == len(single) else single[asking],
-                self._single[columns].T,
-                out=tile,
-            )
-            bounds = self._lows[columns], self._highs[columns]
-            count = kernels.sift(
-                tile,
-                asking,
-                columns.start,
-                *bounds,
-                slack,
-                depths,
-                own,
-                others,
-                heaps,
-                *found,
-                count,
-            )
+            asked = single if len(asking) == len(single) else single[asking]
+            count = kernels.sift(asked, asking, self._panels, run.start, run.stop, *state, count)
         limits = heaps[:, 0] + slack
         starts, rows = kernels.survivors(found[0][:count], found[1], limits, self._order)
         settled = kernels.settle(queries, self.rows, 1 / self._unit, starts, rows, depths)
@@ -198,8 +184,8 @@ class Search:
 
     def _narrowed(self, rows: Floats, order: Integers) -> tuple[Floats, Floats, Booleans]:
         """Centred rows in float32, their squared norms, and which of them had to be clipped."""
-        single, reach = np.empty(rows.shape, np.float32), np.empty(len(rows))
-        for batch in row_batches(rows):
+        single, reach = aligned_zeros((len(order), rows.shape[1]), np.float32), np.empty(len(order))
+        for batch in row_batches(single):
             with np.errstate(over="ignore"):
                 scaled = (rows[order[batch]] - self._center) / self._unit
             reach[batch] = np.abs(scaled).max(axis=1)
@@ -207,6 +193,15 @@ class Search:
         if not (reach < _TOO_FAR).all():
             raise ValueError("A row is too far from the others for its distance to be measured.")
         return single, np.einsum("ij,ij->i", single, single, dtype=np.float64), reach > _CLIP
+
+
+def _into_panels(rows: Floats) -> Floats:
+    """Transpose each run of `PANEL` rows, in the rows' own memory."""
+    flat, width = rows.reshape(len(rows) // kernels.PANEL, -1), rows.shape[1]
+    panels = flat.reshape(len(flat), width, kernels.PANEL)
+    for batch in row_batches(flat):
+        panels[batch] = flat[batch].reshape(-1, kernels.PANEL, width).transpose(0, 2, 1).copy()
+    return panels
 
 
 def _scattered(n: int) -> Integers:
