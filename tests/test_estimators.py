@@ -2,6 +2,7 @@
 
 import _thread
 import pickle
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -134,8 +135,11 @@ def test_two_threads_at_once(learner):
         assert blas_threads() == before
 
 
-def test_interrupt_stops_the_fit_and_restores_blas(learner, monkeypatch):
+def test_interrupt_stops_the_fit_and_restores_blas(learner, monkeypatch, request):
     require_parameter(learner, "max_iter")
+    # A shell starts background jobs with Ctrl-C ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     record = Monitor.record
 
     def interrupt(*arguments):
