@@ -35,7 +35,7 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-@given(st.integers(1, 23), st.floats(0, 1), st.sampled_from([1e-3, 0.1, 30]), st.integers(0, 99))
+@given(st.integers(1, 130), st.floats(0, 1), st.sampled_from([1e-3, 0.1, 30]), st.integers(0, 99))
 def test_weights_solve_the_kriging_system(k, smoothness, noise, seed):
     rng = np.random.default_rng(seed)
     cases, query, precisions = (

@@ -5,16 +5,18 @@ says. Cases near one another share their weight, and one behind another may get 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearfar import lanes
 from nearfar.arrays import Floats, Integers
 from nearfar.compiled import dot, half_power, inlined, kernel
 from nearfar.neighbors.search import NO_NEIGHBOR
 
 N_CASES = 128
 _LOG2_E = float(np.log2(np.e))
+_WIDTH, _BAND = lanes.BYTES // 8, lanes.ROWS_AT_ONCE
 
 
 class Kernel(NamedTuple):
@@ -56,13 +58,12 @@ def weigh(
     precisions = (np.ones(rows.shape) if precisions is None else precisions) * (rows != NO_NEIGHBOR)
     values = np.zeros(rows.shape) if targets is None else targets[rows]
     reach = np.minimum(distances, 1e100)
-    solved = _solve(cases, rows, reach, precisions, values, np.array(kernels, dtype=np.float64))
+    stride = -(-(rows.shape[1] + 3) // _WIDTH) * _WIDTH
+    heights = cases.shape[1], rows.shape[1] + _BAND, rows.shape[1] + _BAND
+    room = (lanes.aligned_zeros((height, stride), np.float64) for height in heights)
+    settings = np.array(kernels, dtype=np.float64)
+    solved = _solve(cases, rows, reach, precisions, values, settings, *room)
     return Weighed(rows, distances, *solved)
-
-
-@inlined
-def _covariance(reach: float, smoothness: float) -> float:
-    return half_power(_LOG2_E * reach) * (1 + smoothness * min(reach, 300.0))
 
 
 @kernel
@@ -73,53 +74,49 @@ def _solve(
     precisions: Floats,
     targets: Floats,
     kernels: Floats,
+    points: Floats,
+    between: Floats,
+    system: Floats,
 ) -> tuple[Floats, Floats]:
+    """The last three are room to work in. Of their matrices, only upper triangles mean anything."""
     n_queries, most = rows.shape
-    weights, spreads = (
-        np.zeros((len(kernels), n_queries, most)),
-        np.zeros((len(kernels), n_queries)),
-    )
-    points, system = np.zeros((most, cases.shape[1])), np.zeros((most + 6, most))
-    used, norms, solution = np.empty(most, np.intp), np.empty(most), np.empty(most)
+    weights = np.zeros((len(kernels), n_queries, most))
+    spreads = np.zeros((len(kernels), n_queries))
+    used, norms, solution = np.empty(most, np.intp), np.zeros(points.shape[1]), np.empty(most)
     for query in range(n_queries):
-        k = 0
+        k, centre = 0, cases[rows[query, 0]]  # centred, so that the products keep their digits
         for place in range(most):
             if precisions[query, place] > 0:
-                used[k] = place
-                for column in range(cases.shape[1]):  # centred, so that the products keep digits
-                    points[k, column] = (
-                        cases[rows[query, place], column] - cases[rows[query, 0], column]
-                    )
+                used[k], case, norm = place, cases[rows[query, place]], 0.0
+                for column in range(len(case)):
+                    points[column, k] = difference = case[column] - centre[column]
+                    norm += difference**2
+                norms[k] = norm
                 k += 1
         if k == 0:
             continue
-        between = np.dot(points, points.T)
-        for i in range(k):
-            norms[i] = between[i, i]
-            for j in range(np.uint64(i)):
-                between[i, j] = np.sqrt(max(norms[i] + norms[j] - 2 * between[i, j], 0.0))
+        _measure(points, norms, k, between)
+        for j in range(k):
+            between[j, k] = distances[query, used[j]]
 
         for which in range(len(kernels)):
             scale, smoothness, noise = kernels[which, 0], kernels[which, 1], kernels[which, 2]
-            for i in range(k):
-                for j in range(np.uint64(i)):
-                    system[i, j] = _covariance(scale * between[i, j], smoothness)
-                system[i, i] = 1 + noise / precisions[query, used[i]] + 1e-9
-                # Three right-hand sides ride below the matrix, and are solved as it is factored.
-                system[k, i] = _covariance(scale * distances[query, used[i]], smoothness)
-                system[k + 1, i] = 1
-                system[k + 2, i] = targets[query, used[i]] - targets[query, used[0]]
-            system[k + 3 : k + 6] = 0
+            # Three right-hand sides ride beside the matrix, and are solved as it is factored.
+            for j in range(k):
+                for i in _columns(j, k + 3):
+                    place = j * system.shape[1] + i
+                    reach = scale * lanes.load(between, place)
+                    lanes.store(system, place, _covariance(reach, smoothness))
+                system[j, j] = 1 + noise / precisions[query, used[j]] + 1e-9
+                system[j, k + 1] = 1
+                system[j, k + 2] = targets[query, used[j]] - targets[query, used[0]]
             _factor(system, k)
-            own, ones, values = system[k, :k], system[k + 1, :k], system[k + 2, :k]
+            own, ones, values = system[:k, k], system[:k, k + 1], system[:k, k + 2]
             total = dot(ones, ones)
             shortfall = (1 - dot(own, ones)) / total
-            for i in range(k):
-                solution[i] = own[i] + shortfall * ones[i]
-            for i in range(k - 1, -1, -1):
-                weight = weights[which, query, used[i]] = solution[i] / system[i, i]
-                for j in range(np.uint64(i)):
-                    solution[j] -= weight * system[i, j]
+            for j in range(k - 1, -1, -1):
+                rest = own[j] + shortfall * ones[j] - dot(system[j, j + 1 : k], solution[j + 1 : k])
+                solution[j] = weights[which, query, used[j]] = rest / system[j, j]
             unknown = max(1 - dot(own, own), 0.0) + shortfall**2 * total + noise
             size = max(dot(values, values) - dot(values, ones) ** 2 / total, 0.0) / max(k - 1, 1)
             spreads[which, query] = np.sqrt(size * unknown)
@@ -127,18 +124,43 @@ def _solve(
 
 
 @inlined
+def _columns(row: int, stop: int) -> range:
+    """Where the Lanes begin that cover the upper triangle, for all the rows of this row's band."""
+    return range(row // _BAND * _BAND // _WIDTH * _WIDTH, stop, _WIDTH)
+
+
+@inlined
+def _covariance(reach: Any, smoothness: float) -> Any:
+    return half_power(_LOG2_E * reach) * (1 + smoothness * lanes.if_below(reach, 300, reach, 300))
+
+
+@inlined
+def _measure(points: Floats, norms: Floats, k: int, between: Floats) -> None:
+    """The distances among the first k columns of `points`, given their squared norms."""
+    stride, turned = points.shape[1], points[:, :k].T
+    for first in range(0, k, _BAND):
+        for i in _columns(first, k):
+            for line, product in enumerate(lanes.products(turned, first, points, i, stride)):
+                square = lanes.load(norms, i) + norms[min(first + line, k - 1)] - 2 * product
+                distance = lanes.root(lanes.if_below(square, 0, 0, square))
+                lanes.store(between, (first + line) * stride + i, distance)
+
+
+@inlined
 def _factor(system: Floats, k: int) -> None:
-    """Cholesky's method in place, four rows at a time, on the first k + 3 rows."""
-    for j in range(k):
-        pivot = system[j]
-        pivot[j] = np.sqrt(max(pivot[j] - dot(pivot[:j], pivot[:j]), 1e-10))
-        inverse = 1 / pivot[j]
-        for i in range(j + 1, k + 3, 4):
-            a, b, c, d = system[i, j], system[i + 1, j], system[i + 2, j], system[i + 3, j]
-            for column in range(np.uint64(j)):
-                a -= system[i, column] * pivot[column]
-                b -= system[i + 1, column] * pivot[column]
-                c -= system[i + 2, column] * pivot[column]
-                d -= system[i + 3, column] * pivot[column]
-            system[i, j], system[i + 1, j] = a * inverse, b * inverse
-            system[i + 2, j], system[i + 3, j] = c * inverse, d * inverse
+    """Cholesky's method in place, a band of rows at a time, on the first k + 3 columns."""
+    stride = system.shape[1]
+    for first in range(0, k, _BAND):
+        above = system[:first, :k].T
+        for i in _columns(first, k + 3):
+            for line, product in enumerate(lanes.products(above, first, system, i, stride)):
+                place = (first + line) * stride + i
+                lanes.store(system, place, lanes.load(system, place) - product)
+        for j in range(first, min(first + _BAND, k)):
+            pivot = np.sqrt(max(system[j, j] - dot(system[first:j, j], system[first:j, j]), 1e-10))
+            for i in _columns(first, k + 3):
+                rest = lanes.load(system, j * stride + i)
+                for row in range(first, j):
+                    rest = rest - system[row, j] * lanes.load(system, row * stride + i)
+                lanes.store(system, j * stride + i, rest * (1 / pivot))
+            system[j, j] = pivot
