@@ -36,10 +36,19 @@ def test_loss_and_gradient(classify, n, rank, size, seed):
     naive = partial(dense_loss, X, targets, classify)
     expected = numeric_gradient(naive, factor)
     for dtype, error in (np.float64, 1e-7), (np.float32, 1e-3):
-        with mock.patch("nearfar.pairwise.softmax._ENTRIES_PER_TILE", 1):
+        with mock.patch("nearfar.pairwise.softmax._MOST_IN_A_TASK", 53):
             value, gradient = SoftNeighborLoss(X, targets, classify, SERIAL, dtype)(factor)
         assert value == pytest.approx(naive(factor), abs=error)
         np.testing.assert_allclose(gradient, expected, atol=error)
+
+
+@pytest.mark.parametrize(("dtype", "error"), [(np.float64, 1e-7), (np.float32, 1e-4)])
+def test_a_factor_of_many_rows_has_the_right_gradient(dtype, error, rng):
+    X, factor = rng.normal(size=(70, 3)), 0.2 * rng.normal(size=(37, 3))
+    targets = rng.integers(3, size=70)
+    gradient = SoftNeighborLoss(X, targets, True, SERIAL, dtype)(factor)[1]
+    expected = numeric_gradient(partial(dense_loss, X, targets, True), factor)
+    np.testing.assert_allclose(gradient, expected, atol=error)
 
 
 def test_penalty_gradient(rng):

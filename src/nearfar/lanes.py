@@ -16,6 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from nearfar.arrays import row_batches
 from nearfar.compiled import OPTIONS, half_power, half_power_series, inlined, series
 
 BYTES = 128 if binding.get_host_cpu_features().get("avx512f") else 64  # two registers' worth
@@ -61,9 +62,10 @@ def _lanewise(build: Callable[..., Any], *given: Any) -> Any:
     return kind(*given), generate
 
 
-def _llvm(builder: Any, name: str, *values: Any) -> Any:
-    """One of LLVM's functions of a vector. It gives the type of its first argument."""
-    vector, shape = values[-1].type, ir.FunctionType(values[0].type, [v.type for v in values])
+def _llvm(builder: Any, name: str, *values: Any, gives: Any = None) -> Any:
+    """One of LLVM's functions of a vector. By default it gives the type of its first argument."""
+    vector = values[-1].type
+    shape = ir.FunctionType(gives or values[0].type, [value.type for value in values])
     name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
     function = cgutils.get_or_insert_function(builder.module, shape, name)
     return builder.call(function, values, fastmath=(*_FLAGS, "reassoc"))
@@ -165,6 +167,14 @@ def total(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def largest(_: Any, lanes: Any) -> Any:
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return _llvm(builder, "vector.reduce.fmax", values[0], gives=values[0].type.element)
+
+    return lanes.dtype(lanes), generate
+
+
+@intrinsic
 def _halved(_: Any, value: Any, shifted_power: Any) -> Any:
     """`value / 2**power`, where the power is in the last bits of `shifted_power`."""
     whole = ir.VectorType(ir.IntType(value.dtype.bitwidth), value.count)
@@ -232,6 +242,25 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + 64, np.uint8)
     return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
+def padded(rows: Any, whole_rows: bool, whole_columns: bool) -> Any:
+    """An aligned copy, filled up with zeros to a multiple of a Lanes' width."""
+    count, wanted = BYTES // rows.itemsize, (whole_rows, whole_columns)
+    shape = [size + whole * (-size % count) for size, whole in zip(rows.shape, wanted, strict=True)]
+    copy = aligned_zeros(tuple(shape), rows.dtype)
+    copy[: len(rows), : rows.shape[1]] = rows
+    return copy
+
+
+def into_panels(rows: Any) -> Any:
+    """Transpose each run of a Lanes' worth of rows, in the rows' own memory."""
+    count, width = BYTES // rows.itemsize, rows.shape[1]
+    flat = rows.reshape(len(rows) // count, count * width)
+    panels = flat.reshape(len(flat), width, count)
+    for batch in row_batches(flat):
+        panels[batch] = flat.reshape(len(flat), count, width)[batch].transpose(0, 2, 1).copy()
+    return panels
 
 
 @inlined

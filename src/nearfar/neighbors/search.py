@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from nearfar.arrays import Booleans, Floats, Integers, blocks, row_batches, runs
-from nearfar.lanes import aligned_zeros
+from nearfar.lanes import aligned_zeros, into_panels
 from nearfar.neighbors import kernels, regions
 from nearfar.resources import Workers
 
@@ -71,7 +71,7 @@ class Search:
         padded = np.pad(self._order, (0, -len(rows) % kernels.PANEL), "edge")
         single, norms, clipped = self._narrowed(self.rows, padded)
         self._boxes = None if columns is None else regions.Boxes(single[: len(rows)], columns)
-        self._panels = _into_panels(single)
+        self._panels = into_panels(single)
         self._lows = ((1 - self._rounding) / 2 * norms).astype(np.float32)
         highs = np.where(clipped, kernels.FAR, (1 + self._rounding) / 2 * norms)
         self._highs = highs.astype(np.float32)
@@ -193,15 +193,6 @@ class Search:
         if not (reach < _TOO_FAR).all():
             raise ValueError("A row is too far from the others for its distance to be measured.")
         return single, np.einsum("ij,ij->i", single, single, dtype=np.float64), reach > _CLIP
-
-
-def _into_panels(rows: Floats) -> Floats:
-    """Transpose each run of `PANEL` rows, in the rows' own memory."""
-    flat, width = rows.reshape(len(rows) // kernels.PANEL, -1), rows.shape[1]
-    panels = flat.reshape(len(flat), width, kernels.PANEL)
-    for batch in row_batches(flat):
-        panels[batch] = flat[batch].reshape(-1, kernels.PANEL, width).transpose(0, 2, 1).copy()
-    return panels
 
 
 def _scattered(n: int) -> Integers:

@@ -68,8 +68,7 @@ def stripe_sums(loss: Loss, stripe: Stripe, behind: bool) -> Sums:
     built_in, log_loss = type(loss) in (LogLoss, SmoothedHinge), type(loss) is LogLoss
     if built_in and not behind:
         width, depth = lanes.BYTES // Z.itemsize, carried.shape[1]
-        panels = lanes.aligned_zeros((len(own) // width, Z.shape[1], width), Z.dtype)
-        panels[:] = own.reshape(len(panels), width, Z.shape[1]).transpose(0, 2, 1)
+        panels = lanes.into_panels(lanes.padded(own, True, False))
         pulled = lanes.aligned_zeros((len(panels), depth + lanes.ROWS_AT_ONCE, width), Z.dtype)
         buffer = lanes.aligned_zeros((_FUSED_PARTNERS, width), Z.dtype)
         sums = own_degrees, degrees, pulled, buffer

@@ -4,21 +4,28 @@ Most rows are too far away to be picked. A tile of inner products and two vector
 the few that matter, and only those get an exp and a share in the gradient.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.sparse import issparse
 
+from nearfar import lanes
 from nearfar.arrays import Floats, Integers, Matrix, blocks, runs
-from nearfar.compiled import half_power, kernel, larger
+from nearfar.compiled import half_power, inlined, kernel
 from nearfar.pairwise.on_device import several_target_slopes, softmax_sums
 from nearfar.pairwise.tiles import cross_product, project
 from nearfar.resources import Workers
 
-_ENTRIES_PER_TILE, _TILES_PER_TASK, _SCAN = 2**20, 8, 64
+_ENTRIES_PER_TILE, _BAND = 2**20, 4 * lanes.ROWS_AT_ONCE
+_FEWEST_TASKS, _FEWEST_IN_A_TASK, _MOST_IN_A_TASK = 4, 384, 1024
 _LOWEST = np.float32(-1e30)
 # A row is left out if its chance is this many halvings below the nearest row's.
 _NEGLIGIBLE_BITS: dict[type, int] = {np.float32: 18, np.float64: 50}
+
+
+Stripe = Callable[[slice], tuple[float, Floats]]  # some rows' loss, and their pulls on every row
 
 
 class SoftNeighborLoss:
@@ -62,28 +69,39 @@ class SoftNeighborLoss:
         # Scaled so that an inner product less a half norm is the exponent, in bits.
         n, scale = len(mapped), float(np.sqrt(2 * np.log2(np.e)))
         Z = scale * mapped
-        half_norms, columns = np.einsum("ij,ij->i", Z, Z) / 2, Z.T.copy()
-        height = min(128, max(16, _ENTRIES_PER_TILE // n))
-
-        def reduce_rows(task: slice) -> tuple[float, Floats]:
-            buffer, total, pulled = np.empty((height, n), Z.dtype), 0.0, np.zeros_like(Z)
-            for rows in blocks(task.start, task.stop, height):
-                tile = np.matmul(Z[rows], columns, out=buffer[: rows.stop - rows.start])
-                if targets.ndim == 2:
-                    total += _several_targets_pass(
-                        tile, rows, Z, half_norms, targets, self.classify, pulled
-                    )
-                else:
-                    total += _softmax_pass(
-                        tile, rows.start, Z, half_norms, targets, self.classify, self._bits, pulled
-                    )
-            return total, pulled
-
-        total, pulled = 0.0, np.zeros(Z.shape)
-        for loss, part in self.workers.map(reduce_rows, blocks(0, n, _TILES_PER_TASK * height)):
+        half_norms = np.einsum("ij,ij->i", Z, Z) / 2
+        prepare = self._one_target if targets.ndim == 1 else self._several_targets
+        # Tasks of equal size, which never depend on the number of threads.
+        n_tasks = max(min(_FEWEST_TASKS, n // _FEWEST_IN_A_TASK), -(-n // _MOST_IN_A_TASK))
+        tasks, total, pulled = blocks(0, n, -(-n // n_tasks)), 0.0, np.zeros(Z.shape)
+        for loss, part in self.workers.map(prepare(Z, half_norms, targets), tasks):
             total += loss
             pulled += part
         return total, pulled / scale
+
+    def _one_target(self, Z: Floats, half_norms: Floats, targets: Floats) -> Stripe:
+        rows, panels = lanes.padded(Z, True, True), lanes.into_panels(lanes.padded(Z, True, False))
+        halves = np.full(len(rows), -2 * _LOWEST, Z.dtype)  # even a lone row picks no padding
+        halves[: len(Z)] = half_norms
+
+        def stripe(task: slice) -> tuple[float, Floats]:
+            shapes = (_BAND, len(rows)), rows.shape
+            tile, pulled = (lanes.aligned_zeros(shape, Z.dtype) for shape in shapes)
+            given = rows, panels, halves, targets, self.classify, self._bits
+            loss = _softmax_pass(task.start, task.stop, *given, tile, pulled)
+            return loss, pulled[: len(Z), : Z.shape[1]]
+
+        return stripe
+
+    def _several_targets(self, Z: Floats, half_norms: Floats, targets: Floats) -> Stripe:
+        height, columns = min(128, max(16, _ENTRIES_PER_TILE // len(Z))), Z.T.copy()
+
+        def stripe(task: slice) -> tuple[float, Floats]:
+            given = Z, half_norms, targets, self.classify, (pulled := np.zeros_like(Z))
+            tiles = blocks(task.start, task.stop, height)
+            return sum(_several_targets_pass(Z[r] @ columns, r, *given) for r in tiles), pulled
+
+        return stripe
 
 
 def _several_targets_pass(
@@ -109,27 +127,26 @@ def _several_targets_pass(
 
 @kernel
 def _softmax_pass(
-    tile: Floats,
-    first_row: int,
+    start: int,
+    stop: int,
     Z: Floats,
+    panels: Floats,
     half_norms: Floats,
     targets: Floats,
     classify: bool,
     bits: int,
+    tile: Floats,
     pulled: Floats,
 ) -> float:
-    """Return the rows' summed loss, and add the pair weights' Laplacian times Z to `pulled`."""
-    n, width, number = len(Z), Z.shape[1], tile.dtype.type
+    """Return some rows' summed loss, and add the pair weights' Laplacian times Z to `pulled`."""
+    n, number, loss = len(Z), tile.dtype.type, 0.0
     picks, chances, misses = np.empty(n, np.uint32), np.empty(n, Z.dtype), np.empty(n, Z.dtype)
-    own_pull, loss = np.empty(width, Z.dtype), 0.0
-    for i in range(first_row, first_row + len(tile)):
-        line = tile[i - first_row]
+    for i in range(start, stop):
+        if (i - start) % _BAND == 0:
+            _exponents(Z[i : min(i + _BAND, stop), : panels.shape[1]], panels, half_norms, tile)
+        line = tile[(i - start) % _BAND]
         line[i] = _LOWEST
-        nearest = number(_LOWEST)
-        for j in range(n):
-            line[j] -= half_norms[j]
-            nearest = larger(nearest, line[j])
-        count = _at_least(line, number(nearest - bits), picks)
+        nearest, count = _near_the_largest(line, bits, picks)
 
         # A miss is 1 for another class, or the difference of the targets.
         for pick in range(count):
@@ -145,34 +162,51 @@ def _softmax_pass(
         if error == 0:
             continue
 
-        rate, least = (1 if classify else 2 * error) / total, 2.0**-bits / 100
-        own_pull[:] = 0
+        rate, least, kept = (1 if classify else 2 * error) / total, 2.0**-bits / 100, np.uint64(0)
         for pick in range(count):
-            j, weight = picks[pick], number(rate * chances[pick] * (error - misses[pick]))
-            if abs(weight) > least:
-                for k in range(width):
-                    pull = weight * (Z[i, k] - Z[j, k])
-                    own_pull[k] += pull
-                    pulled[j, k] -= pull
-        for k in range(width):
-            pulled[i, k] += own_pull[k]
+            weight = number(rate * chances[pick] * (error - misses[pick]))
+            picks[kept], chances[kept] = picks[pick], weight
+            kept += np.uint64(abs(weight) > least)
+        _pull(Z, i, picks[:kept], chances, pulled)
     return loss
 
 
-@kernel
-def _at_least(line: Floats, limit: Any, places: Integers) -> int:
-    """Write where `line` reaches `limit` into `places`, and count them."""
-    count = 0
-    for start in range(0, len(line), _SCAN):
-        first, stop, highest = (
-            np.uint64(start),
-            np.uint64(min(start + _SCAN, len(line))),
-            line[start],
-        )
-        for j in range(first, stop):
-            highest = larger(highest, line[j])
-        if highest >= limit:
-            for j in range(first, stop):
-                places[np.uint64(count)] = j
-                count += line[j] >= limit
-    return count
+@inlined
+def _exponents(rows: Floats, panels: Floats, half_norms: Floats, tile: Floats) -> None:
+    """Write the rows' inner products with all rows, less those rows' half norms."""
+    depth, width = panels.shape[1:]
+    for j in range(0, len(half_norms), width):
+        for i in range(0, len(rows), lanes.ROWS_AT_ONCE):
+            for line, product in enumerate(lanes.products(rows, i, panels, j * depth, width)):
+                place = (i + line) * tile.shape[1] + j
+                lanes.store(tile, place, product - lanes.load(half_norms, j))
+
+
+@inlined
+def _near_the_largest(line: Floats, reach: int, places: Integers) -> tuple[Any, int]:
+    """The largest value, and how many are within reach of it. Writes where those are."""
+    width, highs = lanes.BYTES // line.itemsize, lanes.load(line, 0)
+    for j in range(width, len(line), width):
+        highs = lanes.if_below(highs, lanes.load(line, j), lanes.load(line, j), highs)
+    largest, count = lanes.largest(highs), 0
+    limit = lanes.zeros(line) + (largest - reach)
+    for j in range(0, len(line), width):
+        hits = lanes.at_most(limit, lanes.load(line, j))
+        while hits:
+            places[np.uint64(count)] = j + trailing_zeros(hits)
+            hits, count = hits & (hits - 1), count + 1
+    return largest, count
+
+
+@inlined
+def _pull(Z: Floats, i: int, others: Integers, weights: Floats, pulled: Floats) -> None:
+    """Add each weight times Z[i] - Z[j] to row i, and take it from the other row j."""
+    for k in range(0, Z.shape[1], lanes.BYTES // Z.itemsize):
+        own = i * Z.shape[1] + k
+        here, total = lanes.load(Z, own), lanes.zeros(Z)
+        for pick, j in enumerate(others):
+            place = np.intp(j) * Z.shape[1] + k
+            pull = weights[np.uint64(pick)] * (here - lanes.load(Z, place))
+            lanes.store(pulled, place, lanes.load(pulled, place) - pull)
+            total += pull
+        lanes.store(pulled, own, lanes.load(pulled, own) + total)
