@@ -14,6 +14,7 @@ from nearfar.fitting.space import Columns, WorkingSpace, canonical_order
 from nearfar.fitting.task import Task
 from nearfar.fitting.units import better_scale
 from nearfar.linalg import row_space
+from nearfar.pairwise.tiles import project
 from nearfar.parameters import generator
 from nearfar.resources import Workers
 from nearfar.supervision import Labels, Supervision
@@ -58,7 +59,7 @@ def make_task(
         X, space.basis = principal_sketch(rows, min(rows.shape), workers)
     else:
         space.basis = row_space(rows) if plan.needs.in_span else None
-        X = space.rotated(rows)
+        X = rows if space.basis is None else project(rows, space.basis.T, workers)
     return Task(
         X=X,
         space=space,

@@ -11,6 +11,7 @@ from nearfar.arrays import Floats, Integers, Matrix
 from nearfar.fitting.plan import Plan
 from nearfar.fitting.space import WorkingSpace
 from nearfar.linalg import principal_outputs, principal_rows
+from nearfar.pairwise.tiles import cross_product
 from nearfar.resources import Workers
 from nearfar.solvers.monitor import Monitor
 from nearfar.supervision import Supervision
@@ -65,7 +66,7 @@ class Task(Generic[Given]):
 
     @cached_property
     def covariance(self) -> Floats:
-        return self.X.T @ self.X / len(self.X)
+        return cross_product(self.X, self.X, self.workers) / len(self.X)
 
     @property
     def mean_variance(self) -> float:

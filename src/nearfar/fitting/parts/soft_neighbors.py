@@ -21,7 +21,9 @@ from nearfar.fitting.parts.prior import INIT, initial_factor
 from nearfar.fitting.parts.scatter import discriminants
 from nearfar.linalg import aligned, group_means
 from nearfar.pairwise.softmax import SoftNeighborLoss
+from nearfar.pairwise.tiles import cross_product, project
 from nearfar.parameters import NON_NEGATIVE, parameter
+from nearfar.resources import Workers
 from nearfar.solvers.descent import descend
 from nearfar.solvers.lbfgs import Iterate, lbfgs
 from nearfar.solvers.monitor import Solution
@@ -66,7 +68,8 @@ def pruned_start(
 ) -> tuple[Floats, Floats, Booleans]:
     """The `telling_axes`, a start, and which of its rows lie among those axes."""
     n_components, classes = task.plan.n_components, np.unique(classes, return_inverse=True)[1]
-    kept = telling_axes(turned := X @ axes.T, classes, max(_FEWEST_AXES, 3 * (n_components or 0)))
+    turned = project(X, axes, task.workers)
+    kept = telling_axes(turned, classes, max(_FEWEST_AXES, 3 * (n_components or 0)))
     if not n_components or n_components >= kept.sum():
         return axes[kept], axes[:n_components], kept[:n_components]
     # A narrow map cannot afford the loud directions in which the classes do not differ.
@@ -106,12 +109,12 @@ class SoftNeighborLearner(IterativeLearner):
         X -= X.mean(axis=0)
         full = X if task.wide is None else task.wide[rows]
         if self.init is None:
-            axes = principal_axes(X) if task.wide is None else np.eye(X.shape[1])
+            axes = principal_axes(X, task.workers) if task.wide is None else np.eye(X.shape[1])
             origin = axes[:n_components]
             if pruned := pruned and task.wide is None:
                 axes, origin, learned = pruned_start(X, axes, given.strata[rows], task)
             origin = sharpened(origin, X[blocks == 0], task.rng)
-            mapped, origin = X @ origin.T, task.lift(origin)
+            mapped, origin = project(X, origin, task.workers), task.lift(origin)
         else:
             origin = initial_factor(self.init, n_components, task)
             mapped = full @ origin.T
@@ -136,5 +139,5 @@ class SoftNeighborLearner(IterativeLearner):
         return Result.of(replace(solution, factor=factor), n_blocks=int(blocks.max()) + 1)
 
 
-def principal_axes(X: Floats) -> Floats:
-    return np.linalg.eigh(X.T @ X).eigenvectors.T[::-1]
+def principal_axes(X: Floats, workers: Workers) -> Floats:
+    return np.linalg.eigh(cross_product(X, X, workers)).eigenvectors.T[::-1]

@@ -46,7 +46,7 @@ def guiding_factor(X: Floats, classes: Integers, task: Task) -> Floats | None:
     X, classes = (X[order] - X.mean(axis=0)) / np.sqrt(task.mean_variance), classes[order]
     rows, known = X[_HELD_OUT:], classes[_HELD_OUT:]
     blocks = Dealer(_BLOCK, 0).deal(known, task.rng)
-    origin = sharpened(principal_axes(rows)[:_WIDEST], rows[blocks == 0], task.rng)
+    origin = sharpened(principal_axes(rows, task.workers)[:_WIDEST], rows[blocks == 0], task.rng)
     if not origin.any():  # nearly all rows are equal
         return None
     loss = SoftNeighborLoss(rows, known, True, task.workers, np.float32, blocks)
