@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from released import pin, pin_predictors, pin_vectors
+from released import pin, pin_pickles, pin_predictors, pin_vectors
 from sklearn.base import clone
 
 import nearfar as nf
@@ -71,10 +71,17 @@ def test_a_model_of_the_command_reads_its_table(tmp_path):
         )
 
 
+@pytest.fixture(params=["file", "pickle"])
+def stored(request, name):
+    if request.param == "file":
+        return nf.load(pin_pickles.DATA / f"{name}.npz")
+    return pickle.loads(zipfile.Path(pin_pickles.PICKLES, name).read_bytes())
+
+
 @pytest.mark.parametrize("name", ["classifier", "regressor", "index"])
-def test_a_saved_predictor_or_index_gives_its_stored_answers(name):
+def test_a_saved_predictor_or_index_gives_its_stored_answers(name, stored):
     expected = json.loads((pin_predictors.DATA / "answers.json").read_text("utf-8"))[name]
-    found = pin_predictors.answers(nf.load(pin_predictors.DATA / f"{name}.npz"))
+    found = pin_predictors.answers(stored)
     assert found.keys() == expected.keys()
     for key, values in expected.items():
         if np.asarray(values).dtype.kind == "f":
@@ -84,6 +91,6 @@ def test_a_saved_predictor_or_index_gives_its_stored_answers(name):
 
 
 @pytest.mark.parametrize("name", pin_vectors.NAMES)
-def test_a_saved_model_of_vectors_gives_its_stored_answers(name):
+def test_a_saved_model_of_vectors_gives_its_stored_answers(name, stored):
     expected = np.load(pin_vectors.DATA / "vector-answers.npz")[name]
-    np.testing.assert_allclose(pin_vectors.answers(name), expected, rtol=1e-6, atol=1e-7)
+    np.testing.assert_allclose(pin_vectors.answers(name, stored), expected, rtol=1e-6, atol=1e-7)

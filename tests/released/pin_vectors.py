@@ -13,8 +13,7 @@ DATA = Path(__file__).parents[1] / "data"
 NAMES = "adapter", "bits", "int8", "router"
 
 
-def answers(name: str) -> np.ndarray:
-    model = nf.load(DATA / f"{name}.npz")
+def answers(name: str, model) -> np.ndarray:
     queries = np.cos(np.arange(300) ** 2).reshape(3, 100)
     if name == "router":
         return np.c_[model.predict_proba(queries / 8), model.typicality(queries / 8)]
@@ -35,4 +34,5 @@ if __name__ == "__main__":
     models = adapter, *quantizers, nf.NeighborClassifier().fit(examples.astype("f2"), classes)
     for name, model in zip(NAMES, models, strict=True):
         model.save(DATA / f"{name}.npz")
-    np.savez(DATA / "vector-answers.npz", **{name: answers(name) for name in NAMES})
+    stored = {name: answers(name, nf.load(DATA / f"{name}.npz")) for name in NAMES}
+    np.savez(DATA / "vector-answers.npz", **stored)
