@@ -17,3 +17,7 @@ class DataWarning(UserWarning):
 
 class ThresholdWarning(UserWarning):
     """A threshold may not hold for new pairs. Cross-validation uses none, and ignores this."""
+
+
+class DegenerateWarning(UserWarning):
+    """A metric is zero, or cannot part some pairs. Where fits are scored, the score shows that."""

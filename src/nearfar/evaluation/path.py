@@ -21,7 +21,7 @@ from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Constraints
 from nearfar.supervision.labels import read_labels
 from nearfar.supervision.reading import one_for_each_row
-from nearfar.warning import DataWarning
+from nearfar.warning import DataWarning, DegenerateWarning
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def rank_path(
         with warnings.catch_warnings():
             if len(subset) < len(rows):
                 warnings.simplefilter("ignore", DataWarning)
-            warnings.filterwarnings("ignore", ".*zero metric")  # the path shows it, as rank 0
+            warnings.simplefilter("ignore", DegenerateWarning)  # a zero metric shows as rank 0
             model.set_params(rank_penalty=penalty)
             return model.fit(rows[subset], labels[subset] if inside is None else inside)
 

@@ -12,7 +12,7 @@ from nearfar.fitting.plan import Plan
 from nearfar.fitting.task import Task
 from nearfar.metric import Metric
 from nearfar.solvers.monitor import Solution, Stop
-from nearfar.warning import warn
+from nearfar.warning import DegenerateWarning, warn
 
 State = Mapping[str, Any]  # a learner's fitted attributes, by name
 
@@ -49,7 +49,8 @@ def run_method(method: Method, task: Task[Any], last: State) -> dict[str, Any]:
     if not outputs.any():
         warn(
             f"{plan.name} learned the zero metric: every distance is 0. "
-            + plan.needs.zero_metric_advice
+            + plan.needs.zero_metric_advice,
+            DegenerateWarning,
         )
         outputs = np.zeros((1, outputs.shape[1]))
     state["metric_"] = Metric(

@@ -21,6 +21,7 @@ from nearfar.arrays import Floats, Integers
 from nearfar.files import replacing
 from nearfar.fitting import Learner
 from nearfar.reproduce.results import Results, Row
+from nearfar.warning import DegenerateWarning
 
 Data = tuple[Floats, Integers]
 
@@ -113,7 +114,7 @@ def _run(
     with warnings.catch_warnings():
         # The rows record convergence and rank instead.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", ".*(identical rows|zero metric)")
+        warnings.simplefilter("ignore", DegenerateWarning)
         rows = function(data, np.random.default_rng([zlib.crc32(name.encode()), run]))
     return (name, run), [{"set": name, "run": run, **row} for row in rows]
 

@@ -7,7 +7,7 @@ from nearfar.supervision.constraints import Chunks, Pairs, Quadruplets, Triplets
 from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision, converts
 from nearfar.supervision.labels import Labels
 from nearfar.supervision.links import connected_rows
-from nearfar.warning import warn
+from nearfar.warning import DegenerateWarning, warn
 
 _PARTNERS = 5
 
@@ -147,5 +147,6 @@ def warn_of_contradictions(X: Floats, constraints: Supervision) -> None:
     if len(left):
         warn(
             f"{len(left)} dissimilar pair(s) join identical rows, which no metric can separate; "
-            f"the first is rows {left[0]} and {right[0]}."
+            f"the first is rows {left[0]} and {right[0]}.",
+            DegenerateWarning,
         )

@@ -24,7 +24,7 @@ from nearfar.scoring.folds import Fold
 from nearfar.scoring.judge import Judge
 from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Chunks, Supervision, TooLittleSupervision
-from nearfar.warning import ThresholdWarning
+from nearfar.warning import DegenerateWarning, ThresholdWarning
 
 _SEARCH_TOL = 0.01
 # What a fold, or the machine, may make impossible. Any other error is a bug, and is raised.
@@ -92,7 +92,7 @@ class Contest:
             # A poor or unfinished fit shows in its score.
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.simplefilter("ignore", ThresholdWarning)
-            warnings.filterwarnings("ignore", ".*(identical rows|zero metric)")
+            warnings.simplefilter("ignore", DegenerateWarning)
             learner.fit(Input(self.X[rows], self.sources), given)
         self.n_blocks = max(self.n_blocks, getattr(learner, "_n_blocks", 1))
         return replace(learner.metric_, normalize=candidate.normalize)
