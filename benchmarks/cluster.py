@@ -79,27 +79,26 @@ def table(n_rows: int, seed: int) -> pd.DataFrame:
 
 
 def parquet(_: Path) -> None:
-    """A prediction solves a system for each row, so it is given a tenth of them."""
     cases = table(N_CASES, 0)
     model = nf.NeighborRegressor().fit(cases, np.sin(cases.a) + cases.b * (cases.kind == "red"))
     index = nf.Index(model, cases)
     jobs = {
-        "transform": (model.metric_.transform, N_ROWS),
-        "Index.search, k = 10": (lambda rows: index.search(rows)[1], N_ROWS),
-        "predict": (lambda rows: model.predict(rows).to_frame(), N_ROWS // 10),
+        "transform": model.metric_.transform,
+        "Index.search, k = 10": lambda rows: index.search(rows)[1],
+        "predict": lambda rows: model.predict(rows).to_frame(),
     }
     print_header("Parquet to Parquet", "Rows", "Seconds", "A worker's peak MB")
     with two_workers() as (client, folder):
         files = [folder / f"{number}.parquet" for number in range(N_ROWS // ROWS_PER_FILE)]
         for seed, path in enumerate(files, start=1):
             table(ROWS_PER_FILE, seed).to_parquet(path)
-        for name, (job, n_rows) in jobs.items():
+        for name, job in jobs.items():
             client.restart()
-            answers = job(dd.read_parquet(files[: n_rows // ROWS_PER_FILE]))
+            answers = job(dd.read_parquet(files))
             time = seconds(answers.to_parquet, folder / "out", overwrite=True)
             peak = max(client.run(peak_megabytes).values())
-            assert len(dd.read_parquet(folder / "out")) == n_rows
-            print_row(name, f"{n_rows:,}", f"{time:.0f}", f"{peak:,.0f}")
+            assert len(dd.read_parquet(folder / "out")) == N_ROWS
+            print_row(name, f"{N_ROWS:,}", f"{time:.0f}", f"{peak:,.0f}")
 
 
 if __name__ == "__main__":
