@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import nearfar as nf
+from nearfar.cli import main
 
 
 def texts(n_examples, classes=range(8), seed=0):
@@ -94,3 +95,14 @@ def test_a_column_of_vectors_is_routed_too():
     model = nf.NeighborClassifier(n_jobs=1).fit(pd.DataFrame({"text": list(X)}), y)
     assert model.score(pd.DataFrame({"text": list(NEW)}), TRUTH) > 0.95
     assert np.mean(model.typicality(pd.DataFrame({"text": list(FOREIGN)})) < 0.05) > 0.9
+
+
+def test_embeddings_beside_an_id_route_alike_from_a_frame_and_a_file(model, tmp_path):
+    X, y = texts(6)
+    frame, new = (pd.DataFrame(rows).add_prefix("e") for rows in (X, NEW))
+    frame["text_id"] = [f"text {number}" for number in range(len(X))]
+    frame.assign(label=y).to_csv(data := tmp_path / "texts.csv", index=False)
+    saved = tmp_path / "model.npz"
+    assert main(["fit", str(data), "--label", "label", "--predictor", "-o", str(saved)]) == 0
+    for each in nf.NeighborClassifier().fit(frame, y), nf.load(saved):
+        np.testing.assert_allclose(each.predict_proba(new), model.predict_proba(NEW), atol=0.02)

@@ -17,6 +17,7 @@ from nearfar.cli.terminal import progress, say, say_table
 from nearfar.cli.training import Training
 from nearfar.fitting import Learner
 from nearfar.parameters import check
+from nearfar.predictors.choosing import curves_unless_embedding
 from nearfar.predictors.classifier import NeighborClassifier
 from nearfar.predictors.regressor import NeighborRegressor
 from nearfar.report.examples import examples
@@ -56,10 +57,14 @@ def fit(
     check_outputs([output, report], sources.files)
     if (learner and name_of(learner) == "MLKR") or scoring == "knn_r2":
         sources = replace(sources, continuous=True)
+    automatic = learner is None and not sources.reading.curves
     if learner is None or name_of(learner) == "TableMetric":
         sources = sources.with_curves()
     training = sources.read(take_unlabeled([learner] if learner else []))
-    result = run(replace(training, file=settle_label(training.file)), learner, output, report)
+    file = settle_label(training.file)
+    if automatic:
+        file = replace(file, table=curves_unless_embedding(file.table))
+    result = run(replace(training, file=file), learner, output, report)
     if output:
         say(f"To use it: nearfar predict {shlex.quote(str(output))} NEW --explain")
     else:

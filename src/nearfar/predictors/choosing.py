@@ -93,9 +93,17 @@ def read_data(X: Rows, metric: Any, encoder: Encoder | None) -> Any:
     else:
         table = needs_encoding(X) or not _is_embedding(X)
     encoder = encoder or (Encoder() if table else None)
-    if encoder and table:
-        encoder = clone(encoder).set_params(curves=True)  # which spares a warning of wild cells
-    return read_whole(X, encoder)
+    if not encoder or not table or encoder.curves:
+        return read_whole(X, encoder)
+    # Curves spare a warning of wild cells.
+    curved: Any = read_whole(X, clone(encoder).set_params(curves=True))
+    return curved if isinstance(metric, Learner) else curves_unless_embedding(curved)
+
+
+def curves_unless_embedding(table: Table) -> Table:
+    """For a table whose curves the user did not ask for."""
+    plain = table.with_curves(False)
+    return plain if _holds_embedding(plain) else table
 
 
 def _holds_embedding(table: Table) -> bool:
