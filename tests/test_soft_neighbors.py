@@ -1,5 +1,8 @@
 """NCA and MLKR against dense arithmetic and finite differences."""
 
+import os
+import subprocess
+import sys
 from functools import partial
 from unittest import mock
 
@@ -49,6 +52,21 @@ def test_a_factor_of_many_rows_has_the_right_gradient(dtype, error, rng):
     gradient = SoftNeighborLoss(X, targets, True, SERIAL, dtype)(factor)[1]
     expected = numeric_gradient(partial(dense_loss, X, targets, True), factor)
     np.testing.assert_allclose(gradient, expected, atol=error)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("size", [1e8, 1e16, 1e30])
+def test_a_huge_factor_has_the_nearest_neighbours_error(dtype, size, rng):
+    X, targets, factor = rng.normal(size=(37, 3)), rng.integers(2, size=37), size * np.eye(3)
+    value = SoftNeighborLoss(X, targets, True, SERIAL, dtype)(factor)[0]
+    assert value == pytest.approx(dense_loss(X, targets, True, factor))
+
+
+def test_the_lanes_are_as_wide_as_the_cached_kernels():
+    command = [sys.executable, "-c", "from nearfar import lanes; print(lanes.BYTES)"]
+    for features, width in ("+avx2", 64), ("+avx2,+avx512f", 128):
+        environment = os.environ | {"NUMBA_CPU_FEATURES": features}
+        assert int(subprocess.check_output(command, env=environment)) == width
 
 
 def test_penalty_gradient(rng):

@@ -11,15 +11,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_model
 
 from nearfar.arrays import row_batches
 from nearfar.compiled import OPTIONS, half_power, half_power_series, inlined, series
 
-BYTES = 128 if binding.get_host_cpu_features().get("avx512f") else 64  # two registers' worth
+# numba's cache goes by the features that it compiles for, which need not be this processor's.
+_FEATURES = getattr(config, "CPU_FEATURES", None)
+_FEATURES = codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES
+BYTES = 128 if "+avx512f" in _FEATURES else 64  # two registers' worth
 ROWS_AT_ONCE = 6  # twelve sums, which fit the sixteen registers of older processors too
 _INLINED = {"forceinline": True, **OPTIONS}
 _FLAGS = "contract", "nnan", "ninf", "nsz"

@@ -21,6 +21,7 @@ from nearfar.resources import Workers
 _ENTRIES_PER_TILE, _BAND = 2**20, 4 * lanes.ROWS_AT_ONCE
 _FEWEST_TASKS, _FEWEST_IN_A_TASK, _MOST_IN_A_TASK = 4, 384, 1024
 _LOWEST = np.float32(-1e30)
+_FARTHEST = 1e11  # by here rounding makes each pick certain, and no exponent is yet near _LOWEST
 # A row is left out if its chance is this many halvings below the nearest row's.
 _NEGLIGIBLE_BITS: dict[type, int] = {np.float32: 18, np.float64: 50}
 
@@ -66,8 +67,11 @@ class SoftNeighborLoss:
     def _sums(self, mapped: Floats, targets: Floats) -> tuple[float, Floats]:
         if self.workers.device:
             return softmax_sums(self.workers.device, mapped, targets, self.classify)
+        if not np.isfinite(farthest := float(max(mapped.max(), -mapped.min()))):
+            return np.nan, np.zeros(mapped.shape)
         # Scaled so that an inner product less a half norm is the exponent, in bits.
         n, scale = len(mapped), float(np.sqrt(2 * np.log2(np.e)))
+        scale /= max(farthest / _FARTHEST, 1)
         Z = scale * mapped
         half_norms = np.einsum("ij,ij->i", Z, Z) / 2
         prepare = self._one_target if targets.ndim == 1 else self._several_targets
