@@ -54,6 +54,25 @@ def test_weights_solve_the_kriging_system(k, smoothness, noise, seed):
     np.testing.assert_allclose(weighed.weights[0, 0], np.r_[expected, 0], atol=1e-4)
 
 
+@pytest.mark.parametrize("far", [1e8, 1e12, 1e90])
+def test_weights_hold_beside_a_far_cluster(far, rng):
+    def weights(shift):
+        moved = cases + shift * (np.arange(60) >= 54)[:, None] * np.eye(5)[0]
+        found = cdist(query, moved), np.arange(60)[None]
+        return weigh(moved, found, [Kernel(0.5, 0.5, 0.05)]).weights
+
+    cases, query = rng.normal(size=(60, 5)), rng.normal(size=(1, 5))
+    cases[54:, 0] = 0
+    np.testing.assert_allclose(weights(far), weights(500), atol=1e-8)
+
+
+def test_a_few_wild_rows_do_not_blur_a_given_metric(rng):
+    rows, new = rng.normal(size=(2, 100, 5))
+    rows[:10, 0] = 1e6
+    model = nf.NeighborRegressor(metric=nf.Metric(np.eye(5))).fit(rows, rows[:, 1])
+    assert model.score(new, new[:, 1]) > 0.95
+
+
 @given(st.floats(0.05, 10), st.floats(1e-3, 1), st.integers(0, 99))
 def test_calibration_keeps_the_order(power, softness, seed):
     shares = np.sort(np.random.default_rng(seed).normal(0.2, 0.4, size=(9, 5)))

@@ -16,6 +16,9 @@ from nearfar.neighbors.search import NO_NEIGHBOR
 
 N_CASES = 128
 _LOG2_E = float(np.log2(np.e))
+_FAR = (
+    1e3  # in the kernel's units; past it, inner products lose close cases' distances
+)
 _WIDTH, _BAND = lanes.BYTES // 8, lanes.ROWS_AT_ONCE
 
 
@@ -83,6 +86,7 @@ def _solve(
     weights = np.zeros((len(kernels), n_queries, most))
     spreads = np.zeros((len(kernels), n_queries))
     used, norms, solution = np.empty(most, np.intp), np.zeros(points.shape[1]), np.empty(most)
+    sharpest = kernels[:, 0].max()
     for query in range(n_queries):
         k, centre = 0, cases[rows[query, 0]]  # centred, so that the products keep their digits
         for place in range(most):
@@ -98,6 +102,8 @@ def _solve(
         _measure(points, norms, k, between)
         for j in range(k):
             between[j, k] = distances[query, used[j]]
+            if norms[j] * sharpest**2 > _FAR**2:
+                _measure_exactly(points, j, k, between)
 
         for which in range(len(kernels)):
             scale, smoothness, noise = kernels[which, 0], kernels[which, 1], kernels[which, 2]
@@ -144,6 +150,15 @@ def _measure(points: Floats, norms: Floats, k: int, between: Floats) -> None:
                 square = lanes.load(norms, i) + norms[min(first + line, k - 1)] - 2 * product
                 distance = lanes.root(lanes.if_below(square, 0, 0, square))
                 lanes.store(between, (first + line) * stride + i, distance)
+
+
+@inlined
+def _measure_exactly(points: Floats, j: int, k: int, between: Floats) -> None:
+    for i in range(j + 1, k):
+        square = 0.0
+        for column in range(len(points)):
+            square += (points[column, i] - points[column, j]) ** 2
+        between[j, i] = np.sqrt(square)
 
 
 @inlined

@@ -19,6 +19,7 @@ from nearfar.scoring.validation import mean_and_error
 _MOST_TUNED, _MOST_ROUNDS, _MOST_TYPICAL = 600, 4, 3000
 _MOVES = (0, 0), (0, 1), (0, -1), (1, 0), (-1, 0)
 _SCALE_STEP, _NOISE_STEP = 2.0, 4.0
+_WILD = 20  # times as far from the middle as most rows
 _LEAST_GAIN = 0.002  # of the squared error, for a move
 
 
@@ -207,7 +208,11 @@ class Tuner:
 
 def usual_kernel(Z: Floats, routing: bool) -> Kernel:
     """For a metric that comes without one: two rows at random are about 1 apart."""
-    spread = np.sqrt(2 * Z[:: -(-len(Z) // 2000)].var(axis=0).sum())
+    rows = Z[:: -(-len(Z) // 2000)]
+    reach = np.linalg.norm(rows - np.median(rows, axis=0), axis=1)
+    if reach.any():  # a few wild rows must not set the scale
+        rows = rows[reach <= _WILD * np.quantile(reach[reach > 0], 0.75, method="higher")]
+    spread = np.sqrt(2 * rows.var(axis=0).sum())
     if routing:  # chosen examples are seldom mislabelled, and say little of rows far away
         return Kernel(3.5 / float(spread or 1), 1.0, 0.05)
     return Kernel(1 / float(spread or 1), 0.5, 0.1)
