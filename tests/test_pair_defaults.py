@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.sparse import csr_array, random_array
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn.metrics import f1_score
 from support import base_data, numeric_gradient, random_pairs, random_triplets
@@ -143,7 +143,7 @@ def test_n_components_as_a_share_keeps_just_enough(learner):
 
 
 def test_sparse_search_matches_dense_distances(rng):
-    rows = random_array((300, 2000), density=0.01, rng=rng).tocsr()
+    rows = csr_array(rng.random((300, 2000)) * (rng.random((300, 2000)) < 0.01))
     found = SparseSearch(rows).summarise(rows[:150], 4, lambda near: near.first(4)[0], SERIAL)
     expected = np.sort(cdist(rows[:150].toarray(), rows.toarray()))[:, :4]
     np.testing.assert_allclose(np.vstack(found), expected, atol=1e-9)
