@@ -168,9 +168,22 @@ def test_the_guide_finds_the_duplicates(run, capsys):
     true = {(a, b) for a, b in combinations(range(len(person)), 2) if person[a] == person[b]}
     assert 2 * len(found & true) / (len(found) + len(true)) > 0.9
 
-    write("p.csv", a=names["a"] + 1, b=names["b"] + 1, same=names["same"])
-    run("fit records.csv --ignore name --pairs p.csv --method mmc --set diagonal=true -o m.npz")
+    fit = "fit records.csv --ignore name --pairs judged.csv"
+    run(f"{fit} --method mmc --set diagonal=true -o m.npz")
     assert run("neighbors m.npz records.csv --within")["pairs"] == pytest.approx(len(found), abs=2)
+
+
+def test_a_fit_says_which_pairs_its_threshold_takes_in(run, capsys):
+    x = np.c_[10 * np.arange(30), 10 * np.arange(30) + np.repeat([0.1, 5], 15)]
+    write("d.csv", x=x.ravel(), name=[f"n{row}" for row in range(60)])
+    same = np.isin(np.arange(30), [*range(13), 29])  # two close pairs differ; a far one is alike
+    write("p.csv", a=np.arange(1, 60, 2), b=np.arange(2, 61, 2), same=same)
+    fit = "fit d.csv --ignore name --pairs p.csv --method mmc --set diagonal=true -o m.npz"
+    assert main(fit.split()) == 0
+    said = " ".join(capsys.readouterr().out.split())
+    assert "takes in 13 of your 14 similar pairs, and 2 of the others" in said
+    assert main(["neighbors", "m.npz", "d.csv", "--within", "--id", "name"]) == 0
+    assert "its row distance 1 1 n0 n1 2 " in " ".join(capsys.readouterr().out.split())
 
 
 def test_a_huge_group_is_not_passed_off_as_duplicates(run, capsys):

@@ -58,6 +58,10 @@ def test_classes_are_those_of_the_saved_model(run, frame, monkeypatch):
     assert_allclose(out.typicality, model.typicality(frame))
     assert_array_equal(out.case2_row, model.explain(frame).rows[:, 1] + 1)
     assert_array_equal(out.case2_target, frame.kind[out.case2_row - 1])
+    why, answer = model.explain(frame)[0], out.prediction[0]
+    share = why.weights[frame.kind[why.rows] == answer].sum()
+    said = run("predict", "m.npz", "data.csv", "--explain")
+    assert f"Over all its cases, {answer} has {share:.0%} of the weight." in said
 
 
 def test_prices_are_a_quantity_with_an_interval(run, frame):

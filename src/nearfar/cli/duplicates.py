@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, blocks
+from nearfar.arrays import Floats, Integers, blocks
 from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.reference import Reference, filled, read_searched
@@ -87,7 +87,8 @@ def run(
         if target:
             written = write_table(target, (beside(*both) for both in parts()))
             return result | {"output": describe_written(written, target)}
-        _preview(*next(parts()), len(order))
+        numbers = None if reference.ids is None else pairs.rows[order[:_SHOWN]] + 1
+        _preview(*next(parts()), numbers, len(order))
         return result | {"results": (each for both in parts() for each in _records(*both))}
 
 
@@ -138,15 +139,16 @@ def _records(carried: Piece, added: Piece) -> Iterator[dict[str, Any]]:
         yield dict(zip(added, values, strict=True)) | {"columns": columns}
 
 
-def _preview(carried: Piece, added: Piece, n_pairs: int) -> None:
+def _preview(carried: Piece, added: Piece, neighbor_rows: Integers | None, n_pairs: int) -> None:
     if not n_pairs:
         return
     columns = [(name, added[name]) for name in ("group", "row")]
     columns += [*list(carried.items())[:2], ("neighbor", added["neighbor"])]
+    columns += [] if neighbor_rows is None else [("its row", neighbor_rows)]
     lines = [[*(name for name, _ in columns), "distance"]]
     for place, distance in enumerate(added["distance"][:_SHOWN]):
         lines.append([*(str(cells[place]) for _, cells in columns), f"{distance:.3g}"])
     say()
     say_table(lines, [*(cells.dtype != object for _, cells in columns), True])
     if n_pairs > _SHOWN:
-        say("These are the first; -o FILE.csv or --json gives every pair.")
+        say(f"These are the first {_SHOWN}; -o FILE.csv or --json gives every pair.")

@@ -104,6 +104,8 @@ def run(
     metric = file.named(fitted.metric_)
     if choice := getattr(fitted, "choice_", None):
         say(f"On all rows, {name} chose: {choice}.")
+    if isinstance(training.constraints, Pairs) and metric.squared_threshold is not None:
+        _describe_threshold(fitted, file.rows, training.constraints)
     # A saved model cannot say this when its threshold is used.
     doubt = getattr(fitted, "_threshold_doubt", None) if training.kind == "pairs" else None
     if doubt:
@@ -164,3 +166,15 @@ def _describe(assessment: Assessment | None, method: str) -> None:
             "score on new rows may be lower.",
             "yellow",
         )
+
+
+def _describe_threshold(fitted: Learner, rows: Any, pairs: Pairs) -> None:
+    A, B = (fitted.transform(rows[ends]) for ends in pairs.indices.T)
+    limit = fitted.metric_.squared_threshold or 0.0
+    under = np.sum((A - B) ** 2, axis=1) < limit
+    right, wrong = np.sum(under & pairs.similar), np.sum(under & ~pairs.similar)
+    say(
+        f"Its threshold of {limit**0.5:.4g} takes in {right:,} of your "
+        f"{count(int(pairs.similar.sum()), 'similar pair')}, and {wrong:,} of the others. It "
+        "learned from these, so it may do worse on new pairs."
+    )

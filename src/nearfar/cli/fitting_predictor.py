@@ -132,14 +132,15 @@ def _describe(found: PredictorAssessment) -> None:
     def right(accuracy: float | None) -> list[str]:
         return [] if accuracy is None else [f"{accuracy:.1%}"]
 
-    lines = [["", "error", *["right"] * bool(found.names), "predictor minus it", "95% interval"]]
+    lines = [["", "error", *["right"] * bool(found.names), "difference", "95% interval"]]
     for rival in found.rivals.values():
         gap = found.as_error(rival.difference, "+"), found.as_interval(rival)
         lines.append(
             [f"  {rival.title}", found.as_error(rival.error), *right(rival.accuracy), *gap]
         )
     lines.append(["  This predictor", found.as_error(found.error), *right(found.accuracy), "", ""])
-    say(f"Held-out {found.error_name} (lower is better):", "bold")
+    meaning = "the error of the probabilities; " * bool(found.names)
+    say(f"Held-out {found.error_name} ({meaning}lower is better):", "bold")
     say_table(lines, [False, *[True] * (len(lines[0]) - 1)])
     say(f"{found.headline}.", "bold")
     if 0.9 in found.intervals:

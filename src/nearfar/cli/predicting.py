@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import blocks
+from nearfar.arrays import Floats, blocks
 from nearfar.cli.cases import differences, say_cases
 from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
@@ -31,6 +31,7 @@ class _Predicted(NamedTuple):
     carried: Piece
     added: Piece
     cases: list[list[Case]]  # for each row, with --explain
+    means: Floats  # of the cases' targets, or the classes' shares of the weight
 
 
 def run(
@@ -115,7 +116,7 @@ def _checked_coverage(model: Predictor, coverage: float | None) -> float | None:
 
 def _predict(
     model: Any, queries: KeptRows, explain: bool, coverage: float | None
-) -> tuple[Piece, list[list[Case]]]:
+) -> tuple[Piece, list[list[Case]], Floats]:
     answers = model._answer(queries, _CASES * explain)
     if coverage is None:
         chances, names = model._tuning.calibration(answers.means), model.classes_.tolist()
@@ -126,10 +127,11 @@ def _predict(
         added = {"prediction": answers.means, "lower": lower, "upper": upper}
     added["typicality"] = model._tuning.typicality(answers.isolations)
     if not explain:
-        return added, []
+        return added, [], answers.means
     why = model._explanation(queries, answers)
     found = (why[query].cases(_CASES) for query in range(len(why)))
-    return added, [[case._replace(row=case.row + 1) for case in cases] for cases in found]
+    numbered = [[case._replace(row=case.row + 1) for case in cases] for cases in found]
+    return added, numbered, answers.means
 
 
 def _cells(values: list[Any]) -> Any:
@@ -182,3 +184,6 @@ def _preview(model: Predictor, part: _Predicted, coverage: float | None) -> None
         weight = sum(case.weight for case in cases)
         say(f"Row {row}: its heaviest cases, with {weight:z.0%} of the weight. The rest count too.")
         say_cases(cases, (encoding and encoding.label) or "target")
+        if not coverage:
+            answer, share = part.added["prediction"][row - 1], part.means[row - 1].max()
+            say(f"  Over all its cases, {show_value(answer)} has {share:.0%} of the weight.")

@@ -209,7 +209,7 @@ def _describe(table: Table, encoding: Encoding) -> dict[str, str]:
             parts = [count(len(values.names), "category", "categories")]
             if n_rare := len(values.names) - len(column.categories):
                 parts.append(f"the rarest {n_rare:,} {'pooled' if column.pooled else 'left out'}")
-            parts += [f"{count(gaps, 'missing cell')} in none"] * (gaps > 0)
+            parts += [f"{count(gaps, 'missing cell')} in no category"] * (gaps > 0)
         else:
             parts[0] += ", as a curve" * bool(column.curve)
             if gaps:

@@ -16,9 +16,7 @@ from nearfar.neighbors.search import NO_NEIGHBOR
 
 N_CASES = 128
 _LOG2_E = float(np.log2(np.e))
-_FAR = (
-    1e3  # in the kernel's units; past it, inner products lose close cases' distances
-)
+_FAR = 1e3  # in the kernel's units; past it, inner products lose close cases' distances
 _WIDTH, _BAND = lanes.BYTES // 8, lanes.ROWS_AT_ONCE
 
 
