@@ -57,9 +57,9 @@ def rows(_: Path) -> None:
         times, peaks = np.transpose([in_a_process("fit_generated", method, n) for n in ROWS])
         cells = [f"{time:.1f} s, {peak:.0f} MB" for time, peak in zip(times, peaks, strict=True)]
         print_row(method, *cells, f"{times[2] / times[1]:.1f}x")
-        by_time.loglog(ROWS, times, marker="o", label=method)
+        by_time.semilogx(ROWS, times, marker="o", label=method)
         by_memory.semilogx(ROWS, peaks, marker="o")
-    by_time.set(xlabel="Rows of 32 columns", ylabel="Seconds to fit")
+    by_time.set(xlabel="Rows of 32 columns", ylabel="Seconds to fit", ylim=0)
     by_memory.set(xlabel="Rows of 32 columns", ylabel="Peak of the process, MB", ylim=0)
     figure.legend(loc="outside right upper", frameon=False)
     figure.savefig(Path(__file__).parents[1] / "docs" / "images" / "scale.png", dpi=100)
