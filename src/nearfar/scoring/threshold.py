@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearfar.arrays import Booleans, Floats
+from nearfar.neighbors.kernels import TIE
 from nearfar.parameters import POSITIVE, SHARE, check, one_of
 
 
@@ -20,18 +21,20 @@ def choose_threshold(
     if similar.all() or not similar.any():
         raise ValueError("Calibration needs both similar and dissimilar pairs.")
 
-    levels, places = np.unique(squared_distances, return_inverse=True)
-    # Cut k accepts the k smallest levels.
-    matches, false_matches = (
-        np.append(0, np.cumsum(np.bincount(places, kind))) for kind in (similar, ~similar)
-    )
+    order = np.argsort(squared_distances)
+    rising, similar = squared_distances[order], similar[order]
+    # A cut between two distances that only rounding parts would not hold on other pairs.
+    gaps = np.flatnonzero(np.diff(rising) > 2 * TIE * np.abs(rising[:-1]))
+    n_accepted = np.concatenate([[0], gaps + 1, [len(rising)]])
+    matches = np.append(0, np.cumsum(similar))[n_accepted]
+    false_matches = n_accepted - matches
     if strategy == "accuracy":
         scores = matches - false_matches
     elif strategy == "f_beta":
         scores = matches / (beta**2 * matches[-1] + matches + false_matches)
     else:
         scores = np.where(false_matches / false_matches[-1] <= max_false_match_rate, matches, -1)
-    above = np.nextafter(levels, np.inf)
-    middles = np.maximum((levels[:-1] + levels[1:]) / 2, above[:-1])
-    cuts = np.concatenate([[levels[0] / 2], middles, [above[-1] * (1 + 1e-9)]])
-    return float(cuts[np.argmax(scores)])
+    above = np.nextafter(rising, np.inf)
+    middles = np.maximum((rising[gaps] + rising[gaps + 1]) / 2, above[gaps])
+    none, every = rising[0] - abs(rising[0]) / 2, above[-1] + 2 * TIE * abs(above[-1])
+    return float(np.concatenate([[none], middles, [every]])[np.argmax(scores)])

@@ -92,9 +92,8 @@ class PairClassifier(TupleClassifier):
         else:
             allowed = min(1 - number + 1e-12, 1)  # 1 - 0.9 rounds to less than 0.1
             if strategy == "max_tnr":  # max_tpr, with near and far exchanged
-                top = 2 * distances.max()
-                cut = choose_threshold(top - distances, ~similar, "false_match_rate", 1, allowed)
-                return self.set_threshold(top - cut)
+                cut = choose_threshold(-distances, ~similar, "false_match_rate", 1, allowed)
+                return self.set_threshold(-cut)
             cut = choose_threshold(distances, similar, "false_match_rate", 1, allowed)
         return self.set_threshold(np.nextafter(cut, -np.inf))  # a pair at the cut is dissimilar
 
