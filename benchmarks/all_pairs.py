@@ -12,11 +12,11 @@ from joblib import cpu_count
 from sklearn.exceptions import ConvergenceWarning
 
 import nearfar as nf
-from nearfar.arrays import blocks
+from nearfar.base.arrays import blocks
+from nearfar.base.resources import start_workers
 from nearfar.pairwise.losses import LogLoss, SmoothedHinge
 from nearfar.pairwise.risk import AllPairsRisk
 from nearfar.pairwise.tiles import tile_in, tile_shape
-from nearfar.resources import start_workers
 
 REPEATS = 5
 

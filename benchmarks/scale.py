@@ -77,8 +77,8 @@ def sampled(folder: Path) -> None:
 
 
 def streams(folder: Path) -> None:
+    from nearfar.base.resources import start_workers
     from nearfar.pairwise.risk import AllPairsRisk
-    from nearfar.resources import start_workers
 
     X, y = load(folder, "letter")
     print_header("Method", "Chunks of 1,000 rows", "Risk over the batch fit's", "Seconds a chunk")

@@ -5,7 +5,7 @@ import numpy as np
 from common import mixed_frame, print_header, print_row, seconds
 
 import nearfar as nf
-from nearfar.resources import start_workers
+from nearfar.base.resources import start_workers
 
 
 def normal(n_rows: int, width: int) -> tuple:

@@ -9,11 +9,11 @@ import pytest
 from scipy.spatial.distance import pdist
 
 import nearfar as nf
-from nearfar.encoding.surprises import Surprises
+from nearfar.encoding.unusual import UnusualCells
 from nearfar.fitting import Learner
 from nearfar.supervision import Constraints
 from nearfar.tables.batches import read_batches
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 
 _CLASSES = [*(getattr(nf, name) for name in nf.__all__), documented.ColumnWeights]
 LEARNERS = {
@@ -96,8 +96,8 @@ def encoded(file):
     return file.table.under(file.table.learn())[:]
 
 
-def streamed(path, metric, options=None, surprises=None):
-    return read_batches(path, metric, options or ReadOptions(None), surprises or Surprises())
+def streamed(path, metric, options=None, unusual=None):
+    return read_batches(path, metric, options or FileOptions(None), unusual or UnusualCells())
 
 
 SIZES = ["small", "medium", "large"]

@@ -10,11 +10,11 @@ from support import embeddings, numeric_gradient
 
 import nearfar as nf
 from nearfar.adapter.linear import PickingLoss
+from nearfar.base.linalg import unit_rows
+from nearfar.base.resources import SERIAL
 from nearfar.evaluation import QueryKFold, compare_search, search_scores
 from nearfar.export.adapter_graph import adapter_model
-from nearfar.linalg import unit_rows
 from nearfar.neighbors.products import largest_products
-from nearfar.resources import SERIAL
 from nearfar.scoring.retrieval import unseen_ndcg
 
 

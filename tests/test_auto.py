@@ -92,7 +92,7 @@ def test_too_few_rows_to_judge_give_plain_distance():
 
 
 def test_far_more_columns_than_rows_need_no_square_array(rng, monkeypatch):
-    monkeypatch.setattr("nearfar.resources._container_limit", lambda: 5e8)
+    monkeypatch.setattr("nearfar.base.resources._container_limit", lambda: 5e8)
     y = np.arange(40) % 2
     X = rng.normal(size=(40, 20_000)) + y[:, None] * (np.arange(20_000) < 1000)
     Z = nf.AutoMetric(n_components=2, scale="global").fit(X[:30], y[:30]).transform(X)

@@ -12,14 +12,14 @@ from scipy.sparse import csr_array
 from support import assert_same_distances, base_data, numeric_gradient
 
 import nearfar as nf
+from nearfar.base.resources import SERIAL, start_workers
 from nearfar.fitting.cluster import cluster_task
 from nearfar.learners.llml.problem import PairRiskProblem
 from nearfar.pairwise.contrastive import ContrastiveLoss
 from nearfar.pairwise.losses import LogLoss, SmoothedHinge
 from nearfar.pairwise.risk import AllPairsRisk
 from nearfar.pairwise.softmax import SoftNeighborLoss
-from nearfar.resources import SERIAL, start_workers
-from nearfar.supervision.blocks import Dealer
+from nearfar.supervision.blocks import BlockSizes
 
 RNG = np.random.default_rng(0)
 X, LABELS, BLOCKS = RNG.normal(size=(45, 3)), RNG.integers(4, size=45), RNG.integers(2, size=45)
@@ -88,7 +88,7 @@ def check_shards():
         parts = [(s.X, s.supervision.codes, np.zeros(len(s.X))) for s in shards]
         return np.mean([pair_risk(*part, LogLoss(), 1.5, factor, 0.5) for part in parts])
 
-    shared = task.share(partial(PairRiskProblem.of, LogLoss(), 3.0, True, Dealer()))
+    shared = task.share(partial(PairRiskProblem.of, LogLoss(), 3.0, True, BlockSizes()))
     value, by_matrix, _ = shared.mean(PairRiskProblem.evaluate)(FACTOR, 1.5, True)
     assert_matches((value, 2 * FACTOR @ by_matrix), naive, FACTOR)
 
@@ -106,7 +106,7 @@ def test_every_back_end_matches_the_naive_reference(back_end):
 @pytest.mark.parametrize("method", [nf.LLML, nf.SHLML, nf.NCA, nf.Contrastive])
 def test_a_fit_on_a_torch_device_gives_the_same_numpy_metric(method):
     rows, labels = base_data(200)
-    with mock.patch("nearfar.device.Device.fetch", autospec=True) as fetch:
+    with mock.patch("nearfar.base.device.Device.fetch", autospec=True) as fetch:
         fetch.side_effect = lambda _, tensor: tensor.numpy()
         on_device = method(device="cpu").fit(rows, labels)
     assert fetch.call_count > 3

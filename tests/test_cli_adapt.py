@@ -12,7 +12,7 @@ import nearfar as nf
 from nearfar.cli import main
 from nearfar.evaluation import SearchComparison
 from nearfar.report.search_assessment import SearchAssessment
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.search_files import read_search
 
 N = 50
@@ -40,7 +40,7 @@ def write(line, header="", name="j.csv", n=N):
 
 def read(queries="q.npy", documents="d.npy", judged="j.csv", ids=(None, None), first=1, **options):
     paths = map(Path, (queries, documents, judged))
-    return read_search(*paths, ReadOptions(label=None, **options), ids, first).arrays
+    return read_search(*paths, FileOptions(label=None, **options), ids, first).arrays
 
 
 def assert_same(arrays):

@@ -16,10 +16,10 @@ from scipy.stats import spearmanr
 from sklearn.datasets import dump_svmlight_file
 
 import nearfar as nf
+from nearfar.base.resources import SERIAL
 from nearfar.cli import main
 from nearfar.neighbors.close_pairs import TooManyPairs, close_pairs
 from nearfar.neighbors.search import Search
-from nearfar.resources import SERIAL
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from naive import pair_risk
 from support import base_data, embeddings
 
 import nearfar as nf
+from nearfar.base.resources import SERIAL
 from nearfar.fitting.cluster import cluster_task
-from nearfar.resources import SERIAL
 from nearfar.solvers.monitor import Monitor
 
 X, y = base_data(1500)

@@ -5,8 +5,8 @@ import pytest
 from support import embeddings
 
 import nearfar as nf
+from nearfar.base.resources import SERIAL
 from nearfar.pairwise.contrastive import ContrastiveLoss
-from nearfar.resources import SERIAL
 
 
 @pytest.mark.parametrize("positives", ["nearest", "all"])

@@ -13,8 +13,8 @@ from nearfar.encoding.column_kinds import CategoryColumn, DateColumn, NumberColu
 from nearfar.encoding.dates import parse_date
 from nearfar.encoding.encoding import Encoded, Encoding, NewerEncodingError
 from nearfar.encoding.frames import Frame
-from nearfar.encoding.surprises import Surprises
 from nearfar.encoding.text import MISSING
+from nearfar.encoding.unusual import UnusualCells
 
 ENCODING = Encoding(
     (NumberColumn("size", 2.5), CategoryColumn("colour", ("1", "red"))), (*MISSING, "-999")
@@ -23,7 +23,7 @@ frames = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame], ids=["pa
 
 
 def encode(encoding, frame):
-    return Encoded(encoding, encoding.read_frame(Frame(frame), Surprises()))[:]
+    return Encoded(encoding, encoding.read_frame(Frame(frame), UnusualCells()))[:]
 
 
 @frames

@@ -28,7 +28,7 @@ from support import (
 import nearfar as nf
 from nearfar import evaluation
 from nearfar.cli import main
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.training_file import read_table
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -46,7 +46,7 @@ FRAME, FRESH = mixed()[0], mixed(300, seed=1)[0]
 
 
 @parametrize_with_checks([nf.Encoder(), nf.Encoder(curves=True)])
-@pytest.mark.filterwarnings("ignore::nearfar.warning.DataWarning")
+@pytest.mark.filterwarnings("ignore::nearfar.base.warning.DataWarning")
 def test_the_encoder_passes_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -292,7 +292,7 @@ def test_each_fold_learns_its_own_encoding():
 )
 def test_python_and_the_command_agree_on_real_tables(name, data_folder):
     path = data_folder / "tables" / f"{name}.csv.gz"
-    table = read_table(path, ReadOptions()).table
+    table = read_table(path, FileOptions()).table
     expected = nf.Covariance().fit(table).transform(table[:300])
     for frame in (
         pd.read_csv(path, keep_default_na=False, na_values=[""]).iloc[:, :-1],

@@ -8,9 +8,9 @@ from scipy.spatial.distance import cdist
 from support import assert_same_distances, base_data
 
 import nearfar as nf
+from nearfar.base.resources import SERIAL
 from nearfar.learners.lfda import local_covariances
 from nearfar.pairwise.affinity import affinity_scatter
-from nearfar.resources import SERIAL
 
 X, y = base_data(70)
 y[:4] = 3, 4, 4, 4  # classes too small for 7 neighbours

@@ -5,9 +5,9 @@ from sklearn.exceptions import ConvergenceWarning
 from support import assert_same_distances, base_data, numeric_gradient
 
 import nearfar as nf
+from nearfar.base.resources import SERIAL
 from nearfar.learners.lsml import SquaredResiduals
 from nearfar.pairwise.comparisons import Comparisons
-from nearfar.resources import SERIAL
 from nearfar.solvers.logdet import LogDetProblem
 
 X, y = base_data(40)

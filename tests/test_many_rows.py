@@ -9,9 +9,9 @@ from naive import pair_risk
 from support import base_data, random_pairs, random_triplets
 
 import nearfar as nf
+from nearfar.base.resources import SERIAL
 from nearfar.pairwise.impostors import find_impostors
 from nearfar.pairwise.losses import LogLoss
-from nearfar.resources import SERIAL
 from nearfar.supervision.blocks import deal_blocks, sample_rows
 
 SAMPLING = [nf.LLML, nf.SHLML, nf.NCA, nf.MLKR, nf.LMNN, nf.LRMLMR]

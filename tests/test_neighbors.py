@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
+from nearfar.base.resources import SERIAL
 from nearfar.neighbors import search as neighbors
 from nearfar.neighbors.search import Search
-from nearfar.resources import SERIAL
 from nearfar.solvers.convex_hull import hull_weights
 
 

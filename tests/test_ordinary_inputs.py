@@ -86,7 +86,7 @@ def test_more_columns_than_rows(learner, rng):
     assert np.abs(learner.components_).max() < 1e3
 
 
-@pytest.mark.filterwarnings("ignore::nearfar.warning.ThresholdWarning")
+@pytest.mark.filterwarnings("ignore::nearfar.base.warning.ThresholdWarning")
 def test_fewer_constraints_than_columns(learner, rng):
     rows = np.c_[X, rng.normal(size=(len(X), 35))]
     constraints = constraints_for(learner, y)[:30]
@@ -239,7 +239,7 @@ def test_non_finite_cells(learner, value, remedy):
         learner.fit(X, y).transform(rows)
 
 
-@pytest.mark.filterwarnings("ignore::nearfar.warning.DataWarning")
+@pytest.mark.filterwarnings("ignore::nearfar.base.warning.DataWarning")
 def test_outliers_and_rare_classes(learner):
     rows, labels = base_data(300)
     rows[[5, 50, 150], [1, 2, 0]] = -26000, 9000, 4000
@@ -247,7 +247,7 @@ def test_outliers_and_rare_classes(learner):
     assert_usable(learner.fit(rows, labels), rows)
 
 
-@pytest.mark.filterwarnings("ignore::nearfar.warning.DataWarning")
+@pytest.mark.filterwarnings("ignore::nearfar.base.warning.DataWarning")
 def test_shuttle(learner, data_folder):
     rows, labels = read_set(data_folder / "large" / "shuttle.csv.gz")
     extremes = np.r_[rows.argmin(axis=0), rows.argmax(axis=0)]

@@ -9,9 +9,9 @@ from support import base_data, numeric_gradient, random_pairs, random_triplets
 
 import nearfar as nf
 from nearfar import evaluation
+from nearfar.base.resources import SERIAL
 from nearfar.neighbors.sparse import SparseSearch
 from nearfar.pairwise.contrastive import ContrastiveLoss
-from nearfar.resources import SERIAL
 
 X, y = base_data(240)
 X_NEW, y_NEW = base_data(600, seed=1)
@@ -150,7 +150,7 @@ def test_sparse_search_matches_dense_distances(rng):
 
 
 def test_autometric_and_compare_keep_wide_rows_sparse(rng, monkeypatch):
-    monkeypatch.setattr("nearfar.resources._container_limit", lambda: 1.5e9)
+    monkeypatch.setattr("nearfar.base.resources._container_limit", lambda: 1.5e9)
     labels = np.arange(900) % 3
     words = np.c_[
         10 * labels[:, None] + rng.integers(10, size=(900, 2)), rng.integers(30, 600, (900, 25))

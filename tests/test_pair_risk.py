@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nearfar.base.resources import start_workers
 from nearfar.pairwise.listed import PairList
 from nearfar.pairwise.losses import LogLoss, SmoothedHinge
 from nearfar.pairwise.risk import AllPairsRisk, ListedPairsRisk
-from nearfar.resources import start_workers
 
 
 class UnfusedLogLoss(LogLoss):

@@ -28,7 +28,7 @@ def answers(model, rows):
     return getattr(model, "predict_proba", model.predict)(rows)
 
 
-@pytest.mark.filterwarnings("ignore::nearfar.warning.DataWarning")
+@pytest.mark.filterwarnings("ignore::nearfar.base.warning.DataWarning")
 @parametrize_with_checks([nf.NeighborClassifier(), nf.NeighborRegressor()])
 @pytest.mark.usefixtures("hurried")
 def test_scikit_learn_checks(estimator, check):

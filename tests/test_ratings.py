@@ -8,9 +8,9 @@ from support import numeric_gradient
 
 import nearfar as nf
 from nearfar import evaluation
+from nearfar.base.resources import SERIAL
 from nearfar.learners.ratingmetric import GradeLoss
 from nearfar.pairwise.softmax import SoftNeighborLoss
-from nearfar.resources import SERIAL
 from nearfar.supervision.grading import pairs_from_ratings, quadruplets_from_ratings
 
 

@@ -16,7 +16,7 @@ from nearfar.report.assessment import assess
 from nearfar.report.page import render
 from nearfar.supervision.drawing import ClassSampler
 from nearfar.supervision.labels import read_labels
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.training_file import TrainingFile
 
 ODD_NAMES = ["<script>alert(1)</script>", "$x^$", "_hidden", "日本語", '"><img src=x>', "w" * 200]
@@ -26,7 +26,7 @@ EVERY_SECTION = {"verdict", "maps", "columns", "dimensions", "distances", "confu
 def table_of(X, y=None, names=None, **fields):
     columns = map(Cells, names or [f"c{i}" for i in range(X.shape[1])], X.T.copy())
     labels = y if y is None or fields.get("continuous") else np.array(y).astype(str).astype(object)
-    return TrainingFile(Table.read(columns, ".", ReadOptions(), {}, label="label"), labels)
+    return TrainingFile(Table.read(columns, ".", FileOptions(), {}, label="label"), labels)
 
 
 def hidden_signal(n_rows, n_classes=3, seed=0):

@@ -18,14 +18,14 @@ from nearfar.report.predictor_assessment import assess_predictor, assessment_fol
 from nearfar.report.predictor_page import render_predictor
 from nearfar.scoring.margins import paired_margin
 from nearfar.supervision import Targets
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.training_file import TrainingFile
 
 MARKUP = '"><script>alert_(1)</script>'
 
 
 def table_of(columns, label="y"):
-    return Table.read(map(Cells, columns, columns.values()), ".", ReadOptions(), {}, label=label)
+    return Table.read(map(Cells, columns, columns.values()), ".", FileOptions(), {}, label=label)
 
 
 @pytest.mark.usefixtures("hurried")

@@ -16,9 +16,9 @@ from sklearn.neighbors import KNeighborsRegressor
 from support import base_data, numeric_gradient
 
 import nearfar as nf
+from nearfar.base.resources import SERIAL
 from nearfar.fitting.parts.soft_neighbors import penalised_loss, telling_axes
 from nearfar.pairwise.softmax import SoftNeighborLoss
-from nearfar.resources import SERIAL
 
 
 def dense_loss(X, targets, classify, factor):
@@ -63,7 +63,7 @@ def test_a_huge_factor_has_the_nearest_neighbours_error(dtype, size, rng):
 
 
 def test_the_lanes_are_as_wide_as_the_cached_kernels():
-    command = [sys.executable, "-c", "from nearfar import lanes; print(lanes.BYTES)"]
+    command = [sys.executable, "-c", "from nearfar.base import lanes; print(lanes.BYTES)"]
     for features, width in ("+avx2", 64), ("+avx2,+avx512f", 128):
         environment = os.environ | {"NUMBA_CPU_FEATURES": features}
         assert int(subprocess.check_output(command, env=environment)) == width

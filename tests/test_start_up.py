@@ -7,7 +7,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import nearfar as nf
-from nearfar.resources import start_workers
+from nearfar.base.resources import start_workers
 
 
 def run(code, **environment):

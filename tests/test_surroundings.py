@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import nearfar as nf
-from nearfar import resources
+from nearfar.base import resources
 from nearfar.cli import main
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and limits")
@@ -28,7 +28,9 @@ def new_kernel(tmp_path, monkeypatch):
     """The same kernel each time, as a new process would meet it."""
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
     source = tmp_path / "doubling.py"
-    source.write_text("from nearfar.compiled import kernel\n@kernel\ndef twice(x): return 2 * x")
+    source.write_text(
+        "from nearfar.base.compiled import kernel\n@kernel\ndef twice(x): return 2 * x"
+    )
 
     def new_kernel():
         spec = importlib.util.spec_from_file_location("doubling", source)
@@ -79,7 +81,7 @@ def test_a_signal_while_writing_leaves_no_draft(name, before, code):
     Path("out").write_text("old")
     script = f"""
 import signal
-from nearfar.files import replacing
+from nearfar.base.files import replacing
 signal.signal(signal.{name}, signal.{before})
 with replacing("out") as stream:
     stream.write(b"new")

@@ -25,7 +25,7 @@ def targets(classes, n, rng):
 def test_the_gradient_matches_finite_differences(classes, vote, rng):
     X, Y, goal = rng.normal(size=(25, 6)), targets(classes, 25, rng), Goal(classes, vote)
     X[1] = X[0]
-    parameters = LAYOUT.start(6, rng) + 0.2 * rng.normal(size=len(LAYOUT.firmness))
+    parameters = LAYOUT.start(6, rng) + 0.2 * rng.normal(size=len(LAYOUT.penalties))
     expected = numeric_gradient(lambda each: LAYOUT.loss(each, X, Y, goal, 0.01)[0], parameters)
     np.testing.assert_allclose(LAYOUT.loss(parameters, X, Y, goal, 0.01)[1], expected, atol=1e-6)
 

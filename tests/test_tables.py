@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from support import encoded, streamed
 
 from nearfar import Metric
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.training_file import read_table
 
 HEADER = "width,height,colour,kind"
@@ -27,7 +27,7 @@ def read(tmp_path):
     def read(content, name="table.csv", **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, ReadOptions(**options))
+        return read_table(path, FileOptions(**options))
 
     return read
 
@@ -270,7 +270,7 @@ def test_every_way_of_saving_gives_the_same_stream(read, tmp_path, variant):
     encoding = read(CLEAN).table.learn()
     metric = Metric(np.eye(4), encoding=encoding)
     read(SAME[variant], "new.csv")
-    [batch] = streamed(tmp_path / "new.csv", metric, ReadOptions(None))
+    [batch] = streamed(tmp_path / "new.csv", metric, FileOptions(None))
     assert_array_equal(batch.rows[:], EXPECTED)
 
 

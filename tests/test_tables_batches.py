@@ -7,9 +7,9 @@ from numpy.testing import assert_array_equal
 from support import encoded, streamed
 
 from nearfar import Metric
-from nearfar.encoding.surprises import Surprises
+from nearfar.encoding.unusual import UnusualCells
 from nearfar.tables import layout
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.training_file import read_table
 
 TRAINING = "code,size,colour,day,kind\nA1,1.5,red,2024-01-05,a\nA2,2.5,blue,2024-01-07,b\n"
@@ -25,14 +25,14 @@ def small_blocks(monkeypatch):
 
 @pytest.fixture
 def batches(tmp_path):
-    def batches(content, trained=TRAINING, label="last", surprises=None, **options):
+    def batches(content, trained=TRAINING, label="last", unusual=None, **options):
         path = tmp_path / "table.csv"
         if isinstance(trained, str):
             path.write_text(trained)
-            encoding = read_table(path, ReadOptions(label)).table.learn()
+            encoding = read_table(path, FileOptions(label)).table.learn()
             trained = Metric(np.eye(len(encoding.outputs)), encoding=encoding)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return streamed(path, trained, ReadOptions(None, **options), surprises)
+        return streamed(path, trained, FileOptions(None, **options), unusual)
 
     return batches
 
@@ -44,11 +44,11 @@ def rows(batches):
 def test_columns_are_matched_by_name_and_the_rest_is_carried(batches):
     [batch] = batches(
         "Day,no,colour,size\n6 Jan 2024,007,green,\n,1.50,RED,4\n",
-        surprises=(surprises := Surprises()),
+        unusual=(unusual := UnusualCells()),
     )
     assert_array_equal(batch.rows[:], [[2.5, 0, 0, 19728], [4, 0, 1, 19728]])
     assert {name: list(cells) for name, cells in batch.others.items()} == {"no": ["007", "1.50"]}
-    assert (batch.n_filled, surprises.unseen) == (2, {"colour": 1})
+    assert (batch.n_filled, unusual.unseen) == (2, {"colour": 1})
     with pytest.raises(ValueError, match=r"lacks: 'colour'; did you mean 'color'"):
         next(batches("day,color,size\n2024-01-05,red,1\n"))
 
@@ -79,7 +79,7 @@ def test_every_row_comes_once_and_as_in_the_whole_file(batches, tmp_path, n_rows
     lines = [f"{row}{',5' * (row > 300)};{'ab'[row % 2]};{row % 3}" for row in range(n_rows)]
     content = "Title\nx;c;y\n" + "\n\n".join(lines).replace("7;", "70;") + "\nTotal;;\n"
     pieces = list(batches(content, content))
-    assert_array_equal(rows(pieces), encoded(read_table(tmp_path / "table.csv", ReadOptions())))
+    assert_array_equal(rows(pieces), encoded(read_table(tmp_path / "table.csv", FileOptions())))
     assert len(rows(pieces)) == n_rows
     assert max(len(piece.rows[:]) for piece in pieces) <= 200
     assert sum(len(piece.notes) for piece in pieces) == 2
@@ -121,6 +121,6 @@ def test_parquet_and_arrays_come_in_order_and_in_pieces(tmp_path):
     np.save(tmp_path / "x.npy", X)
     pl.DataFrame(X).write_parquet(tmp_path / "x.parquet", row_group_size=70_000)
     for name in ("x.npy", "x.parquet"):
-        pieces = list(streamed(tmp_path / name, PLAIN, ReadOptions(None)))
+        pieces = list(streamed(tmp_path / name, PLAIN, FileOptions(None)))
         assert len(pieces) > 1
         assert_array_equal(rows(pieces), X)

@@ -6,7 +6,7 @@ import pytest
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.table import Table
 from nearfar.tables.constraints import read_pairs, read_triplets
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.training_file import TrainingFile
 
 
@@ -15,7 +15,7 @@ def read(tmp_path):
     def read(reader, content, ids=None):
         (tmp_path / "file").write_text(content)
         ids = ids and np.array(ids, dtype=object)
-        table = Table.read([Cells("x", np.arange(4.0))], ".", ReadOptions(), {})
+        table = Table.read([Cells("x", np.arange(4.0))], ".", FileOptions(), {})
         return reader(tmp_path / "file", TrainingFile(table, ids=ids))
 
     return read

@@ -18,7 +18,7 @@ from support import encoded, streamed
 import nearfar as nf
 from nearfar import Metric
 from nearfar.tables.formats import open_source, zstd
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.training_file import read_table
 
 X = np.random.default_rng(0).integers(-40, 40, size=(12, 3)) / 8
@@ -90,14 +90,14 @@ def save(tmp_path):
 def stream(path, table):
     encoding = table.table.learn()
     metric = Metric(np.eye(len(encoding.outputs)), encoding=encoding)
-    [batch] = streamed(path, metric, ReadOptions(None))
+    [batch] = streamed(path, metric, FileOptions(None))
     return batch
 
 
 @pytest.mark.parametrize("kind", FILES)
 def test_every_format_gives_the_same_rows_whole_and_streamed(save, kind):
     path = save(FILES[kind])
-    table = read_table(path, ReadOptions())
+    table = read_table(path, FileOptions())
     assert_array_equal(encoded(table), X)
     assert list(table.labels) == list(map(str, Y))
     batch = stream(path, table)
@@ -108,7 +108,7 @@ def test_every_format_gives_the_same_rows_whole_and_streamed(save, kind):
 @pytest.mark.parametrize("kind", ["npy", "npz", "libsvm", "libsvm from 0", "xlsx", "parquet"])
 def test_a_metric_from_one_format_reads_another(save, kind):
     for training in (CSV, FILES["npz"], FILES["libsvm from 0"]):
-        table = read_table(save(training), ReadOptions())
+        table = read_table(save(training), FileOptions())
         if training is CSV or kind not in ("npy", "xlsx", "parquet"):
             assert_array_equal(stream(save(FILES[kind]), table).rows[:], X)
 
@@ -118,12 +118,12 @@ def test_a_metric_from_one_format_reads_another(save, kind):
 )
 def test_a_truncated_file_is_named(save, kind):
     with pytest.raises(ValueError, match=r"cut\.bin cannot be read as"):
-        read_table(save(FILES[kind][:-30], "cut.bin"), ReadOptions())
+        read_table(save(FILES[kind][:-30], "cut.bin"), FileOptions())
 
 
 def test_a_sparse_file_keeps_its_columns_when_some_are_all_zeros(save):
     for kind, line in (("libsvm", b"1 2:5\n"), ("libsvm from 0", b"1 1:5\n")):
-        table = read_table(save(FILES[kind]), ReadOptions("1"))
+        table = read_table(save(FILES[kind]), FileOptions("1"))
         assert_array_equal(stream(save(line), table).rows[:], [[0, 5, 0]])
 
 
@@ -139,7 +139,7 @@ def test_arff_keeps_quotes_gaps_and_sparse_rows(save):
         {1 'a\tb', 2 7}
         {0 -2, 1 ?}
     """
-    with open_source(save(content.encode()), ReadOptions()) as source:
+    with open_source(save(content.encode()), FileOptions()) as source:
         [block] = source.blocks
     assert (source.names, source.categorical) == (("its size", "note", "kind"), ("kind",))
     assert_array_equal(block.columns[0], [1.5, np.nan, 0, -2])
@@ -151,22 +151,22 @@ def test_the_labels_of_an_array_can_be_in_a_second_file(save):
     names = np.array(["big cat", "dog, small", "emu"])[Y]
     text = "\n".join(names).encode()
     for content in (npy(names), text, b"animal\n" + text):
-        table = read_table(save(npy(X)), ReadOptions(str(save(content, "labels"))))
+        table = read_table(save(npy(X)), FileOptions(str(save(content, "labels"))))
         assert list(table.labels) == list(names)
         assert_array_equal(encoded(table), X)
     with pytest.raises(ValueError, match=r"has 5 labels, but .* has 12 rows"):
-        read_table(save(npy(X)), ReadOptions(str(save(npy(Y[:5]), "labels"))))
+        read_table(save(npy(X)), FileOptions(str(save(npy(Y[:5]), "labels"))))
 
 
 def test_arrays_and_sheets_are_chosen_by_name(save):
     path = save(npz(X_train=X, y_train=Y, X_test=X[:6], y_test=Y[:6], row=np.arange(12) * 7))
-    assert len(read_table(path, ReadOptions("y_test")).table) == 6
-    table = read_table(path, ReadOptions("y_train", sheet="X_train", id="row"))
+    assert len(read_table(path, FileOptions("y_test")).table) == 6
+    table = read_table(path, FileOptions("y_train", sheet="X_train", id="row"))
     assert (len(table.table.columns), table.ids[2]) == (3, "14")
     rows = [FRAME.columns, *FRAME.rows()]
     book = save(workbook(first=rows, second=rows[:7]), "book")
-    assert "--sheet reads 'second'" in read_table(book, ReadOptions()).notes[0]
-    assert len(read_table(book, ReadOptions(sheet="Second")).table) == 6
+    assert "--sheet reads 'second'" in read_table(book, FileOptions()).notes[0]
+    assert len(read_table(book, FileOptions(sheet="Second")).table) == 6
 
 
 @pytest.mark.parametrize(
@@ -189,7 +189,7 @@ def test_arrays_and_sheets_are_chosen_by_name(save):
 )
 def test_doubt_about_a_format_names_the_cause(save, content, options, message):
     with pytest.raises(ValueError, match=message):
-        read_table(save(content), ReadOptions(**options))
+        read_table(save(content), FileOptions(**options))
 
 
 def test_typed_dates_gaps_and_long_ids_match_their_text(save):
@@ -201,7 +201,7 @@ def test_typed_dates_gaps_and_long_ids_match_their_text(save):
             "y": ["a", "b", None, "a"],
         }
     )
-    expected = read_table(save(frame.write_csv().encode()), ReadOptions())
+    expected = read_table(save(frame.write_csv().encode()), FileOptions())
     arff = (
         b'@relation r\n@attribute day date "yyyy-MM-dd"\n@attribute size numeric\n'
         b"@attribute open {true,false}\n@attribute y string\n@data\n"
@@ -209,13 +209,13 @@ def test_typed_dates_gaps_and_long_ids_match_their_text(save):
     zoned = frame.with_columns(pl.col("day").dt.convert_time_zone("Asia/Tokyo"))
     book = workbook(data=[frame.columns, *frame.rows()])
     for content in (written(frame.write_parquet), written(zoned.write_parquet), book, arff):
-        file = read_table(save(content), ReadOptions())
+        file = read_table(save(content), FileOptions())
         encoding, rows = file.table.learn(), encoded(file)
         assert encoding == expected.table.learn()
         assert_array_equal(rows, encoded(expected))
     assert_array_equal(nf.Metric(np.eye(4), encoding=encoding).transform(zoned), encoded(expected))
     long = frame.with_columns(key=pl.Series([2**62 + 1, None, 3, 4]))
-    table = read_table(save(written(long.write_parquet)), ReadOptions("y", id="key"))
+    table = read_table(save(written(long.write_parquet)), FileOptions("y", id="key"))
     assert list(table.ids) == [str(2**62 + 1), "", "3", "4"]
 
 
@@ -233,4 +233,4 @@ def test_typed_dates_gaps_and_long_ids_match_their_text(save):
 def test_a_bad_line_of_arff_is_named(save, line, message):
     content = f"@relation r\n@attribute a real\n@attribute b {{x, y}}\n@data\n1,x\n\n{line}\n"
     with pytest.raises(ValueError, match=f"line 7: .*{message}"):
-        read_table(save(content.encode()), ReadOptions())
+        read_table(save(content.encode()), FileOptions())

@@ -10,9 +10,9 @@ from sklearn.base import clone
 from support import assert_same_distances, base_data, random_pairs, random_triplets
 
 import nearfar as nf
+from nearfar.base.resources import SERIAL
 from nearfar.fitting.sketch import principal_sketch
 from nearfar.fitting.space import Columns
-from nearfar.resources import SERIAL
 
 FACTORED = [nf.LLML, nf.SHLML, nf.LRMLMR, nf.NCA, nf.MLKR, nf.LMNN, nf.Contrastive]
 

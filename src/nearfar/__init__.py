@@ -28,13 +28,13 @@ if TYPE_CHECKING:
     from nearfar.learners.sdml import SDML
     from nearfar.learners.sml import SML
     from nearfar.learners.tablemetric import TableMetric
-    from nearfar.loading import load
     from nearfar.metric import Metric
     from nearfar.pairwise.losses import Loss
     from nearfar.predictors.classifier import NeighborClassifier
-    from nearfar.predictors.explanation import Explanation
-    from nearfar.predictors.index import Index
     from nearfar.predictors.regressor import NeighborRegressor
+    from nearfar.search.explanation import Explanation
+    from nearfar.search.index import Index
+    from nearfar.storage.loading import load
     from nearfar.supervision.constraints import Chunks, Pairs, Quadruplets, Ratings, Triplets
 
 keep_old_paths()
@@ -87,12 +87,12 @@ _HOMES = {
     "export.sentence_modules": ["sentence_transformer_modules"],
     "learners.auto": ["AutoMetric"],
     "learners.llml": ["SHLML"],
-    "loading": ["load"],
+    "storage.loading": ["load"],
     "metric": ["Metric"],
     "pairwise.losses": ["Loss"],
     "predictors.classifier": ["NeighborClassifier"],
-    "predictors.explanation": ["Explanation"],
-    "predictors.index": ["Index"],
+    "search.explanation": ["Explanation"],
+    "search.index": ["Index"],
     "predictors.regressor": ["NeighborRegressor"],
     "supervision.constraints": ["Chunks", "Pairs", "Quadruplets", "Ratings", "Triplets"],
 }

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.datasets import fetch_openml, load_iris, load_wine
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 
 __all__ = ["NAMES", "load"]
 

@@ -8,14 +8,22 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.spatial.distance import cdist
 
-from nearfar.arrays import Booleans, Floats, Matrix, Rows, column_names, require_finite, row_batches
+from nearfar.base.arrays import (
+    Booleans,
+    Floats,
+    Matrix,
+    Rows,
+    column_names,
+    require_finite,
+    row_batches,
+)
+from nearfar.base.lazy import is_lazy, map_rows, no_rows
+from nearfar.base.resources import require_memory
 from nearfar.encoding.encoding import Encoded, Encoding
 from nearfar.encoding.frames import Frame, as_numbers
-from nearfar.encoding.surprises import Surprises
 from nearfar.encoding.table import Table
-from nearfar.lazy import is_lazy, map_rows, no_rows
-from nearfar.model_file import METRIC, write_archive
-from nearfar.resources import require_memory
+from nearfar.encoding.unusual import UnusualCells
+from nearfar.storage.archive import METRIC, write_archive
 
 WIDEST_RANGES = 1500  # columns; a model file has room for no more ranges
 
@@ -206,14 +214,14 @@ class Metric:
 
     def _transform_all(self, *tables: Rows) -> list[Floats]:
         """With one warning for whatever is unusual in any of them."""
-        surprises = Surprises()
-        mapped = [self._map(self._numbers(X, surprises)) for X in tables]
-        surprises.warn()
+        unusual = UnusualCells()
+        mapped = [self._map(self._numbers(X, unusual)) for X in tables]
+        unusual.warn()
         return mapped
 
     def _quietly(self, X: Rows) -> Floats:
         """`transform` for rows of the training table, which has had its warnings."""
-        return self._map(self._numbers(X, Surprises()))
+        return self._map(self._numbers(X, UnusualCells()))
 
     def _map(self, numbers: Matrix) -> Floats:
         if issparse(numbers):
@@ -227,14 +235,14 @@ class Metric:
             np.divide(mapped, lengths, out=mapped, where=lengths > 0)
         return mapped
 
-    def _numbers(self, X: Rows, surprises: Surprises) -> Matrix:
+    def _numbers(self, X: Rows, unusual: UnusualCells) -> Matrix:
         """The columns of `components`, as an array, a sparse one, or `Encoded`."""
         names, width = column_names(X), self.components.shape[1]
         if self.encoding and isinstance(X, Table):
             return X.under(self.encoding)
         if self.encoding and not issparse(X):
             if self.encoding.takes_raw(frame := Frame(X)):
-                return Encoded(self.encoding, self.encoding.read_frame(frame, surprises))
+                return Encoded(self.encoding, self.encoding.read_frame(frame, unusual))
         elif names and self.feature_names and names != self.feature_names:
             raise ValueError(_describe_mismatch(names, self.feature_names))
         numbers = X.tocsr() if issparse(X) else as_numbers(X)
@@ -243,7 +251,7 @@ class Metric:
         require_finite(numbers, self.feature_names)
         if self.ranges is not None and not issparse(numbers):
             for rows in row_batches(numbers):
-                surprises.watch(numbers[rows], self.ranges, self.feature_names)
+                unusual.watch(numbers[rows], self.ranges, self.feature_names)
         return numbers
 
 

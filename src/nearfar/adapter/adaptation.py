@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats, blocks
-from nearfar.linalg import unit_rows
+from nearfar.base.arrays import Floats, blocks
+from nearfar.base.linalg import unit_rows
 
 
 def closeness(queries: Floats, anchors: Floats, sharpness: float) -> Floats:

@@ -10,7 +10,7 @@ from nearfar.adapter.adaptation import Adaptation
 from nearfar.adapter.corpus import Corpus
 from nearfar.adapter.linear import PENALTIES, LinearPath, temperature_of
 from nearfar.adapter.local import LOCALS, NARROWER, Local
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 from nearfar.scoring.folds import Fold, leading_folds
 from nearfar.scoring.retrieval import (
     cited,

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearfar.arrays import Floats, Integers, Matrix
-from nearfar.linalg import unit_rows
+from nearfar.base.arrays import Floats, Integers, Matrix
+from nearfar.base.linalg import unit_rows
+from nearfar.base.resources import Workers
 from nearfar.neighbors.products import ProductSearch, largest_products
-from nearfar.resources import Workers
 from nearfar.supervision.judgements import Judged
 
 MOST_QUERIES, MOST_DOCUMENTS = 20_000, 30_000  # of the latter: judged, mined and random, each

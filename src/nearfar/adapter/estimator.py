@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from nearfar.adapter.adaptation import Adaptation
 from nearfar.adapter.choice import choose
 from nearfar.adapter.corpus import Corpus
-from nearfar.arrays import Floats, Rows, as_array
-from nearfar.model_file import VERSION, write_archive
-from nearfar.parameters import checked_parameters, generator
-from nearfar.resources import start_workers
+from nearfar.base.arrays import Floats, Rows, as_array
+from nearfar.base.parameters import checked_parameters, generator
+from nearfar.base.resources import start_workers
+from nearfar.storage.archive import VERSION, write_archive
 from nearfar.supervision.judgements import read_judged, read_vectors
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearfar.adapter.corpus import Corpus
-from nearfar.arrays import Floats, Integers, Matrix, blocks
-from nearfar.compiled import kernel
-from nearfar.resources import Workers
+from nearfar.base.arrays import Floats, Integers, Matrix, blocks
+from nearfar.base.compiled import kernel
+from nearfar.base.resources import Workers
 from nearfar.solvers.lbfgs import Iterate, lbfgs
 
 PENALTIES = 300, 60, 12, 2.4, 0.5, 0.1  # on the summed loss, from the firmest

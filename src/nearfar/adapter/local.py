@@ -8,7 +8,7 @@ import scipy.linalg
 
 from nearfar.adapter.adaptation import Adaptation, closeness
 from nearfar.adapter.corpus import Corpus
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
 
 MOST_ANCHORS = 4000
 

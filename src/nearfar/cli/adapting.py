@@ -10,7 +10,7 @@ from nearfar.cli.bar import Bar
 from nearfar.cli.outputs import check_outputs, write_report
 from nearfar.cli.terminal import progress, say
 from nearfar.report.search_assessment import N_FOLDS, SearchAssessment, assess_adapter
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.search_files import read_search
 
 _REPORT_COST = 0.2  # in fits
@@ -20,7 +20,7 @@ def run(
     queries: Path,
     documents: Path,
     judgements: Path,
-    reading: ReadOptions,
+    options: FileOptions,
     ids: tuple[str | None, str | None],
     from_zero: bool,
     output: Path | None,
@@ -28,7 +28,7 @@ def run(
 ) -> dict[str, Any]:
     check_outputs([output, report], [queries, documents, judgements, *ids])
     with progress("Reading"):
-        files = read_search(queries, documents, judgements, reading, ids, 0 if from_zero else 1)
+        files = read_search(queries, documents, judgements, options, ids, 0 if from_zero else 1)
     for note in files.notes:
         say(note)
     say()

@@ -1,7 +1,7 @@
 """The cases behind a prediction, in words."""
 
 from nearfar.cli.terminal import say_table
-from nearfar.predictors.explanation import Case, show_value
+from nearfar.search.explanation import Case, show_value
 
 _COLUMNS = 3
 

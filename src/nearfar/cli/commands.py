@@ -79,7 +79,7 @@ def demo(
 @reads(*ROWS, *LEARNING, IGNORE, KEEP, *CATEGORIES, *LAYOUT)
 def fit(
     data: Data,
-    reading: Any,
+    options: Any,
     output: ModelOutput = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a report, with pictures.")
@@ -99,7 +99,7 @@ def fit(
     from nearfar.cli import fitting
     from nearfar.cli.sources import Sources
 
-    sources = Sources(data, reading, pairs, triplets, continuous, transitive)
+    sources = Sources(data, options, pairs, triplets, continuous, transitive)
     if predictor:
         from nearfar.cli import fitting_predictor
 
@@ -113,7 +113,7 @@ def fit(
 def predict(
     model: Model,
     data: Data,
-    reading: Any,
+    options: Any,
     output: TableOutput = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Add the 3 heaviest cases behind each prediction.")
@@ -126,7 +126,7 @@ def predict(
     """Predict each row's label from its nearest cases, with a model from fit --predictor."""
     from nearfar.cli import predicting
 
-    return predicting.run(model, data, reading, output, explain, coverage)
+    return predicting.run(model, data, options, output, explain, coverage)
 
 
 @app.command()
@@ -135,7 +135,7 @@ def predict(
 def transform(
     model: Model,
     data: Data,
-    reading: Any,
+    options: Any,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help=TABLE_FORMATS)],
     float32: Annotated[
         bool, typer.Option("--float32", help="Single precision, at half the size.")
@@ -147,7 +147,7 @@ def transform(
     """Map each row to where plain distance is the learned one, or by an adapter or quantizer."""
     from nearfar.cli import transforming
 
-    return transforming.run(model, data, reading, output, float32, vector)
+    return transforming.run(model, data, options, output, float32, vector)
 
 
 class Precision(StrEnum):
@@ -161,7 +161,7 @@ class Precision(StrEnum):
 def quantize(
     model: Model,
     data: Data,
-    reading: Any,
+    options: Any,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="SMALL.npz", help="A model for transform.")
     ],
@@ -172,7 +172,7 @@ def quantize(
     """Learn to round a metric's vectors to bits or bytes, which transform then writes."""
     from nearfar.cli import quantizing
 
-    return quantizing.run(model, data, reading, precision.value, output)
+    return quantizing.run(model, data, options, precision.value, output)
 
 
 @app.command()
@@ -181,7 +181,7 @@ def quantize(
 def neighbors(
     model: Model,
     data: Data,
-    reading: Any,
+    options: Any,
     query: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Search DATA for these rows, not its own.")
     ] = None,
@@ -212,11 +212,11 @@ def neighbors(
         from nearfar.cli import duplicates
 
         return duplicates.run(
-            model, data, reading, query, query_sheet, distance, continuous, output
+            model, data, options, query, query_sheet, distance, continuous, output
         )
     from nearfar.cli import searching
 
-    return searching.run(model, data, reading, query, query_sheet, k or 3, continuous, output)
+    return searching.run(model, data, options, query, query_sheet, k or 3, continuous, output)
 
 
 @app.command()
@@ -224,7 +224,7 @@ def neighbors(
 @reads(*ROWS, *LEARNING, IGNORE, KEEP, *CATEGORIES, *LAYOUT)
 def compare(
     data: Data,
-    reading: Any,
+    options: Any,
     methods: Annotated[
         list[str] | None,
         typer.Option("--method", metavar="NAMES", help="Such as llml,nca, or 'all'. Repeatable."),
@@ -242,7 +242,7 @@ def compare(
     from nearfar.cli import comparing
     from nearfar.cli.sources import Sources
 
-    sources = Sources(data, reading, pairs, triplets, continuous, transitive)
+    sources = Sources(data, options, pairs, triplets, continuous, transitive)
     return comparing.run(sources, methods or [], settings or [], scoring, folds, output)
 
 
@@ -253,7 +253,7 @@ def adapt(
     queries: Annotated[
         Path, typer.Argument(metavar="QUERIES", help="Vectors: .npy, Parquet or any table.")
     ],
-    reading: Any,
+    options: Any,
     documents: Annotated[
         Path | None, typer.Argument(metavar="DOCUMENTS", help="Vectors, as your index holds them.")
     ] = None,
@@ -290,7 +290,7 @@ def adapt(
             "give QUERIES, DOCUMENTS and JUDGEMENTS, or one .npz of all three."
         )
     names = query_id or ids, document_id or ids
-    return adapting.run(queries, documents, judgements, reading, names, from_zero, output, report)
+    return adapting.run(queries, documents, judgements, options, names, from_zero, output, report)
 
 
 class Format(StrEnum):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nearfar.base.parameters import check
 from nearfar.cli.errors import describe, was_interrupted
 from nearfar.cli.methods import make_learners, methods, name_of, suit, take_unlabeled
 from nearfar.cli.outputs import describe_written, table_target
@@ -14,8 +15,7 @@ from nearfar.cli.training import Training
 from nearfar.evaluation import compare
 from nearfar.evaluation.comparison import Comparison
 from nearfar.fitting import Learner
-from nearfar.parameters import check
-from nearfar.scoring.judge import SCORING
+from nearfar.scoring.criterion import SCORING
 from nearfar.tables.writing import Piece, write_table
 
 _USUAL = {

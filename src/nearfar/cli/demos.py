@@ -12,7 +12,7 @@ from nearfar.cli.terminal import say
 from nearfar.cli.training import Training
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.table import Table
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.training_file import TrainingFile, read_table
 
 _MARK = "\n<!-- Written by nearfar demo, which may replace it. -->\n"
@@ -41,7 +41,7 @@ def wine() -> Training:
 
     data = load_wine()
     columns = map(Cells, data.feature_names, data.data.T)
-    table = Table.read(columns, ".", ReadOptions(), {}, label="cultivar")
+    table = Table.read(columns, ".", FileOptions(), {}, label="cultivar")
     file = TrainingFile(table, data.target_names.astype(object)[data.target])
     return Training(file, "UCI wine data")
 
@@ -49,7 +49,7 @@ def wine() -> Training:
 def bikes() -> Training:
     folder = resources.files("nearfar") / "data"
     with resources.as_file(folder / "bikeshare.csv.gz") as path:
-        file = read_table(path, ReadOptions(), continuous=True)
+        file = read_table(path, FileOptions(), continuous=True)
     # The file calls its target "value", which would tell a reader nothing.
     draft = file.table.draft
     draft = replace(draft, label="bikes", file_columns=(*draft.file_columns[:-1], "bikes"))

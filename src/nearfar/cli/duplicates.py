@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers, blocks
+from nearfar.base.arrays import Floats, Integers, blocks
+from nearfar.base.resources import start_workers
+from nearfar.base.wording import count
 from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.reference import Reference, filled, read_searched
 from nearfar.cli.sources import label_file
 from nearfar.cli.terminal import progress, say, say_table
-from nearfar.loading import load_metric
 from nearfar.metric import Metric
 from nearfar.neighbors.close_pairs import ClosePairs, TooManyPairs, close_pairs, reaching
-from nearfar.resources import start_workers
-from nearfar.tables.options import ReadOptions
+from nearfar.storage.loading import load_metric
+from nearfar.tables.options import FileOptions
 from nearfar.tables.writing import Piece, beside, write_table
-from nearfar.wording import count
 
 _MOST_PAIRS, _PIECE, _SHOWN = 5_000_000, 50_000, 10
 _LARGE_GROUP = 30
@@ -32,17 +32,17 @@ _TOO_LOOSE = (
 def run(
     model: Path,
     data: Path,
-    reading: ReadOptions,
+    options: FileOptions,
     query: Path | None,
     query_sheet: str | None,
     distance: float | None,
     continuous: bool,
     output: Path | None,
 ) -> dict[str, Any]:
-    with table_target(output, [model, data, query, label_file(reading)]) as target:
+    with table_target(output, [model, data, query, label_file(options)]) as target:
         metric, among_themselves = load_metric(model), query is None and query_sheet is None
         _require_distance(distance, metric, model)
-        source = MappedFile(data, metric, reading)
+        source = MappedFile(data, metric, options)
         reference, own = read_searched(source, continuous, among_themselves)
         result: dict[str, Any] = {"data": source.describe(), "query": None}
         if distance is None:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import typer
 
+from nearfar.base.files import signals_as_interrupts
 from nearfar.cli.commands import app
 from nearfar.cli.errors import describe, was_interrupted
 from nearfar.cli.terminal import ClosedPipe, complain, plain_warnings
-from nearfar.files import signals_as_interrupts
 
 _SIGNALLED = 128  # a shell adds the signal's number to this
 _INTERRUPTED, _CLOSED_PIPE = 130, 141  # SIGINT and SIGPIPE

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from nearfar.base.files import replacing
+from nearfar.base.wording import count, listed
 from nearfar.cli.outputs import PRINTED, check_outputs, describe_written, table_target
 from nearfar.cli.terminal import say
 from nearfar.codes.quantizer import Quantizer
 from nearfar.export.faiss_index import faiss_index
 from nearfar.export.inputs import input_columns
 from nearfar.export.onnx_graph import onnx_model
-from nearfar.files import replacing
-from nearfar.loading import is_adapter, load, metric_in
 from nearfar.metric import Metric
+from nearfar.storage.loading import is_adapter, load, metric_in
 from nearfar.tables.writing import WRITERS, Piece, dimensions, write_table
-from nearfar.wording import count, listed
 
 _ENDINGS = {"onnx": (".onnx",), "faiss": (".faiss", ".index"), "matrix": tuple(WRITERS)}
 _USE = {

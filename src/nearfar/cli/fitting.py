@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from nearfar.base.parameters import check
+from nearfar.base.warning import ThresholdWarning, warn
+from nearfar.base.wording import count
 from nearfar.cli.methods import make_learners, name_of, suit, take_unlabeled
 from nearfar.cli.outputs import check_outputs, write_report
 from nearfar.cli.sources import Sources
 from nearfar.cli.terminal import progress, say
 from nearfar.cli.training import Training
 from nearfar.fitting import Learner
-from nearfar.parameters import check
 from nearfar.report.assessment import Assessment, assess, fit_rows
-from nearfar.scoring.judge import SCORING
+from nearfar.scoring.criterion import SCORING
 from nearfar.supervision import Pairs
-from nearfar.warning import ThresholdWarning, warn
-from nearfar.wording import count
 
 _SCORES = "scoring", "guess", "plain", "standardised", "learned", "gain", "low", "high"
 _ACCOUNT = "n_held_out", "n_repeated", "method", "verdict"

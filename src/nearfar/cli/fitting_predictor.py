@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from nearfar.base.parameters import check
+from nearfar.base.wording import count
 from nearfar.cli.bar import Bar
 from nearfar.cli.cases import say_cases
 from nearfar.cli.methods import make_learners, name_of, suit, take_unlabeled
@@ -16,7 +18,6 @@ from nearfar.cli.sources import Sources
 from nearfar.cli.terminal import progress, say, say_table
 from nearfar.cli.training import Training
 from nearfar.fitting import Learner
-from nearfar.parameters import check
 from nearfar.predictors.choosing import curves_unless_embedding
 from nearfar.predictors.classifier import NeighborClassifier
 from nearfar.predictors.regressor import NeighborRegressor
@@ -27,8 +28,7 @@ from nearfar.report.predictor_assessment import (
     assessment_folds,
     fit_predictor,
 )
-from nearfar.scoring.judge import SCORING
-from nearfar.wording import count
+from nearfar.scoring.criterion import SCORING
 
 _REPORT_COST = 0.2  # in fits
 
@@ -46,7 +46,7 @@ def fit(
     report: Path | None,
     scoring: str,
 ) -> dict[str, Any]:
-    if sources.pairs or sources.triplets or sources.reading.label is None:
+    if sources.pairs or sources.triplets or sources.options.label is None:
         raise ValueError("--predictor needs --label COLUMN, and takes no --pairs or --triplets.")
     learner = choose_learner(method, settings)
     check("--scoring", scoring, SCORING)
@@ -57,7 +57,7 @@ def fit(
     check_outputs([output, report], sources.files)
     if (learner and name_of(learner) == "MLKR") or scoring == "knn_r2":
         sources = replace(sources, continuous=True)
-    automatic = learner is None and not sources.reading.curves
+    automatic = learner is None and not sources.options.curves
     if learner is None or name_of(learner) == "TableMetric":
         sources = sources.with_curves()
     training = sources.read(take_unlabeled([learner] if learner else []))
@@ -98,7 +98,7 @@ def run(
     if assessment and with_example:
         row = examples(assessment, file.table)[0]
         say()
-        say(f"Held-out row {row.row}: predicted {row.prediction}, in truth {row.truth}.", "bold")
+        say(f"Held-out row {row.row}: predicted {row.prediction}, in truth {row.actual}.", "bold")
         say_cases(row.cases, str(file.label))
     say()
     if output or report:
@@ -161,7 +161,7 @@ def _account(found: PredictorAssessment) -> dict[str, Any]:
         "accuracy": found.accuracy,
         "rivals": {key: r._asdict() | {"outcome": r.outcome} for key, r in found.rivals.items()},
         "coverage": {str(share): found.inside(share).mean() for share in found.intervals},
-        "n_held_out": len(found.truth),
+        "n_held_out": len(found.actual),
         "n_repeated": found.n_repeated,
         "method": found.method,
         "verdict": found.headline,

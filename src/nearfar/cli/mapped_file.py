@@ -7,26 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.wording import count
 from nearfar.cli.terminal import no_progress, say
-from nearfar.encoding.surprises import Surprises
+from nearfar.encoding.unusual import UnusualCells
 from nearfar.metric import Metric
 from nearfar.tables.batches import Batch, read_batches
-from nearfar.tables.options import ReadOptions
-from nearfar.wording import count
+from nearfar.tables.options import FileOptions
 
 
 class MappedFile:
     """A file's rows under a metric, in pieces, with an account of how they were read."""
 
-    def __init__(self, path: Path, metric: Metric, reading: ReadOptions) -> None:
-        self.path, self.metric, self.reading = path, metric, reading
+    def __init__(self, path: Path, metric: Metric, options: FileOptions) -> None:
+        self.path, self.metric, self.options = path, metric, options
         self.n_rows = self._n_filled = 0
-        self._surprises = Surprises()
+        self._unusual = UnusualCells()
         self._notes: dict[str, None] = {}
 
     def pieces(self, show: Callable[[str], None] = no_progress) -> Iterator[tuple[Batch, Floats]]:
-        for batch in read_batches(self.path, self.metric, self.reading, self._surprises):
+        for batch in read_batches(self.path, self.metric, self.options, self._unusual):
             with np.errstate(over="ignore", invalid="ignore"):
                 mapped = self.metric._map(batch.rows)
                 overflows = ~np.isfinite(np.einsum("ij,ij->i", mapped, mapped))
@@ -43,8 +43,8 @@ class MappedFile:
 
     def queries(self, path: Path | None, sheet: str | None) -> "MappedFile":
         """Another file or sheet, read with the options that do not name this one's columns."""
-        reading = replace(self.reading, label=None, id=None, ignore=(), sheet=sheet)
-        return MappedFile(path or self.path, self.metric, reading)
+        options = replace(self.options, label=None, id=None, ignore=(), sheet=sheet)
+        return MappedFile(path or self.path, self.metric, options)
 
     def describe(self) -> dict[str, Any]:
         say(f"Read {count(self.n_rows, 'row')} from {self.path}.", "bold")
@@ -52,15 +52,15 @@ class MappedFile:
             say(f"  {note}")
         if self._n_filled:
             say(f"  Filled in {count(self._n_filled, 'missing cell')}, as in the fit.")
-        self.warn_of_surprises()
+        self.warn_of_unusual_cells()
         return {
             "path": str(self.path),
             "rows": self.n_rows,
             "filled_cells": self._n_filled,
-            "unseen": dict(self._surprises.unseen),
-            "far_cells": dict(self._surprises.far),
+            "unseen": dict(self._unusual.unseen),
+            "far_cells": dict(self._unusual.far),
             "notes": list(self._notes),
         }
 
-    def warn_of_surprises(self) -> None:
-        self._surprises.warn(str(self.path))
+    def warn_of_unusual_cells(self) -> None:
+        self._unusual.warn(str(self.path))

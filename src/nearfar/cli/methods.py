@@ -4,9 +4,9 @@ import ast
 from typing import Any
 
 import nearfar
+from nearfar.base.parameters import checked_parameters
+from nearfar.base.wording import quoted, suggestion
 from nearfar.fitting import Learner
-from nearfar.parameters import checked_parameters
-from nearfar.wording import quoted, suggestion
 
 _WORDS = {"none": None, "true": True, "false": False}
 

@@ -35,7 +35,7 @@ def _reading(
 
 
 _TEXT, _TEXTS, _MAIN = str | None, list[str] | None, {"rich_help_panel": None}
-# Each is the field of ReadOptions that has its name.
+# Each is the field of FileOptions that has its name.
 ROWS = (
     _reading(_TEXT, "--label", "COLUMN", "The classes or target: name, number or 'last'.", **_MAIN),
     _reading(_TEXT, "--id", "COLUMN", "The column that names each row.", **_MAIN),
@@ -105,19 +105,19 @@ Continuous = Annotated[
 
 
 def reads(*parameters: inspect.Parameter) -> Callable[[Command], Command]:
-    """Give a command these options, which it receives together as `reading`, a ReadOptions."""
+    """Give a command these options, which it receives together as `options`, a FileOptions."""
 
     def decorate(command: Command) -> Command:
         def run(**given: Any) -> Any:
-            from nearfar.tables.options import ReadOptions
+            from nearfar.tables.options import FileOptions
 
             chosen: dict[str, Any] = {"label": None}
             for parameter in parameters:
                 if (value := given.pop(parameter.name)) is not None:
                     chosen[parameter.name] = tuple(value) if isinstance(value, list) else value
-            return command(**given, reading=ReadOptions(**chosen))
+            return command(**given, options=FileOptions(**chosen))
 
-        return _posing_as(command, run, parameters, hidden="reading")
+        return _posing_as(command, run, parameters, hidden="options")
 
     return decorate
 

@@ -9,11 +9,11 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from nearfar.base.files import replacing
+from nearfar.base.warning import warn
+from nearfar.base.wording import count, listed
 from nearfar.cli.terminal import StandardOutput, say
-from nearfar.files import replacing
 from nearfar.tables.writing import Written, writer_for
-from nearfar.warning import warn
-from nearfar.wording import count, listed
 
 PRINTED = Path("-")
 

@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats, blocks
+from nearfar.base.arrays import Floats, blocks
+from nearfar.base.wording import count
 from nearfar.cli.cases import differences, say_cases
 from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.terminal import no_progress, progress, say, say_table
-from nearfar.loading import load
-from nearfar.predictors.explanation import Case, show_value
 from nearfar.predictors.predictor import Predictor
 from nearfar.predictors.rows import KeptRows
-from nearfar.tables.options import ReadOptions
+from nearfar.search.explanation import Case, show_value
+from nearfar.storage.loading import load
+from nearfar.tables.options import FileOptions
 from nearfar.tables.writing import Piece, beside, write_table
-from nearfar.wording import count
 
 _CASES, _SHOWN_ROWS, _SHOWN_EXPLAINED = 3, 10, 3
 _MOST_QUERIES = 2048  # at a time, so Ctrl-C is prompt and memory small
@@ -37,7 +37,7 @@ class _Predicted(NamedTuple):
 def run(
     path: Path,
     data: Path,
-    reading: ReadOptions,
+    options: FileOptions,
     output: Path | None,
     explain: bool,
     coverage: float | None,
@@ -46,7 +46,7 @@ def run(
         model = _load_predictor(path)
         coverage = _checked_coverage(model, coverage)
         metric = model.metric_
-        source = MappedFile(data, metric, reading)
+        source = MappedFile(data, metric, options)
 
         def predictions(show: Callable[[str], None], lead: int) -> Iterator[_Predicted]:
             """The first `lead` rows come alone, so that a preview waits for no others."""
@@ -80,11 +80,11 @@ def run(
         _preview(model, first, coverage)
         if source.n_rows > n_shown:
             say("These are the first; -o FILE.csv or --json gives every row.")
-        source.warn_of_surprises()
+        source.warn_of_unusual_cells()
 
         def records() -> Iterator[dict[str, Any]]:
             yield from chain.from_iterable(map(_records, chain([first], parts)))
-            source.warn_of_surprises()
+            source.warn_of_unusual_cells()
 
         return result | {"results": records()}
 

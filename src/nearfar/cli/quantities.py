@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from nearfar.base.wording import quoted
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.numbers import parse_number
 from nearfar.tables.labels import read_label_column
 from nearfar.tables.training_file import TrainingFile
-from nearfar.wording import quoted
 
 _SURELY_CLASSES, _SURELY_QUANTITY = 20, 100  # different values
 
@@ -25,14 +25,14 @@ def settle_label(file: TrainingFile) -> TrainingFile:
     if n_numbers <= max(_SURELY_CLASSES, 0.9 * len(names)):
         return file
     found = f"{n_numbers:,} different whole numbers"
-    classes = table.reading.hint("categorical", label)
+    classes = table.options.hint("categorical", label)
     if n_numbers <= min(_SURELY_QUANTITY, np.count_nonzero(texts) / 2):
         raise ValueError(
             f"Column {quoted(label)} has {found}; add --continuous if it is a quantity, or "
             f"{classes} if they are classes."
         )
     lines = np.arange(len(texts)) + 1
-    cells = Cells(label, texts, reading=table.reading, lines=lines, unit="Data row")
+    cells = Cells(label, texts, options=table.options, lines=lines, unit="Data row")
     return replace(
         file,
         table=replace(table, draft=replace(table.draft, label_kind="continuous")),

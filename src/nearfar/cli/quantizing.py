@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from nearfar.base.wording import count
 from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import check_outputs
 from nearfar.cli.terminal import progress, say
 from nearfar.codes.quantizer import Quantizer
-from nearfar.loading import load_metric
-from nearfar.tables.options import ReadOptions
-from nearfar.wording import count
+from nearfar.storage.loading import load_metric
+from nearfar.tables.options import FileOptions
 
 
 def run(
-    model: Path, data: Path, reading: ReadOptions, precision: str, output: Path
+    model: Path, data: Path, options: FileOptions, precision: str, output: Path
 ) -> dict[str, Any]:
     check_outputs([output], [model, data])
-    source = MappedFile(data, metric := load_metric(model), reading)
+    source = MappedFile(data, metric := load_metric(model), options)
     with progress(f"Learning from {data}") as show:
         mapped = np.concatenate([Z for _, Z in source.pieces(show)])
         quantizer = Quantizer._from_mapped(metric, mapped, precision)

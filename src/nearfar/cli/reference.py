@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.resources import require_memory, start_workers
+from nearfar.base.wording import listed, quoted
 from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.terminal import progress
 from nearfar.encoding.cells import Cells
@@ -17,13 +19,11 @@ from nearfar.encoding.text import MISSING, each_distinct
 from nearfar.metric import Metric
 from nearfar.neighbors.search import Neighbors, Search
 from nearfar.neighbors.vote import mean_vote, winning_class
-from nearfar.resources import require_memory, start_workers
 from nearfar.tables.batches import Batch
 from nearfar.tables.labels import read_label_column
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.source import find_column
 from nearfar.tables.writing import Piece
-from nearfar.wording import listed, quoted
 
 
 @dataclass(frozen=True)
@@ -85,18 +85,18 @@ def read_searched(
 
     with progress(f"Reading {source.path}") as show:
         pieces = starmap(remembered, source.pieces(show))
-        return _gather(pieces, source.metric, source.reading, continuous), own
+        return _gather(pieces, source.metric, source.options, continuous), own
 
 
 def _gather(
-    pieces: Iterable[tuple[Batch, Floats]], metric: Metric, reading: ReadOptions, continuous: bool
+    pieces: Iterable[tuple[Batch, Floats]], metric: Metric, options: FileOptions, continuous: bool
 ) -> Reference:
     """Gather a file's mapped rows, IDs and labels. The label is by default that of the fit."""
     pieces = iter(pieces)
     first, head = next(pieces)
     trained = metric.encoding or Encoding(())
     usual = trained.label if trained.label in first.others else None
-    label, id_column = (_carried(wanted, first) for wanted in (reading.label or usual, reading.id))
+    label, id_column = (_carried(wanted, first) for wanted in (options.label or usual, options.id))
     parts: list[Floats] = []
     texts: dict[str, list[Any]] = {name: [] for name in (label, id_column) if name}
     for batch, mapped in chain([(first, head)], pieces):
@@ -109,21 +109,21 @@ def _gather(
     if not label:
         return Reference(np.concatenate(parts), None, None, ids)
 
-    reading = replace(
-        reading,
-        missing=(*reading.missing, *(word for word in trained.missing if word not in MISSING)),
-        match_case=reading.match_case or trained.match_case,
+    options = replace(
+        options,
+        missing=(*options.missing, *(word for word in trained.missing if word not in MISSING)),
+        match_case=options.match_case or trained.match_case,
     )
     written = np.concatenate(texts[label])
     kind = trained.label_kind if label == trained.label else None
-    categorical = label in (find_column(name, first.names) for name in reading.categorical)
+    categorical = label in (find_column(name, first.names) for name in options.categorical)
     if continuous or categorical:
         kind = "continuous" if continuous else "as written" if kind == "as written" else "classes"
     lines = np.arange(len(written)) + 1
     cells = Cells(
-        label, written, None, kind is not None, reading=reading, lines=lines, unit="Data row"
+        label, written, None, kind is not None, options=options, lines=lines, unit="Data row"
     )
-    mark = DecimalMark(reading.decimal, trained.decimal)
+    mark = DecimalMark(options.decimal, trained.decimal)
     mark.watch([cells] if kind in (None, "continuous") else [])
     labels = read_label_column(cells, mark.settle(), kind).values
     return Reference(np.concatenate(parts), label, labels, ids)

@@ -5,17 +5,17 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from nearfar.arrays import blocks
+from nearfar.base.arrays import blocks
+from nearfar.base.warning import warn
+from nearfar.base.wording import count
 from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.reference import Found, Reference, filled, read_searched
 from nearfar.cli.sources import label_file
 from nearfar.cli.terminal import fits_the_screen, no_progress, progress, say, say_table
-from nearfar.loading import load_metric
-from nearfar.tables.options import ReadOptions
+from nearfar.storage.loading import load_metric
+from nearfar.tables.options import FileOptions
 from nearfar.tables.writing import Piece, beside, write_table
-from nearfar.warning import warn
-from nearfar.wording import count
 
 _SHOWN_ROWS, _SHOWN_NEIGHBORS = 10, 5
 _MOST_QUERIES, _MOST_RESULTS = 2048, 100_000  # at a time, so Ctrl-C is prompt and memory small
@@ -24,16 +24,16 @@ _MOST_QUERIES, _MOST_RESULTS = 2048, 100_000  # at a time, so Ctrl-C is prompt a
 def run(
     model: Path,
     data: Path,
-    reading: ReadOptions,
+    options: FileOptions,
     query: Path | None,
     query_sheet: str | None,
     k: int,
     continuous: bool,
     output: Path | None,
 ) -> dict[str, Any]:
-    with table_target(output, [model, data, query, label_file(reading)]) as target:
+    with table_target(output, [model, data, query, label_file(options)]) as target:
         metric, among_themselves = load_metric(model), query is None and query_sheet is None
-        source = MappedFile(data, metric, reading)
+        source = MappedFile(data, metric, options)
         reference, own = read_searched(source, continuous, among_themselves)
         result: dict[str, Any] = {"data": source.describe(), "label": reference.label}
         result["k"] = k = _possible(k, source.n_rows - among_themselves, data)
@@ -64,7 +64,7 @@ def run(
             for carried, found in search(no_progress):
                 yield from _records(reference, carried, found)
             if not among_themselves:
-                queries.warn_of_surprises()
+                queries.warn_of_unusual_cells()
 
         results = records()
         first = list(islice(results, _SHOWN_ROWS + 1))

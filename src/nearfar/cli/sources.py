@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from nearfar.base.wording import listed, quoted
 from nearfar.cli.terminal import progress
 from nearfar.cli.training import Training
 from nearfar.encoding.text import spelling
 from nearfar.supervision import Pairs, Ratings, Triplets
 from nearfar.tables.constraints import read_pairs, read_triplets
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.training_file import read_table
-from nearfar.wording import listed, quoted
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Sources:
     """The files to learn from, as the command line names them."""
 
     data: Path
-    reading: ReadOptions
+    options: FileOptions
     pairs: Path | None
     triplets: Path | None
     continuous: bool
@@ -29,11 +29,11 @@ class Sources:
 
     @property
     def files(self) -> list[Path | str | None]:
-        return [self.data, self.pairs, self.triplets, label_file(self.reading)]
+        return [self.data, self.pairs, self.triplets, label_file(self.options)]
 
     def with_curves(self) -> "Sources":
         """For a learner that always has them, so that no warning advises --curves."""
-        return replace(self, reading=replace(self.reading, curves=True))
+        return replace(self, options=replace(self.options, curves=True))
 
     def read(self, unlabeled: Any = None, optional: bool = False, sparse: bool = False) -> Training:
         """Read the files. Rows labeled `unlabeled` lose that; a wide file may stay `sparse`."""
@@ -41,11 +41,11 @@ class Sources:
             raise ValueError("Give only one of --pairs and --triplets.")
         if self.transitive and not self.pairs:
             raise ValueError("--transitive describes a file of pairs; add --pairs FILE.")
-        reading = self.reading
+        options = self.options
         if self.continuous and isinstance(unlabeled, str):  # a word is no quantity
-            reading = replace(reading, missing=(*reading.missing, unlabeled))
+            options = replace(options, missing=(*options.missing, unlabeled))
         with progress(f"Reading {self.data}"):
-            file = read_table(self.data, reading, self.continuous, sparse)
+            file = read_table(self.data, options, self.continuous, sparse)
             given: Pairs | Ratings | Triplets | None = None
             if self.pairs:
                 given = read_pairs(self.pairs, file, self.transitive)
@@ -61,7 +61,7 @@ class Sources:
                 f"the columns are {listed(names)}."
             )
         if unlabeled is not None:
-            case = self.reading.match_case
+            case = self.options.match_case
             marked = [spelling(label, case) == spelling(unlabeled, case) for label in file.labels]
             nothing: Any = np.nan if file.continuous else None
             file = replace(file, labels=np.where(marked, nothing, file.labels))
@@ -77,6 +77,6 @@ class Sources:
         return Training(file, str(self.data), given.with_labels(file.labels))
 
 
-def label_file(reading: ReadOptions) -> str | None:
+def label_file(options: FileOptions) -> str | None:
     """The label of an array may name a second file, which no output must replace."""
-    return reading.label if reading.label and Path(reading.label[:255]).is_file() else None
+    return options.label if options.label and Path(options.label[:255]).is_file() else None

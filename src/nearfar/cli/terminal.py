@@ -17,8 +17,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
+from nearfar.base.wording import visible
 from nearfar.cli.bar import Bar
-from nearfar.wording import visible
 
 QUIET_SECONDS = 1.0  # work that ends sooner shows no progress
 _WIDEST_CELL = 28

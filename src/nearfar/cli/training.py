@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from nearfar.base.warning import warn
+from nearfar.base.wording import count, listed, quoted
 from nearfar.cli.terminal import say
 from nearfar.encoding.cells import Categories
 from nearfar.encoding.column_kinds import MOST_CATEGORIES
@@ -15,8 +17,6 @@ from nearfar.encoding.text import as_number
 from nearfar.supervision import Pairs, Ratings, Triplets
 from nearfar.supervision.targets import looks_continuous
 from nearfar.tables.training_file import TrainingFile
-from nearfar.warning import warn
-from nearfar.wording import count, listed, quoted
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Training:
             warn(
                 f"Column {quoted(name)} has {size:,} values in {len(table):,} rows. If rows that "
                 "share one are related, as one patient's visits are, the held-out scores will be "
-                f"too high; add {table.reading.hint('group', name)}."
+                f"too high; add {table.options.hint('group', name)}."
             )
 
     def _constraint_notes(self) -> list[str]:

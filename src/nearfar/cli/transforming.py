@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
 from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.terminal import progress
 from nearfar.codes.quantizer import Quantizer
-from nearfar.loading import is_adapter, load, metric_in
 from nearfar.metric import Metric
-from nearfar.tables.options import ReadOptions
+from nearfar.storage.loading import is_adapter, load, metric_in
+from nearfar.tables.options import FileOptions
 from nearfar.tables.writing import Piece, beside, dimensions, write_table
 
 
 def run(
     model: Path,
     data: Path,
-    reading: ReadOptions,
+    options: FileOptions,
     output: Path,
     float32: bool = False,
     vector: str | None = None,
@@ -32,7 +32,7 @@ def run(
     with table_target(output, [model, data]) as target:
         assert target is not None
         metric, finish = _steps(model, float32)
-        source = MappedFile(data, metric, reading)
+        source = MappedFile(data, metric, options)
 
         def columns(Z: Floats) -> Piece:
             Z = _in_float32(finish(Z)) if float32 else finish(Z)

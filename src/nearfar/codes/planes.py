@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import softmax
 
-from nearfar.arrays import Floats
-from nearfar.linalg import aligned
+from nearfar.base.arrays import Floats
+from nearfar.base.linalg import aligned
 from nearfar.solvers.adam import Adam
 
 _TURNS, _STEPS, _QUERIES, _POOL = 50, 300, 512, 1024

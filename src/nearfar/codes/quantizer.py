@@ -6,11 +6,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from nearfar.arrays import Floats, Rows, as_rows, row_batches
+from nearfar.base.arrays import Floats, Rows, as_rows, row_batches
+from nearfar.base.parameters import SHARED_RULES, check, generator, one_of
 from nearfar.codes.planes import learn_planes
 from nearfar.metric import Metric, metric_of
-from nearfar.model_file import VERSION, write_archive
-from nearfar.parameters import SHARED_RULES, check, generator, one_of
+from nearfar.storage.archive import VERSION, write_archive
 
 _PRECISION = one_of("bits", "int8")
 _MOST_ROWS = 20_000

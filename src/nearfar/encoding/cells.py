@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.base.arrays import Booleans, Floats, Integers
+from nearfar.base.wording import quoted
 from nearfar.encoding.dates import ORDERS, find_order, looks_like_date, parse_dates
 from nearfar.encoding.numbers import currency, looks_numeric, parse_numbers
-from nearfar.encoding.reading import Reading
+from nearfar.encoding.options import ColumnOptions
 from nearfar.encoding.text import as_text, each_distinct, spelling, tidy
-from nearfar.wording import quoted
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Cells:
     categorical: bool = False  # declared so, by the user or by the table
     levels: tuple[str, ...] = ()  # if it is declared to have an order
     vector: str | None = None  # the column of vectors that it is a part of
-    reading: Reading = field(default_factory=Reading)
+    options: ColumnOptions = field(default_factory=ColumnOptions)
     lines: Integers | None = None  # where each row is, if not at its position
     unit: str = "Row"
     training: bool = True  # whether it is still open what the column is used as
@@ -67,13 +67,13 @@ class Cells:
     def numbers(self, decimal: str) -> Floats:
         """Floats with NaN where missing. Any other cell is an error."""
         values = as_text(self.values) if self.values.dtype.kind == "M" else self.values
-        numbers, wrong = parse_numbers(values, decimal, self.reading.markers)
+        numbers, wrong = parse_numbers(values, decimal, self.options.markers)
         if wrong.any():
             row = self.first(wrong)
             remedy = self._remedy(row)
             if looks_numeric(self.text(row)):
                 remedy = f"the decimal mark here is {decimal!r}, so correct it, or add "
-                remedy += self.reading.hint("decimal", "," if decimal == "." else ".")
+                remedy += self.options.hint("decimal", "," if decimal == "." else ".")
             elif self.training and len(set(values[wrong])) > 5:
                 remedy = f"write plain numbers, or add {self.hint('ignore')}"
             raise self._error(row, f"is not a plain number, in a column of numbers; {remedy}")
@@ -95,13 +95,13 @@ class Cells:
         if self.values.dtype.kind == "M":
             moments = self.values.astype("M8[us]") - np.datetime64(0, "us")
             return self.by_row(moments / np.timedelta64(1, "D")), order
-        texts, markers = as_text(self.values), self.reading.markers
+        texts, markers = as_text(self.values), self.options.markers
         days, wrong = parse_dates(texts, order, markers)
         if order is None and wrong.any() and (order := find_order(texts[wrong]) or usual):
             days, wrong = parse_dates(texts, order, markers)
         if not wrong.any():
             return self.by_row(days), order
-        row, choices = self.first(wrong), [self.reading.hint("dates", each) for each in ORDERS]
+        row, choices = self.first(wrong), [self.options.hint("dates", each) for each in ORDERS]
         if not looks_like_date(self.text(row)):
             raise self._error(row, f"is not a date, in a column of dates; {self._remedy(row)}")
         problem = "could have the day or the month first;"
@@ -112,7 +112,7 @@ class Cells:
     def categories(self, markers: tuple[str, ...], as_written: bool = False) -> Categories:
         """Cells that mean the same share a name, and `markers` have none."""
         texts, codes = self.distinct
-        spelled = [spelling(text, self.reading.match_case) for text in texts]
+        spelled = [spelling(text, self.options.match_case) for text in texts]
         keys = [
             None if key.casefold() in markers else tidy(text) if as_written else key
             for text, key in zip(texts, spelled, strict=True)
@@ -146,14 +146,14 @@ class Cells:
         return f"{self.unit} {line}, column {quoted(self.name)}: {quoted(self.text(row))}"
 
     def hint(self, choice: str) -> str:
-        return self.reading.hint(choice, self.name)
+        return self.options.hint(choice, self.name)
 
     def first(self, marks: Booleans) -> int:
         """The first row that holds one of the marked `values`."""
         return int(self.by_row(marks).argmax())
 
     def _remedy(self, row: int) -> str:
-        hint = self.reading.hint("missing", tidy(self.text(row)))
+        hint = self.options.hint("missing", tidy(self.text(row)))
         return f"correct it, or add {hint} if it means no value"
 
     def _error(self, row: int, problem: str) -> ValueError:

@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 from nearfar.encoding.cells import Categories, Cells
 from nearfar.encoding.curves import Curve
 from nearfar.encoding.dates import ORDERS
-from nearfar.encoding.reader import UNSEEN, Reader
+from nearfar.encoding.parse_state import UNSEEN, ParseState
 
 MOST_CATEGORIES = 100  # each is a column, and a fit's cost grows with the square of the columns
 _FEWEST_FOR_CURVES = 3  # rows of a category
@@ -42,9 +42,9 @@ class NumberColumn:
     def describe(self) -> str:
         return "numbers"
 
-    def read(self, cells: Cells, reader: Reader) -> Any:
+    def read(self, cells: Cells, state: ParseState) -> Any:
         """Floats, with NaN where missing."""
-        return cells.numbers(reader.decimal(cells))
+        return cells.numbers(state.decimal(cells))
 
     def learned(self, values: Any, ordinary: Floats, curves: bool) -> Self:
         """From the training rows' values, and those of them that are neither missing nor wild."""
@@ -78,9 +78,9 @@ class DateColumn(NumberColumn):
     def describe(self) -> str:
         return "dates"
 
-    def read(self, cells: Cells, reader: Reader) -> Any:
-        order = reader.orders.get(self.name, cells.reading.dates)
-        days, reader.orders[self.name] = cells.dates(order, self.order)
+    def read(self, cells: Cells, state: ParseState) -> Any:
+        order = state.orders.get(self.name, cells.options.dates)
+        days, state.orders[self.name] = cells.dates(order, self.order)
         return days
 
     def show(self, value: float) -> Any:
@@ -101,13 +101,13 @@ class OrderedColumn(NumberColumn):
     def describe(self) -> str:
         return "ordered levels"
 
-    def read(self, cells: Cells, reader: Reader) -> Any:
+    def read(self, cells: Cells, state: ParseState) -> Any:
         # A level may be called None.
-        markers = tuple(set(cells.reading.markers) - {level.casefold() for level in self.levels})
+        markers = tuple(set(cells.options.markers) - {level.casefold() for level in self.levels})
         places = _places(
             cells.categories(markers), {n: p for p, n in enumerate(self.levels)}, UNSEEN
         )
-        reader.count_unseen(self.name, places)
+        state.count_unseen(self.name, places)
         return np.where(places < 0, np.nan, places)
 
     def show(self, value: float) -> Any:
@@ -138,9 +138,9 @@ class CategoryColumn:
     def describe(self) -> str:
         return "categories"
 
-    def read(self, cells: Cells, reader: Reader) -> Any:
-        values = cells.categories(cells.reading.markers, self.as_written)
-        reader.count_unseen(self.name, self.places(values))
+    def read(self, cells: Cells, state: ParseState) -> Any:
+        values = cells.categories(cells.options.markers, self.as_written)
+        state.count_unseen(self.name, self.places(values))
         return values
 
     def learned(self, values: Any, ordinary: Floats, curves: bool) -> Self:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
 
 _RAMPS, _RAMP_HEIGHT, _CLIP = 16, 0.5, 3.0
 _LONG_TAIL, _FEWEST_BEYOND = 4, 5  # in spans of the other ramps; in rows

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats
+from nearfar.base.arrays import Booleans, Floats
 from nearfar.encoding.text import each_distinct, spelling, tidy
 
 ORDERS = ("dmy", "mdy")

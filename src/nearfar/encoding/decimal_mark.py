@@ -32,7 +32,7 @@ class DecimalMark:
         if self._mark is None and self._doubt:
             cells, row = self._doubt
             if self._usual is None or (strict and self._usual not in cells.text(row)):
-                choices = " or ".join(cells.reading.hint("decimal", mark) for mark in ",.")
+                choices = " or ".join(cells.options.hint("decimal", mark) for mark in ",.")
                 raise ValueError(
                     f"{cells.place(row)} could be a decimal or have grouped thousands; add "
                     f"{choices} to name the decimal mark."

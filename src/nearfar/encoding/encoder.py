@@ -11,19 +11,19 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearfar.arrays import Floats, Rows, column_names
+from nearfar.base.arrays import Floats, Rows, column_names
+from nearfar.base.lazy import is_lazy
+from nearfar.base.parameters import FLAG, NONE, Rule, checked_parameters, one_of, parameter
+from nearfar.base.wording import count, suggestion
 from nearfar.encoding.column_kinds import CategoryColumn
 from nearfar.encoding.dates import ORDERS
 from nearfar.encoding.decimal_mark import DecimalMark
 from nearfar.encoding.encoding import Encoded, Encoding
 from nearfar.encoding.frames import Frame
-from nearfar.encoding.reading import Reading
-from nearfar.encoding.surprises import Surprises
+from nearfar.encoding.options import ColumnOptions
 from nearfar.encoding.table import Table, count_missing
 from nearfar.encoding.text import matching_names, tidy
-from nearfar.lazy import is_lazy
-from nearfar.parameters import FLAG, NONE, Rule, checked_parameters, one_of, parameter
-from nearfar.wording import count, suggestion
+from nearfar.encoding.unusual import UnusualCells
 
 _SOME = Rule(
     "a name, a number, or a list of them",
@@ -118,10 +118,10 @@ class Encoder(TransformerMixin, BaseEstimator):
         ndarray of shape (n_samples, n_outputs)
         """
         check_is_fitted(self)
-        frame, surprises = Frame(X), Surprises()
+        frame, unusual = Frame(X), UnusualCells()
         require_width(X, self)
-        values = self._encoding.read_frame(frame, surprises)
-        surprises.warn()
+        values = self._encoding.read_frame(frame, unusual)
+        unusual.warn()
         return Encoded(self._encoding, values)[:]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -169,19 +169,19 @@ def read_frame(X: Rows, encoder: Encoder | None) -> Table:
     if not frame.named:  # an array has no IDs
         given["keep"] = frame.names
     given["missing"] = tuple(map(str, _listed(given["missing"])))
-    reading = Reading(**given)
+    options = ColumnOptions(**given)
     columns = [
         replace(
-            cells, reading=reading, categorical=cells.categorical or name in reading.categorical
+            cells, options=options, categorical=cells.categorical or name in options.categorical
         )
         for place, name in enumerate(frame.names)
-        if name not in reading.ignore
+        if name not in options.ignore
         for cells in frame.cells(place)
     ]
-    mark, unused = DecimalMark(reading.decimal), dict.fromkeys(reading.ignore, "ignored")
+    mark, unused = DecimalMark(options.decimal), dict.fromkeys(options.ignore, "ignored")
     mark.watch(cells for cells in columns if not cells.categorical)
     return Table.read(
-        columns, mark.settle(), reading, unused, file_columns=frame.names, raw_arrays=True
+        columns, mark.settle(), options, unused, file_columns=frame.names, raw_arrays=True
     )
 
 

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers, row_batches
+from nearfar.base.arrays import Floats, Integers, row_batches
+from nearfar.base.resources import require_memory
+from nearfar.base.wording import count
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.column_kinds import KINDS, CategoryColumn, Column
 from nearfar.encoding.frames import Frame
-from nearfar.encoding.reader import Reader
-from nearfar.encoding.reading import Reading
-from nearfar.encoding.surprises import Surprises
+from nearfar.encoding.options import ColumnOptions
+from nearfar.encoding.parse_state import ParseState
 from nearfar.encoding.text import MISSING, matching_names
-from nearfar.resources import require_memory
-from nearfar.wording import count
+from nearfar.encoding.unusual import UnusualCells
 
 _ELEMENT = re.compile(r"(.*)\[(\d+)\]")
 _FIRST_FIELDS = {"name", "fill", "order", "categories"}  # those of format version 1
@@ -67,13 +67,13 @@ class Encoding:
         stored = [_stored(column) for column in self.columns]
         return 1 if all(entry.keys() <= {"kind", *_FIRST_FIELDS} for entry in stored) else 2
 
-    def read(self, columns: Sequence[Cells], reader: Reader) -> list[Any]:
+    def read(self, columns: Sequence[Cells], state: ParseState) -> list[Any]:
         """The values in new cells, of which there is one `Cells` for each of `columns`."""
-        values = [c.read(cells, reader) for c, cells in zip(self.columns, columns, strict=True)]
+        values = [c.read(cells, state) for c, cells in zip(self.columns, columns, strict=True)]
         for column, each, limits in zip(self.columns, values, self.ranges, strict=False):
             if limits:
                 dates = column.kind == "date"
-                reader.surprises.watch(each[:, None], np.array([limits]), [column.name], dates)
+                state.unusual.watch(each[:, None], np.array([limits]), [column.name], dates)
         return values
 
     def takes_raw(self, X: Frame) -> bool:
@@ -87,10 +87,10 @@ class Encoding:
     def names_in(self, frame: Frame) -> tuple[str, ...]:
         return frame.names if frame.named else self._layout(len(frame.names)) or frame.names
 
-    def read_frame(self, frame: Frame, surprises: Surprises) -> list[Any]:
+    def read_frame(self, frame: Frame, unusual: UnusualCells) -> list[Any]:
         """Its columns are found by name or, if it has none, by position."""
         names = self.names_in(frame)
-        reading = Reading(missing=self.missing, match_case=self.match_case)
+        options = ColumnOptions(missing=self.missing, match_case=self.match_case)
 
         @cache
         def parts(name: str) -> list[Cells]:
@@ -112,11 +112,11 @@ class Encoding:
                 raise ValueError(
                     f"Column {source!r} has {count(len(found), 'value')} a row, unlike in the fit."
                 )
-            return replace(found[place], reading=reading, training=False)
+            return replace(found[place], options=options, training=False)
 
         lengths = Counter(self._vector_of(column.name) for column in self.columns)
-        reader = Reader(self.decimal, None, surprises)
-        return self.read([find(column.name) for column in self.columns], reader)
+        state = ParseState(self.decimal, None, unusual)
+        return self.read([find(column.name) for column in self.columns], state)
 
     def to_json(self) -> str:
         stored = {each.name: getattr(self, each.name) for each in fields(self)}

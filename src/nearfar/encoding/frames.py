@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Integers, Rows, as_array, is_missing
+from nearfar.base.arrays import Integers, Rows, as_array, is_missing
+from nearfar.base.lazy import is_lazy
+from nearfar.base.wording import quoted
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.numbers import parse_numbers
 from nearfar.encoding.text import as_text, distinct_names
-from nearfar.lazy import is_lazy
-from nearfar.wording import quoted
 
 
 def is_frame(X: Rows) -> bool:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.wording import quoted
 from nearfar.encoding.cells import Categories, Cells
 from nearfar.encoding.column_kinds import (
     MOST_CATEGORIES,
@@ -18,9 +19,8 @@ from nearfar.encoding.column_kinds import (
 )
 from nearfar.encoding.dates import looks_like_date
 from nearfar.encoding.numbers import looks_numeric, plain_numbers
-from nearfar.encoding.reader import Reader
+from nearfar.encoding.parse_state import ParseState
 from nearfar.encoding.text import each_distinct, spelling, tidy
-from nearfar.wording import quoted
 
 _SAMPLE = 5000  # cells, to tell what kind of column it is
 _TIME = re.compile(r"\d\d?:\d\d(:[\d.]+)?( ?[ap]m)?|\d{4}-\d\d-\d\d[ t]\d\d?:\d\d.* [a-z/_]+")
@@ -48,18 +48,18 @@ class Used(NamedTuple):
 
 def read_column(cells: Cells, decimal: str) -> Used:
     """Decide what a whole column is, and read it as that."""
-    name, reading = cells.name, cells.reading
-    keep = name in reading.keep
+    name, options = cells.name, cells.options
+    keep = name in options.keep
     if cells.vector:
         return Used(NumberColumn(name), cells.numbers(decimal))
-    if cells.levels and name not in reading.categorical:
-        levels = dict.fromkeys(spelling(level, reading.match_case) for level in cells.levels)
+    if cells.levels and name not in options.categorical:
+        levels = dict.fromkeys(spelling(level, options.match_case) for level in cells.levels)
         column = OrderedColumn(name, levels=tuple(levels))
-        return Used(column, _varying(cells, column.read(cells, Reader(decimal))))
+        return Used(column, _varying(cells, column.read(cells, ParseState(decimal))))
     if not cells.categorical:
         numbers, kind = None, "dates"
         if cells.values.dtype.kind != "M":
-            numbers = plain_numbers(cells.values, decimal, reading.markers)
+            numbers = plain_numbers(cells.values, decimal, options.markers)
             kind = "numbers" if numbers is not None else usual_kind(cells)
         if kind == "numbers":
             plain = numbers is not None and not np.isinf(numbers).any()
@@ -68,12 +68,12 @@ def read_column(cells: Cells, decimal: str) -> Used:
                 raise LeftOut(f"{reason}; {cells.hint('keep')} uses it")
             return Used(NumberColumn(name), numbers)
         if kind == "dates":
-            days, order = cells.dates(reading.dates)
+            days, order = cells.dates(options.dates)
             return Used(DateColumn(name, order=order), _varying(cells, days))
         if kind == "times":
             raise LeftOut("times of day, or in a named time zone")
-    values, as_written, notes = read_categories(cells, reading.markers)
-    _require_categories(cells, values, keep or name in reading.categorical)
+    values, as_written, notes = read_categories(cells, options.markers)
+    _require_categories(cells, values, keep or name in options.categorical)
     return Used(CategoryColumn(name, as_written=as_written), values, notes)
 
 
@@ -82,22 +82,22 @@ def read_categories(
 ) -> tuple[Categories, bool, tuple[str, ...]]:
     """The categories; whether numerals count as written; and a note of merged spellings."""
     seen: dict[str, str] = {}
-    reading = cells.reading
+    options = cells.options
     for text in map(tidy, cells.distinct[0]):
-        first = seen.setdefault(spelling(text, reading.match_case), text)
-        if first != text and text.casefold() not in reading.markers:
-            if cells.categorical and reading.match_case:
+        first = seen.setdefault(spelling(text, options.match_case), text)
+        if first != text and text.casefold() not in options.markers:
+            if cells.categorical and options.match_case:
                 return cells.categories(markers, as_written=True), True, ()
             apart = cells.categorical or spelling(first, True) != spelling(text, True)
             note = f"Took {quoted(first)} and {quoted(text)} in column {quoted(cells.name)} "
-            note += "as the same" + f"; {reading.hint('match_case')} keeps them apart" * apart + "."
+            note += "as the same" + f"; {options.hint('match_case')} keeps them apart" * apart + "."
             return cells.categories(markers), False, (note,)
     return cells.categories(markers), False, ()
 
 
 def usual_kind(cells: Cells) -> str:
     """What most of the cells that are not missing are."""
-    markers = cells.reading.markers
+    markers = cells.options.markers
     absent = each_distinct(lambda cell: tidy(cell).casefold() in markers, cells.values, bool)
     sample = cells.by_row(np.arange(len(absent)))[~cells.by_row(absent)]
     if len(sample) > _SAMPLE:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats
+from nearfar.base.arrays import Booleans, Floats
 from nearfar.encoding.text import as_number, each_distinct, spelling
 
 _GROUPED = {

@@ -6,9 +6,9 @@ tenths, the further the next one may fall without surprise.
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats
-from nearfar.encoding.reading import Reading
-from nearfar.wording import count
+from nearfar.base.arrays import Booleans, Floats
+from nearfar.base.wording import count
+from nearfar.encoding.options import ColumnOptions
 
 FEWEST_ROWS = 20  # that say where values lie
 _LEAST_REACH, _MOST_REACH = 3, 100  # in widths of the range
@@ -57,15 +57,15 @@ def outside(X: Floats, limits: Floats) -> Booleans:
     return (X < limits[:, 0]) | (X > limits[:, 1])
 
 
-def describe_wild(places: list[tuple[str, float, Floats, int]], reading: Reading) -> str:
+def describe_wild(places: list[tuple[str, float, Floats, int]], options: ColumnOptions) -> str:
     """From each column's first wild cell: its place, its value, the range, and their number."""
     place, value, (low, high, *_), _ = places[0]
     n_others = sum(size for *_, size in places) - 1
     verb = "is" if n_others == 1 else "are"
     others = f", and so {verb} {count(n_others, 'other cell')}" * (n_others > 0)
     others += f" in {len(places)} columns" * (len(places) > 1)
-    fill = reading.hint("missing", repr(float(value)).removesuffix(".0"))
-    clip, how = reading.hint("curves"), "add" if reading.in_command else "pass as encoder"
+    fill = options.hint("missing", repr(float(value)).removesuffix(".0"))
+    clip, how = options.hint("curves"), "add" if options.in_command else "pass as encoder"
     return (
         f"{place} is far from the rest of its column ({low:.4g} to {high:.4g}){others}. One such "
         f"cell can ruin a metric. Correct it, or {how} {fill} if it means no value, or {clip}, "

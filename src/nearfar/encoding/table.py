@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.warning import DataWarning, warn
+from nearfar.base.wording import listed, quoted
 from nearfar.encoding.cells import Categories, Cells
 from nearfar.encoding.encoding import Encoded, Encoding
 from nearfar.encoding.inference import LeftOut, read_column
+from nearfar.encoding.options import ColumnOptions
 from nearfar.encoding.ranges import FEWEST_ROWS, describe_wild, find_ranges, outside
-from nearfar.encoding.reading import Reading
-from nearfar.warning import DataWarning, warn
-from nearfar.wording import listed, quoted
 
 _FEWEST_IDS = 10
 
@@ -25,7 +25,7 @@ class Table:
 
     draft: Encoding  # it has yet to learn its fill values, categories, curves and ranges
     values: tuple[Any, ...]  # for each of its columns
-    reading: Reading
+    options: ColumnOptions
     left_out: dict[str, str] = field(default_factory=dict)  # the reason, by column
     notes: tuple[str, ...] = ()
     repeating_ids: dict[str, int] = field(default_factory=dict)  # how many each column has
@@ -35,7 +35,7 @@ class Table:
         cls,
         columns: Iterable[Cells],
         decimal: str,
-        reading: Reading,
+        options: ColumnOptions,
         unused: dict[str, str],
         **layout: Any,
     ) -> "Table":
@@ -50,7 +50,7 @@ class Table:
                     repeats[cells.name] = size
                 continue
             vectors[cells.vector] = None
-            if not reading.curves and (found := _wild_cells(cells, used[-1].values)):
+            if not options.curves and (found := _wild_cells(cells, used[-1].values)):
                 wild.append(found)
         if not used:
             reasons = listed(f"{quoted(name)} ({reason})" for name, reason in left_out.items())
@@ -58,17 +58,17 @@ class Table:
                 f"No column is left to learn from: {reasons or 'there is only the label'}."
             )
         if wild:
-            warn(describe_wild(wild, reading), DataWarning)
+            warn(describe_wild(wild, options), DataWarning)
         kinds, values, notes = zip(*used, strict=True)
         draft = Encoding(
             kinds,
-            reading.markers,
-            reading.match_case,
+            options.markers,
+            options.match_case,
             decimal,
             vectors=tuple(filter(None, vectors)),
             **layout,
         )
-        return cls(draft, values, reading, left_out, tuple(chain(*notes)), repeats)
+        return cls(draft, values, options, left_out, tuple(chain(*notes)), repeats)
 
     def __len__(self) -> int:
         return len(self.values[0])
@@ -81,11 +81,11 @@ class Table:
         return {c.name: each for c, each in zip(self.draft.columns, self.values, strict=True)}
 
     def with_curves(self, curves: bool) -> "Table":
-        return replace(self, reading=replace(self.reading, curves=curves))
+        return replace(self, options=replace(self.options, curves=curves))
 
     def learn(self) -> Encoding:
         columns, ranges = [], []
-        curved = {*self.draft.sources[0]} - {*self.draft.vectors} if self.reading.curves else ()
+        curved = {*self.draft.sources[0]} - {*self.draft.vectors} if self.options.curves else ()
         for column, values in zip(self.draft.columns, self.values, strict=True):
             ordinary, limits = _ordinary(values)
             columns.append(column.learned(values, ordinary, column.name in curved))
@@ -104,7 +104,7 @@ class Table:
 
 def repeating(ids: Cells) -> int:
     """How many different IDs there are, if many rows share theirs; else 0."""
-    values = ids.categories(ids.reading.markers)
+    values = ids.categories(ids.options.markers)
     return len(values.names) * (_FEWEST_IDS <= len(values.names) < 0.8 * values.sizes.sum())
 
 

@@ -10,20 +10,20 @@ from typing import Any, cast
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Floats, Integers, Rows
+from nearfar.base.arrays import Floats, Integers, Rows
+from nearfar.base.warning import DataWarning, ThresholdWarning, warn
+from nearfar.base.wording import quoted
 from nearfar.encoding.table import Table
 from nearfar.evaluation.estimators import fit_clone, read_for_each, unlabeled_marker
 from nearfar.evaluation.plain import BASELINES, plain_metric
 from nearfar.fitting.inputs import read_whole
+from nearfar.scoring.criterion import Criterion
 from nearfar.scoring.folds import make_folds
-from nearfar.scoring.judge import Judge
 from nearfar.scoring.margins import margin_over_folds
 from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Constraints, Labels
 from nearfar.supervision.reading import read_groups
 from nearfar.supervision.targets import warn_if_quantity
-from nearfar.warning import DataWarning, ThresholdWarning, warn
-from nearfar.wording import quoted
 
 
 @dataclass(frozen=True, repr=False)
@@ -131,15 +131,17 @@ def compare(
     if isinstance(y, Constraints):
         constraints, y = y, None
     unlabeled = unlabeled_marker(*named.values())
-    judge = Judge.of(scoring, given, unlabeled, target, "knn_accuracy", "balanced_accuracy")
-    if isinstance(judge.truth, Labels) and target == "auto":
-        warn_if_quantity(judge.truth)
-    if groups is None and isinstance(rows, Table) and not rows.reading.in_command:
+    criterion = Criterion.of(scoring, given, unlabeled, target, "knn_accuracy", "balanced_accuracy")
+    if isinstance(criterion.supervision, Labels) and target == "auto":
+        warn_if_quantity(criterion.supervision)
+    if groups is None and isinstance(rows, Table) and not rows.options.in_command:
         for name in islice(rows.repeating_ids, 1):
             warn(f"Column {quoted(name)} repeats. If its rows are related, pass it as groups.")
     group_codes = read_groups(groups, n_rows)
     if isinstance(cv, int | np.integer):
-        folds = make_folds(judge.truth, group_codes, int(cv), np.random.default_rng(random_state))
+        folds = make_folds(
+            criterion.supervision, group_codes, int(cv), np.random.default_rng(random_state)
+        )
     else:
         numbers = np.arange(n_rows)  # a splitter may give lists or masks
         folds = [
@@ -155,20 +157,22 @@ def compare(
             return lambda numbers: plain.transform(rows[numbers])
         wanted: dict[str, Any] = {"constraints": constraints, "groups": group_codes}
         inside = {key: value[training] for key, value in wanted.items() if value is not None}
-        truth, take = None if y is None else judge.truth[training], inputs[name](training)
-        model = fit_clone(named[name], take(training), truth, inside)
+        known, take = None if y is None else criterion.supervision[training], inputs[name](training)
+        model = fit_clone(named[name], take(training), known, inside)
         return lambda numbers: cast(Floats, read_whole(model.transform(take(numbers)), sparse=True))
 
     def require_scores(trial: Trial) -> None:
         trial.models.clear()
         if len(trial.scores[-1]) == 0:
-            raise ValueError(f"A fold holds nothing that {judge.name} can score. Use fewer folds.")
+            raise ValueError(
+                f"A fold holds nothing that {criterion.name} can score. Use fewer folds."
+            )
 
     trials = {name: Trial(name, partial(fit, name)) for name in (*BASELINES, *named)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
         warnings.simplefilter("ignore", ThresholdWarning)
-        Validation(folds, judge.scores, report=require_scores).run(list(trials.values()))
+        Validation(folds, criterion.scores, report=require_scores).run(list(trials.values()))
     baseline = max(BASELINES, key=lambda name: trials[name].fold_scores.mean())
     results = {}
     for name, trial in trials.items():
@@ -182,4 +186,4 @@ def compare(
             "better": gain - margin > 1e-12,
             "seconds": trial.seconds / len(folds),
         }
-    return Comparison(judge.name, baseline, results, judge.guess(folds))
+    return Comparison(criterion.name, baseline, results, criterion.guess(folds))

@@ -11,7 +11,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from nearfar.arrays import Floats, Integers, Rows, column_names
+from nearfar.base.arrays import Floats, Integers, Rows, column_names
 from nearfar.encoding.encoder import Encoder
 from nearfar.encoding.frames import take_rows
 from nearfar.encoding.table import Table

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Rows, column_names
+from nearfar.base.arrays import Floats, Rows, column_names
 from nearfar.encoding.encoding import Encoded
 from nearfar.encoding.frames import Frame
-from nearfar.encoding.surprises import Surprises
 from nearfar.encoding.table import Table
 from nearfar.encoding.text import distinct_names, matching_names
+from nearfar.encoding.unusual import UnusualCells
 from nearfar.fitting.space import Columns
 from nearfar.metric import Metric, metric_of
 
@@ -46,7 +46,7 @@ def column_importance(model: Any, X: Rows) -> Floats:
 
 def named_importance(metric: Metric, X: Rows) -> dict[str, float]:
     """For each column of X. If X is encoded already, for each of the table's that is used."""
-    rows, encoding = metric._numbers(X, Surprises()), metric.encoding
+    rows, encoding = metric._numbers(X, UnusualCells()), metric.encoding
     if encoding is None:
         moves = np.sum(
             (metric.components * Columns.of(rows.astype(float, copy=False)).deviation) ** 2, axis=0

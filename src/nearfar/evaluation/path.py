@@ -10,18 +10,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 
-from nearfar.arrays import Floats, Integers, Rows
+from nearfar.base.arrays import Floats, Integers, Rows
+from nearfar.base.parameters import COUNT, check
+from nearfar.base.warning import DataWarning, DegenerateWarning
 from nearfar.fitting.inputs import read_whole
 from nearfar.learners.lrmlmr import LRMLMR
 from nearfar.metric import Metric
-from nearfar.parameters import COUNT, check
+from nearfar.scoring.criterion import Criterion
 from nearfar.scoring.folds import Fold
-from nearfar.scoring.judge import Judge
 from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Constraints
 from nearfar.supervision.labels import read_labels
 from nearfar.supervision.reading import one_for_each_row
-from nearfar.warning import DataWarning, DegenerateWarning
 
 
 @dataclass(frozen=True)
@@ -127,10 +127,10 @@ def rank_path(
         return fit(models[fold], training, share * penalty).metric_
 
     trials = [Trial(str(penalty), partial(step, penalty)) for penalty in penalties]
-    judge = Judge("knn_accuracy", labels, n_neighbors)
+    criterion = Criterion("knn_accuracy", labels, n_neighbors)
 
     def score(metric: Metric, fold: Fold) -> Floats:
-        return judge.scores(lambda numbers: metric._quietly(rows[numbers]), fold)
+        return criterion.scores(lambda numbers: metric._quietly(rows[numbers]), fold)
 
     Validation(folds, score).run(trials)
     table = np.column_stack([trial.fold_scores for trial in trials])

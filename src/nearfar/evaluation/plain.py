@@ -5,11 +5,11 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from nearfar.arrays import Floats, Matrix, Rows
+from nearfar.base.arrays import Floats, Matrix, Rows
 from nearfar.encoding.encoding import Encoded, Encoding
 from nearfar.encoding.frames import Frame
-from nearfar.encoding.surprises import Surprises
 from nearfar.encoding.table import Table
+from nearfar.encoding.unusual import UnusualCells
 from nearfar.fitting.inputs import read_whole, weighed_together
 from nearfar.fitting.space import Columns, column_units
 
@@ -28,8 +28,8 @@ class PlainMetric(NamedTuple):
             return csr_array(rows / self.units) if issparse(rows) else rows / self.units
         if isinstance(X, Table):
             return X.under(self.encoding)[:] / self.units
-        values = self.encoding.read_frame(Frame(X), surprises := Surprises())
-        surprises.warn()
+        values = self.encoding.read_frame(Frame(X), unusual := UnusualCells())
+        unusual.warn()
         return Encoded(self.encoding, values)[:] / self.units
 
 

@@ -8,14 +8,14 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from scipy.sparse import csr_array, issparse, vstack
 
-from nearfar.arrays import Floats, Rows
+from nearfar.base.arrays import Floats, Rows
+from nearfar.base.parameters import COUNT, NONE, check, one_of
 from nearfar.encoding.encoder import Encoder
 from nearfar.encoding.frames import needs_encoding
 from nearfar.evaluation.estimators import unlabeled_marker
 from nearfar.evaluation.plain import plain_metric
 from nearfar.fitting.inputs import read_whole
-from nearfar.parameters import COUNT, NONE, check, one_of
-from nearfar.scoring.judge import Judge, judge_with_reference
+from nearfar.scoring.criterion import Criterion, judge_with_reference
 from nearfar.scoring.scores import SCORES
 
 Function = TypeVar("Function", bound=Callable[..., float])
@@ -373,14 +373,16 @@ def _score(
     Z = _checked(X, y)
     queries = np.arange(Z.shape[0])
     if X_reference is None:
-        judge = Judge.of(name, y, unlabeled)
+        criterion = Criterion.of(name, y, unlabeled)
     else:
         rows = _checked(X_reference, y_reference)
         if rows.shape[1] != Z.shape[1]:
             raise ValueError(f"X has {Z.shape[1]} columns, but X_reference has {rows.shape[1]}.")
         Z = csr_array(vstack([Z, rows])) if issparse(Z) or issparse(rows) else np.vstack([Z, rows])
-        judge = judge_with_reference(name, y, y_reference)
-    scores = replace(judge, k=k).among(Z.__getitem__, np.arange(len(queries), Z.shape[0]), queries)
+        criterion = judge_with_reference(name, y, y_reference)
+    scores = replace(criterion, k=k).among(
+        Z.__getitem__, np.arange(len(queries), Z.shape[0]), queries
+    )
     if len(scores) == 0:
         raise ValueError(f"{name} is undefined here: it needs both similar and dissimilar rows.")
     return float(scores.mean())

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 from sklearn.base import clone
 
-from nearfar.arrays import Floats, Integers, Rows
+from nearfar.base.arrays import Floats, Integers, Rows
+from nearfar.base.parameters import COUNT, check, generator, one_of
+from nearfar.base.resources import start_workers
 from nearfar.evaluation.splitters import Splitter
 from nearfar.neighbors.products import largest_products
-from nearfar.parameters import COUNT, check, generator, one_of
-from nearfar.resources import start_workers
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.retrieval import cited, copies, measures, query_folds, sharing_documents
 from nearfar.scoring.validation import Trial, Validation, mean_and_error

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Rows
-from nearfar.parameters import COUNT, check
+from nearfar.base.arrays import Rows
+from nearfar.base.parameters import COUNT, check
 from nearfar.scoring.folds import Fold, deal_groups, make_folds, split_by
 from nearfar.supervision import UNLABELED, Constraints
 from nearfar.supervision.labels import read_labels

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
 from nearfar.metric import Metric
 
 _NOTICEABLE = 1e-3  # of a typical distance

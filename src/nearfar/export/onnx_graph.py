@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
 from nearfar.export.inputs import in_float32, input_columns
 from nearfar.metric import Metric
 

@@ -16,14 +16,14 @@ from distributed import get_client
 from scipy.sparse import issparse
 from sklearn.utils import column_or_1d
 
-from nearfar.arrays import Floats, Rows, column_names, require_finite
+from nearfar.base.arrays import Floats, Rows, column_names, require_finite
+from nearfar.base.lazy import is_lazy
+from nearfar.base.linalg import covariance_space
+from nearfar.base.parameters import generator
+from nearfar.base.resources import Workers, require_memory
 from nearfar.fitting.plan import Plan
 from nearfar.fitting.space import Columns, WorkingSpace
 from nearfar.fitting.task import Part, Shared, Task
-from nearfar.lazy import is_lazy
-from nearfar.linalg import covariance_space
-from nearfar.parameters import generator
-from nearfar.resources import Workers, require_memory
 from nearfar.supervision import Supervision, Unsupervised
 from nearfar.supervision.blocks import deal_blocks
 from nearfar.supervision.labels import read_labels, require_class_sizes

@@ -7,20 +7,20 @@ from scipy.sparse import csr_array, issparse
 from sklearn.base import clone
 from sklearn.utils import check_array
 
-from nearfar.arrays import Floats, Integers, Matrix, Rows, column_names, require_finite
+from nearfar.base.arrays import Floats, Integers, Matrix, Rows, column_names, require_finite
+from nearfar.base.lazy import is_lazy
+from nearfar.base.warning import DataWarning, warn
+from nearfar.base.wording import listed, quoted
 from nearfar.encoding.encoder import Encoder, read_frame
 from nearfar.encoding.encoding import Encoded, Encoding
 from nearfar.encoding.frames import Frame, as_numbers, is_frame, needs_encoding
 from nearfar.encoding.inference import numbering
+from nearfar.encoding.options import ColumnOptions
 from nearfar.encoding.ranges import FEWEST_ROWS, describe_wild, find_ranges, outside
-from nearfar.encoding.reading import Reading
-from nearfar.encoding.surprises import Surprises
 from nearfar.encoding.table import Table
+from nearfar.encoding.unusual import UnusualCells
 from nearfar.fitting.plan import Plan
-from nearfar.lazy import is_lazy
 from nearfar.metric import WIDEST_RANGES
-from nearfar.warning import DataWarning, warn
-from nearfar.wording import listed, quoted
 
 _KEPT_TYPES = [np.float64, np.float32, np.float16, np.int64, np.int32, np.int16, np.int8, np.uint8]
 
@@ -57,8 +57,8 @@ def read_input(X: Rows, plan: Plan, encoding: Encoding | None = None, fewest: in
         return _read_numbers(X, plan, fewest)
     encoder = None
     if encoding:
-        rows = Encoded(encoding, encoding.read_frame(Frame(X), surprises := Surprises()))
-        surprises.warn()
+        rows = Encoded(encoding, encoding.read_frame(Frame(X), unusual := UnusualCells()))
+        unusual.warn()
     else:
         encoder = clone(plan.encoder or Encoder())
         if plan.needs.curves:
@@ -136,7 +136,7 @@ def screened_ranges(
             (f"{place}: {X[first, column]:g}", X[first, column], ranges[column], len(rows))
         )
     if places:
-        warn(describe_wild(places, Reading()), DataWarning)
+        warn(describe_wild(places, ColumnOptions()), DataWarning)
     return ranges
 
 

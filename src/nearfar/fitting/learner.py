@@ -11,7 +11,11 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearfar.arrays import Booleans, Floats, Rows, column_names
+from nearfar.base.arrays import Booleans, Floats, Rows, column_names
+from nearfar.base.lazy import is_lazy
+from nearfar.base.parameters import checked_parameters, parameter
+from nearfar.base.resources import SERIAL, start_workers
+from nearfar.base.warning import ThresholdWarning, warn
 from nearfar.encoding.encoder import ENCODER, Encoder, require_width
 from nearfar.encoding.frames import as_numbers, is_frame, needs_encoding
 from nearfar.fitting.docstrings import complete_docstring
@@ -22,16 +26,12 @@ from nearfar.fitting.reservoir import Batch
 from nearfar.fitting.result import Result, State, run_method
 from nearfar.fitting.space import comparable
 from nearfar.fitting.task import Task
-from nearfar.lazy import is_lazy
 from nearfar.metric import Metric
-from nearfar.parameters import checked_parameters, parameter
-from nearfar.resources import SERIAL, start_workers
 from nearfar.scoring.threshold import choose_threshold
 from nearfar.supervision import Constraints, Unsupervised
 from nearfar.supervision.checks import similarity_flags
 from nearfar.supervision.conversion import warn_of_contradictions
 from nearfar.supervision.reading import read_groups, read_supervision
-from nearfar.warning import ThresholdWarning, warn
 
 _FEW_CELLS = 32_000  # below this, a closed form takes less time than starting threads
 
@@ -214,7 +214,12 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _fit(self, X: Rows, y: Any, constraints: Any, groups: Any = None) -> Self:
         plan, encoder = self._plan(), None
-        if is_lazy(X) and plan.needs.scalable and plan.sampling == "never" and plan.dealer.size:
+        if (
+            is_lazy(X)
+            and plan.needs.scalable
+            and plan.sampling == "never"
+            and plan.block_sizes.size
+        ):
             from nearfar.fitting.spread import gathered  # which imports Dask
 
             X, y, spread = gathered(X, y)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
+from nearfar.base.resources import require_memory
 from nearfar.encoding.encoder import Encoder
-from nearfar.resources import require_memory
 from nearfar.supervision import Labels, Supervision
-from nearfar.supervision.blocks import Dealer, sample_rows
+from nearfar.supervision.blocks import BlockSizes, sample_rows
 from nearfar.supervision.kind import Kinds
 
 WIDEST_DENSE = 1000  # past this, d-by-d arrays cost more than a certificate is worth
@@ -72,10 +72,10 @@ class Plan:
         return self.needs.sample.most if self.needs.sample and self.sampling != "never" else np.inf
 
     @property
-    def dealer(self) -> Dealer:
+    def block_sizes(self) -> BlockSizes:
         if not (sizes := self.needs.sample):
-            return Dealer()
-        return Dealer(
+            return BlockSizes()
+        return BlockSizes(
             sizes.block, {"never": np.inf, "auto": sizes.exact, "always": 0}[self.sampling]
         )
 

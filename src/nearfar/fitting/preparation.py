@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
+from nearfar.base.linalg import row_space
+from nearfar.base.parameters import generator
+from nearfar.base.resources import Workers
 from nearfar.fitting.inputs import Input, screened_ranges
 from nearfar.fitting.plan import SKETCH_WIDTH, Plan
 from nearfar.fitting.sketch import principal_sketch, telling_first
 from nearfar.fitting.space import Columns, WorkingSpace, canonical_order
 from nearfar.fitting.task import Task
 from nearfar.fitting.units import better_scale
-from nearfar.linalg import row_space
 from nearfar.pairwise.tiles import project
-from nearfar.parameters import generator
-from nearfar.resources import Workers
 from nearfar.supervision import Labels, Supervision
 from nearfar.supervision.kind import convert
 

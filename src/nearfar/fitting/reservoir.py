@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, issparse, vstack
 
-from nearfar.arrays import Floats, Matrix
+from nearfar.base.arrays import Floats, Matrix
 from nearfar.metric import Metric
 from nearfar.supervision import Labels, Pairs
 from nearfar.supervision.blocks import class_floor, ranks_in_class

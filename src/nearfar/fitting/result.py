@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.warning import DegenerateWarning, warn
 from nearfar.fitting.plan import Plan
 from nearfar.fitting.task import Task
 from nearfar.metric import Metric
 from nearfar.solvers.monitor import Solution, Stop
-from nearfar.warning import DegenerateWarning, warn
 
 State = Mapping[str, Any]  # a learner's fitted attributes, by name
 

@@ -4,9 +4,9 @@ import numpy as np
 import scipy.linalg
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
-from nearfar.arrays import Floats, Matrix, blocks
-from nearfar.linalg import group_means, weighted_scatter
-from nearfar.resources import Workers
+from nearfar.base.arrays import Floats, Matrix, blocks
+from nearfar.base.linalg import group_means, weighted_scatter
+from nearfar.base.resources import Workers
 from nearfar.supervision import Supervision
 
 _SWEEPS, _AT_ONCE, _ROUNDING = 2, 32, 1e-12

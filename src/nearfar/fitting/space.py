@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Booleans, Floats, Integers, Matrix
+from nearfar.base.arrays import Booleans, Floats, Integers, Matrix
 from nearfar.supervision import TooLittleSupervision
 
 

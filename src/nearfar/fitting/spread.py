@@ -11,8 +11,8 @@ from typing import Any
 import dask
 from distributed import Client, get_client
 
-from nearfar.arrays import Rows
-from nearfar.resources import require_memory
+from nearfar.base.arrays import Rows
+from nearfar.base.resources import require_memory
 
 _ATTEMPTS = 3
 

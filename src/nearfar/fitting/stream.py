@@ -7,7 +7,11 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
-from nearfar.arrays import Matrix, Rows, column_names
+from nearfar.base.arrays import Matrix, Rows, column_names
+from nearfar.base.linalg import principal_outputs
+from nearfar.base.parameters import generator
+from nearfar.base.resources import start_workers
+from nearfar.base.warning import warn
 from nearfar.encoding.frames import as_numbers, needs_encoding
 from nearfar.fitting.inputs import read_input
 from nearfar.fitting.learner import IterativeLearner
@@ -16,15 +20,11 @@ from nearfar.fitting.preparation import make_task
 from nearfar.fitting.reservoir import Batch, Reservoir
 from nearfar.fitting.result import run_method
 from nearfar.fitting.space import comparable
-from nearfar.linalg import principal_outputs
 from nearfar.metric import Metric
-from nearfar.parameters import generator
-from nearfar.resources import start_workers
 from nearfar.supervision import Chunks, Constraints, Labels, Pairs, TooLittleSupervision
 from nearfar.supervision.conversion import pairs_from_chunks, warn_of_contradictions
 from nearfar.supervision.kind import convert
 from nearfar.supervision.reading import one_for_each_row, read_y
-from nearfar.warning import warn
 
 
 class ScalableLearner(IterativeLearner):

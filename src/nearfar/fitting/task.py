@@ -7,12 +7,12 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.base.arrays import Floats, Integers, Matrix
+from nearfar.base.linalg import principal_outputs, principal_rows
+from nearfar.base.resources import Workers
 from nearfar.fitting.plan import Plan
 from nearfar.fitting.space import WorkingSpace
-from nearfar.linalg import principal_outputs, principal_rows
 from nearfar.pairwise.tiles import cross_product
-from nearfar.resources import Workers
 from nearfar.solvers.monitor import Monitor
 from nearfar.supervision import Supervision
 
@@ -89,10 +89,10 @@ class Task(Generic[Given]):
 
     def blocks(self, classes: Integers) -> Integers:
         """Deal rows of these classes into the blocks within which they are compared."""
-        dealer = self.plan.dealer
+        block_sizes = self.plan.block_sizes
         if self.n_given > len(classes) >= self.plan.most_rows:  # a full sample stands for more rows
-            dealer = dealer._replace(limit=0)
-        return dealer.deal(classes, self.rng)
+            block_sizes = block_sizes._replace(limit=0)
+        return block_sizes.deal(classes, self.rng)
 
     def cut(self, factor: Floats) -> Floats:
         """The metric's leading `n_components` outputs, uncorrelated and by falling variance."""

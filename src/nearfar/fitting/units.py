@@ -7,11 +7,11 @@ Its range is about that of any other pixel. Neither choice depends on the user's
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.base.arrays import Floats, Integers, Matrix
+from nearfar.base.resources import Workers
 from nearfar.fitting.space import Columns
 from nearfar.neighbors.search import Neighbors, Search
 from nearfar.neighbors.vote import mean_vote
-from nearfar.resources import Workers
 from nearfar.scoring.validation import mean_and_error
 from nearfar.supervision import Labels, Supervision
 

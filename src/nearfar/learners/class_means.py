@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from nearfar.base.linalg import group_means
+from nearfar.base.parameters import POSITIVE, parameter
 from nearfar.fitting import Learner, Needs, Result, Task
 from nearfar.fitting.parts.scatter import chunk_members, within_covariance, within_whitener
-from nearfar.linalg import group_means
-from nearfar.parameters import POSITIVE, parameter
 from nearfar.supervision import Labels
 
 _LEAST_WEIGHT, _SATURATION = 0.1, 2.0

@@ -1,9 +1,9 @@
 """Covariance: the classical Mahalanobis distance, which needs no supervision."""
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.linalg import whitener
 from nearfar.fitting import Learner, Needs, Result, Task
 from nearfar.fitting.parts.scatter import ordered_rows
-from nearfar.linalg import whitener
 from nearfar.supervision import Unsupervised
 
 

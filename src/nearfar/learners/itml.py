@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.parameters import AUTO, COUNT, POSITIVE, Rule, one_of, parameter
 from nearfar.fitting import IterativeLearner, Needs, Result, Task
 from nearfar.fitting.parts.pairs import movable, separable, training_pairs
 from nearfar.fitting.parts.prior import PRIOR, prior_factor, solve_near_prior
 from nearfar.pairwise.listed import PairList, squared_distances
-from nearfar.parameters import AUTO, COUNT, POSITIVE, Rule, one_of, parameter
 from nearfar.solvers.bregman import SoftBounds, solve_by_projections
 from nearfar.solvers.logdet import LogDetProblem, solve_logdet
 from nearfar.supervision import Labels, Pairs

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.linalg import group_means, weighted_scatter
+from nearfar.base.parameters import COUNT, NON_NEGATIVE, one_of, parameter
+from nearfar.base.resources import Workers, require_memory
 from nearfar.fitting import Learner, Needs, Result, Task
 from nearfar.fitting.parts.scatter import ordered_rows, within_whitener
-from nearfar.linalg import group_means, weighted_scatter
 from nearfar.neighbors.search import nearest_rows
 from nearfar.pairwise.affinity import affinity_scatter
-from nearfar.parameters import COUNT, NON_NEGATIVE, one_of, parameter
-from nearfar.resources import Workers, require_memory
 from nearfar.supervision import Labels
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.parameters import AUTO, COUNT, POSITIVE, parameter
 from nearfar.fitting import IterativeLearner, Needs, Result, Task
 from nearfar.fitting.parts.pairs import training_pairs
 from nearfar.fitting.parts.prior import PRIOR, prior_factor, solve_near_prior
 from nearfar.pairwise.comparisons import Comparisons
-from nearfar.parameters import AUTO, COUNT, POSITIVE, parameter
 from nearfar.solvers.logdet import LogDetProblem, PairLoss, solve_logdet
 from nearfar.supervision import Labels, Quadruplets
 from nearfar.supervision.conversion import quadruplets_from_pairs

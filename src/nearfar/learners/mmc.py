@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from nearfar.base.parameters import AUTO, COUNT, FLAG, NON_NEGATIVE, parameter
 from nearfar.fitting import IterativeLearner, Needs, Result, Task, start_from
 from nearfar.fitting.parts.pairs import movable, training_pairs
 from nearfar.pairwise.listed import PairList
-from nearfar.parameters import AUTO, COUNT, FLAG, NON_NEGATIVE, parameter
 from nearfar.solvers.spread import SpreadProblem, solve_spread
 from nearfar.supervision import Labels, Pairs
 

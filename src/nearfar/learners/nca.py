@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from nearfar.base.parameters import AUTO, NON_NEGATIVE, SHARED_RULES, parameter
 from nearfar.fitting import Result, Task, start_from
 from nearfar.fitting.parts.soft_neighbors import Given, SoftNeighborLearner
 from nearfar.fitting.plan import Plan
-from nearfar.parameters import AUTO, NON_NEGATIVE, SHARED_RULES, parameter
 from nearfar.supervision import Labels
 
 _BLOCK, _MANY_COLUMNS = 2000, 100

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.base.arrays import Floats, Integers, Matrix
+from nearfar.base.linalg import aligned
+from nearfar.base.parameters import FLAG, NON_NEGATIVE, parameter
+from nearfar.base.resources import Workers
 from nearfar.fitting import WIDEST_DENSE, IterativeLearner, Needs, Result, Task, start_from
 from nearfar.fitting.parts.pairs import training_pairs
 from nearfar.fitting.parts.soft_neighbors import penalised_loss
-from nearfar.linalg import aligned
 from nearfar.pairwise.listed import pulls, squared_distances
 from nearfar.pairwise.tiles import cross_product, project
-from nearfar.parameters import FLAG, NON_NEGATIVE, parameter
-from nearfar.resources import Workers
 from nearfar.solvers.descent import descend
 from nearfar.solvers.lbfgs import lbfgs
 from nearfar.supervision import Labels, Ratings

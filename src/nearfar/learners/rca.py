@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from nearfar.base.parameters import NON_NEGATIVE, parameter
 from nearfar.fitting import Learner, Needs, Result, Task
 from nearfar.fitting.parts.scatter import (
     alike,
@@ -10,7 +11,6 @@ from nearfar.fitting.parts.scatter import (
     within_covariance,
     within_whitener,
 )
-from nearfar.parameters import NON_NEGATIVE, parameter
 from nearfar.supervision import Chunks, Labels, Pairs
 
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.linalg import group_means, weighted_scatter
+from nearfar.base.parameters import AUTO, NON_NEGATIVE, POSITIVE, parameter
 from nearfar.fitting import IterativeLearner, Needs, Result, Task, start_from
 from nearfar.fitting.parts.prior import PRIOR, prior_factor
-from nearfar.linalg import group_means, weighted_scatter
 from nearfar.pairwise.listed import PairList
-from nearfar.parameters import AUTO, NON_NEGATIVE, POSITIVE, parameter
 from nearfar.solvers.graphical_lasso import LassoProblem, UnboundedError, solve_graphical_lasso
 from nearfar.supervision import Labels, Pairs
 from nearfar.supervision.conversion import require_both_kinds

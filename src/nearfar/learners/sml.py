@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.parameters import AUTO, COUNT, POSITIVE, one_of, parameter
 from nearfar.fitting import IterativeLearner, Needs, Result, Task
 from nearfar.fitting.parts.mixing import distinct_triplets, penalised_problem
 from nearfar.fitting.parts.triplets import NEIGHBORHOOD
-from nearfar.parameters import AUTO, COUNT, POSITIVE, one_of, parameter
 from nearfar.solvers.mixture import solve_mixture
 from nearfar.supervision import Labels, Triplets
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers, blocks, row_batches
+from nearfar.base.arrays import Floats, Integers, blocks, row_batches
+from nearfar.base.resources import SERIAL
 from nearfar.neighbors.search import Search
-from nearfar.resources import SERIAL
 
 _PROBES, _ROWS_TO_PLACE_A_LIST, _CELLS_AT_ONCE = 300, 50, 2**22
 _MOST_LISTS = 0.1  # of them all

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers, blocks
+from nearfar.base.arrays import Floats, Integers, blocks
+from nearfar.base.resources import Workers
 from nearfar.neighbors.kernels import ROUNDING, TIE
 from nearfar.neighbors.search import Search
-from nearfar.resources import Workers
 from nearfar.supervision.links import linked_groups
 
 _HEIGHT = 256  # queries at a time

@@ -3,9 +3,9 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from nearfar import lanes
-from nearfar.arrays import Floats, Integers
-from nearfar.compiled import inlined, kernel, larger
+from nearfar.base import lanes
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.compiled import inlined, kernel, larger
 
 TIE = 5e-10  # distances that differ by this share are equal
 ROUNDING = 1e-14  # and so are those within this share of a cell in which the rows differ

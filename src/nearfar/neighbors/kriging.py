@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar import lanes
-from nearfar.arrays import Floats, Integers
-from nearfar.compiled import dot, half_power, inlined, kernel
+from nearfar.base import lanes
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.compiled import dot, half_power, inlined, kernel
 from nearfar.neighbors.search import NO_NEIGHBOR
 
 N_CASES = 128

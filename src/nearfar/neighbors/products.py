@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers, blocks
-from nearfar.linalg import unit_rows
+from nearfar.base.arrays import Floats, Integers, blocks
+from nearfar.base.linalg import unit_rows
+from nearfar.base.resources import Workers
 from nearfar.neighbors.search import Search
-from nearfar.resources import Workers
 
 _CELLS_AT_ONCE = 2**23
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
-from nearfar.compiled import kernel, larger
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.compiled import kernel, larger
 
 FEWEST_ROWS, ROWS_IN_A_BOX = 30_000, 512
 _MOST_COLUMNS, _LEAST_SHARE, _FIRST_BOXES = 12, 0.7, 2

@@ -11,10 +11,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats, Integers, blocks, row_batches, runs
-from nearfar.lanes import aligned_zeros, into_panels
+from nearfar.base.arrays import Booleans, Floats, Integers, blocks, row_batches, runs
+from nearfar.base.lanes import aligned_zeros, into_panels
+from nearfar.base.resources import Workers
 from nearfar.neighbors import kernels, regions
-from nearfar.resources import Workers
 
 NO_NEIGHBOR = -1
 _HEIGHT, _WIDTH = 256, 1024  # of a tile

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from nearfar.arrays import Floats, Integers, Matrix, blocks
+from nearfar.base.arrays import Floats, Integers, Matrix, blocks
+from nearfar.base.resources import Workers
 from nearfar.neighbors.search import Neighbors, Search, Summary
-from nearfar.resources import Workers
 
 _QUERIES_AT_ONCE, _ROUNDING = 64, 1e-12
 

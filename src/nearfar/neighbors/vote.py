@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.base.arrays import Booleans, Floats, Integers
 from nearfar.neighbors.search import Neighbors
 
 

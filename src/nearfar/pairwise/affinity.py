@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nearfar.arrays import Floats, blocks
-from nearfar.compiled import half_power, kernel
+from nearfar.base.arrays import Floats, blocks
+from nearfar.base.compiled import half_power, kernel
+from nearfar.base.resources import Workers
 from nearfar.pairwise.tiles import tile_in, tile_shape
-from nearfar.resources import Workers
 
 
 def affinity_scatter(X: Floats, widths: Floats, workers: Workers) -> Floats:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.resources import Workers
 from nearfar.pairwise.listed import PairList
-from nearfar.resources import Workers
 
 
 class Comparisons:

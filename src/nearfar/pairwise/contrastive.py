@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Booleans, Floats, Matrix, blocks
-from nearfar.compiled import half_power, kernel, larger
+from nearfar.base.arrays import Booleans, Floats, Matrix, blocks
+from nearfar.base.compiled import half_power, kernel, larger
+from nearfar.base.resources import Workers
 from nearfar.pairwise.on_device import contrastive_sums
 from nearfar.pairwise.tiles import cross_product, project
-from nearfar.resources import Workers
 
 _ANCHORS_PER_TILE, _MOST_ROWS_AT_HAND, _WIDE = 256, 4096, 128
 _LOWEST = np.float32(-1e30)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers, blocks, runs
-from nearfar.compiled import kernel
-from nearfar.resources import Workers
+from nearfar.base.arrays import Floats, Integers, blocks, runs
+from nearfar.base.compiled import kernel
+from nearfar.base.resources import Workers
 
 _ENTRIES_PER_TILE, _SCAN = 2**20, 64
 

@@ -5,10 +5,10 @@ from operator import iadd
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers, blocks
-from nearfar.compiled import kernel
+from nearfar.base.arrays import Floats, Integers, blocks
+from nearfar.base.compiled import kernel
+from nearfar.base.resources import SERIAL, Workers
 from nearfar.pairwise.tiles import cross_product, project
-from nearfar.resources import SERIAL, Workers
 
 _PAIRS_PER_PART = 30_000
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar import lanes
-from nearfar.arrays import Floats, blocks
-from nearfar.compiled import half_power, inlined, kernel
-from nearfar.lanes import if_below
+from nearfar.base import lanes
+from nearfar.base.arrays import Floats, blocks
+from nearfar.base.compiled import half_power, inlined, kernel
+from nearfar.base.lanes import if_below
 from nearfar.pairwise.losses import LogLoss, Loss, SmoothedHinge
 
 _FUSED_PARTNERS, _TILE_PARTNERS = 96, 768

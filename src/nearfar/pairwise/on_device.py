@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats, Integers, blocks
-from nearfar.device import Device
+from nearfar.base.arrays import Booleans, Floats, Integers, blocks
+from nearfar.base.device import Device
 from nearfar.pairwise.losses import LogLoss, Loss
 
 _SIDE = 2048  # a tile has about this many entries, squared

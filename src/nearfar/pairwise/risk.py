@@ -7,13 +7,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats, Integers, blocks, runs
+from nearfar.base.arrays import Booleans, Floats, Integers, blocks, runs
+from nearfar.base.resources import SERIAL, Workers
 from nearfar.pairwise.listed import PairList
 from nearfar.pairwise.loss_kernels import Stripe, Sums, stripe_height, stripe_sums
 from nearfar.pairwise.losses import Loss
 from nearfar.pairwise.on_device import risk_sums
 from nearfar.pairwise.tiles import cross_product, project
-from nearfar.resources import SERIAL, Workers
 
 _ALL = 0, 1  # as a share of the stripes: which one, of how many
 _WORTH_SPREADING = 10**8  # pairs

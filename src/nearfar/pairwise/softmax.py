@@ -11,12 +11,12 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.sparse import issparse
 
-from nearfar import lanes
-from nearfar.arrays import Floats, Integers, Matrix, blocks, runs
-from nearfar.compiled import half_power, inlined, kernel
+from nearfar.base import lanes
+from nearfar.base.arrays import Floats, Integers, Matrix, blocks, runs
+from nearfar.base.compiled import half_power, inlined, kernel
+from nearfar.base.resources import Workers
 from nearfar.pairwise.on_device import several_target_slopes, softmax_sums
 from nearfar.pairwise.tiles import cross_product, project
-from nearfar.resources import Workers
 
 _ENTRIES_PER_TILE, _BAND = 2**20, 4 * lanes.ROWS_AT_ONCE
 _FEWEST_TASKS, _FEWEST_IN_A_TASK, _MOST_IN_A_TASK = 4, 384, 1024

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Floats, Matrix, blocks
-from nearfar.resources import Workers
+from nearfar.base.arrays import Floats, Matrix, blocks
+from nearfar.base.resources import Workers
 
 _PRODUCTS_PER_TASK = 2**24  # enough multiplications to be worth handing to a thread
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.base.arrays import Booleans, Floats, Integers
 
 _MOST_BINS, _ROWS_FOR_A_BIN, _Z = 8, 6, 1.96
 
@@ -18,11 +18,11 @@ class Reliability(NamedTuple):
     high: Floats
 
 
-def squared_errors(predicted: Floats, truth: Any) -> Floats:
+def squared_errors(predicted: Floats, actual: Any) -> Floats:
     """Of each row: from a target, or summed over the probabilities from a class's number."""
     if predicted.ndim == 1:
-        return (predicted - truth) ** 2
-    return np.sum((predicted - (truth[:, None] == np.arange(predicted.shape[1]))) ** 2, axis=1)
+        return (predicted - actual) ** 2
+    return np.sum((predicted - (actual[:, None] == np.arange(predicted.shape[1]))) ** 2, axis=1)
 
 
 def chances_of(names: list[Any], classes: Any, chances: Floats) -> Floats:

@@ -12,7 +12,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.font_manager import get_font_names
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.base.arrays import Booleans, Floats, Integers
 from nearfar.encoding.text import tidy
 from nearfar.plot.checks import Reliability
 
@@ -151,14 +151,14 @@ def draw_reliability(
     return line
 
 
-def draw_predictions(ax: Axes, predicted: Floats, truth: Floats, inside: Booleans) -> list[Artist]:
+def draw_predictions(ax: Axes, predicted: Floats, actual: Floats, inside: Booleans) -> list[Artist]:
     """Return the rows `inside` their intervals, and the others."""
-    style: dict[str, Any] = {"ls": "", "ms": _marker_size(truth), "mew": 0, "alpha": 0.65}
+    style: dict[str, Any] = {"ls": "", "ms": _marker_size(actual), "mew": 0, "alpha": 0.65}
     dots: list[Artist] = [
-        ax.plot(predicted[rows], truth[rows], color=color, marker=marker, **style)[0]
+        ax.plot(predicted[rows], actual[rows], color=color, marker=marker, **style)[0]
         for rows, (color, marker) in zip((inside, ~inside), CLASS_STYLES, strict=False)
     ]
-    ax.axline((truth[0], truth[0]), slope=1, color=PLAIN, linestyle="--", linewidth=1)
+    ax.axline((actual[0], actual[0]), slope=1, color=PLAIN, linestyle="--", linewidth=1)
     ax.set(xlabel="Predicted", ylabel="True")
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     _frame_chart(ax)

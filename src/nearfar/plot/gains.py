@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
 from nearfar.plot.drawing import FAR, LEARNED, PLAIN
 
 _MOST_STEPS = 1000

@@ -7,14 +7,14 @@ from scipy.sparse import csr_array, issparse, triu
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from nearfar.arrays import Floats, Integers, Matrix, Rows
+from nearfar.base.arrays import Floats, Integers, Matrix, Rows
+from nearfar.base.resources import SERIAL
 from nearfar.evaluation.importance import named_importance
 from nearfar.metric import Metric
 from nearfar.neighbors.search import Neighbors
 from nearfar.neighbors.sparse import search_of
-from nearfar.resources import SERIAL
+from nearfar.scoring.criterion import Criterion
 from nearfar.scoring.folds import Fold
-from nearfar.scoring.judge import Judge
 from nearfar.scoring.listed import pair_distances
 from nearfar.supervision import UNLABELED, Labels, Pairs, Quadruplets, Ratings, Supervision
 from nearfar.supervision.drawing import ClassSampler
@@ -81,20 +81,20 @@ def dimensions_to_try(width: int) -> list[int]:
 
 
 def scores_by_dimension(
-    judge: Judge, Z: Floats, fold: Fold, dimensions: list[int], unit_length: bool
+    criterion: Criterion, Z: Floats, fold: Fold, dimensions: list[int], unit_length: bool
 ) -> Floats:
     """The held-out score of the leading dimensions alone; NaN if nothing can be scored."""
     cuts = (normalize(Z[:, :kept]) if unit_length else Z[:, :kept] for kept in dimensions)
-    scores = (judge.scores(cut.__getitem__, fold) for cut in cuts)
+    scores = (criterion.scores(cut.__getitem__, fold) for cut in cuts)
     return np.array([each.mean() if len(each) else np.nan for each in scores])
 
 
-def pairs_of(truth: Supervision) -> Pairs | None:
+def pairs_of(supervision: Supervision) -> Pairs | None:
     """The constraints' own pairs, or pairs drawn from classes. None without both kinds."""
-    if not truth.per_row:
-        pairs = _as_pairs(truth)
+    if not supervision.per_row:
+        pairs = _as_pairs(supervision)
         return pairs if len(set(pairs.similar)) == 2 else None
-    labels = Labels(truth.strata)[:]
+    labels = Labels(supervision.strata)[:]
     if len(labels.class_sizes) < 2 or labels.class_sizes.max() < 2:
         return None
     return ClassSampler(labels, np.random.default_rng(0)).pairs(_DRAWN_PAIRS)
@@ -126,10 +126,10 @@ def distances_of(Z: Matrix, pairs: Pairs) -> tuple[Floats, Floats]:
     return distances[pairs.similar], distances[~pairs.similar]
 
 
-def confusions(Z: Floats, judge: Judge, fold: Fold) -> Counter[tuple[int, int]]:
+def confusions(Z: Floats, criterion: Criterion, fold: Fold) -> Counter[tuple[int, int]]:
     """For two classes, how many held-out rows of either have their nearest row in the other."""
-    classes, known = judge.truth.strata, judge.truth.known
-    pool, queries = (rows[known[rows]] for rows in (judge.reference(fold), fold[1]))
+    classes, known = criterion.supervision.strata, criterion.supervision.known
+    pool, queries = (rows[known[rows]] for rows in (criterion.reference(fold), fold[1]))
     pool, n_classes = pool if len(pool) else queries, classes.max() + 1
 
     def shares(near: Neighbors) -> csr_array:

@@ -6,14 +6,14 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from matplotlib.axes import Axes
 
-from nearfar.arrays import Floats, Rows
+from nearfar.base.arrays import Floats, Rows
 from nearfar.encoding.table import Table
 from nearfar.evaluation.plain import PlainMetric, plain_metric
 from nearfar.fitting.inputs import read_whole
 from nearfar.metric import metric_of
 from nearfar.plot import drawing, measures
+from nearfar.scoring.criterion import Criterion, judge_with_reference
 from nearfar.scoring.folds import Fold
-from nearfar.scoring.judge import Judge, judge_with_reference
 from nearfar.scoring.scores import NOT_SHARES
 from nearfar.supervision import Constraints, Labels
 
@@ -73,16 +73,19 @@ def projection(model: Any, X: Rows, y: Any, *, ax: Axes | None = None) -> Axes:
         ax = drawing.new_axes(ax)
         drawing.draw_links(ax, measures.principal_view(Z, rows)[rows], ends.reshape(-1, 2))
         return ax
-    Z, judge, _ = _evidence(model, "auto", X, y)
-    ax, truth = drawing.new_axes(ax), judge.truth.values
-    if not isinstance(judge.truth, Labels):
-        rows = measures.sample(np.flatnonzero(judge.truth.known))
-        dots = drawing.draw_targets(ax, measures.principal_view(Z, rows)[rows], truth[rows])
+    Z, criterion, _ = _evidence(model, "auto", X, y)
+    ax, actual = drawing.new_axes(ax), criterion.supervision.values
+    if not isinstance(criterion.supervision, Labels):
+        rows = measures.sample(np.flatnonzero(criterion.supervision.known))
+        dots = drawing.draw_targets(ax, measures.principal_view(Z, rows)[rows], actual[rows])
         ax.figure.colorbar(dots, ax=ax, extend="both")
         return ax
-    names, shown = list(map(str, judge.truth.names)), measures.largest_classes(judge.truth.codes)
-    rows = measures.sample(np.flatnonzero(np.isin(truth, shown)))
-    lines = drawing.draw_classes(ax, measures.principal_view(Z, rows)[rows], truth[rows], shown)
+    names, shown = (
+        list(map(str, criterion.supervision.names)),
+        measures.largest_classes(criterion.supervision.codes),
+    )
+    rows = measures.sample(np.flatnonzero(np.isin(actual, shown)))
+    lines = drawing.draw_classes(ax, measures.principal_view(Z, rows)[rows], actual[rows], shown)
     title = f"{len(shown)} of {len(names):,} classes" if len(shown) < len(names) else None
     beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "title": title}
     drawing.draw_legend(ax, lines, [names[number] for number in shown], **beside)
@@ -132,13 +135,13 @@ def score_by_dimension(
     {axes}
     >>> ax = nf.plot.score_by_dimension(model, X[1::2], y[1::2], X[::2], y[::2])
     """
-    Z, judge, fold = _evidence(model, scoring, X, y, X_reference, y_reference)
-    scoring = judge.name
+    Z, criterion, fold = _evidence(model, scoring, X, y, X_reference, y_reference)
+    scoring = criterion.name
     if model is None:
         Z = measures.all_principal_components(Z, fold[0] if len(fold[0]) else fold[1])
     dimensions = measures.dimensions_to_try(Z.shape[1])
     unit_length = model is not None and metric_of(model).normalize
-    scores = measures.scores_by_dimension(judge, Z, fold, dimensions, unit_length)
+    scores = measures.scores_by_dimension(criterion, Z, fold, dimensions, unit_length)
     if np.isnan(scores).any():
         raise ValueError(f"{scoring} is undefined here: it needs both similar and dissimilar rows.")
     color, label = (drawing.PLAIN, "Plain") if model is None else (drawing.LEARNED, "Learned")
@@ -158,8 +161,8 @@ def pair_distances(model: Any, X: Rows, y: Any, *, ax: Axes | None = None) -> Ax
     {axes}
     >>> ax = nf.plot.pair_distances(model, X[1::2], y[1::2])
     """
-    Z, judge, _ = _evidence(model, "pair_auc", X, y)
-    pairs = measures.pairs_of(judge.truth)
+    Z, criterion, _ = _evidence(model, "pair_auc", X, y)
+    pairs = measures.pairs_of(criterion.supervision)
     if pairs is None:
         raise ValueError("pair_distances needs both similar and dissimilar rows.")
     ax = drawing.new_axes(ax)
@@ -189,9 +192,12 @@ def confused_classes(
     """
     if isinstance(y, Constraints):
         raise ValueError("confused_classes needs class labels, not constraints.")
-    Z, judge, fold = _evidence(model, "precision_at_1", X, y, X_reference, y_reference)
-    names = [drawing.shortened(str(name)) for name in cast(Labels, judge.truth).names]
-    worst, ax = measures.confusions(Z, judge, fold).most_common(_MOST_BARS), drawing.new_axes(ax)
+    Z, criterion, fold = _evidence(model, "precision_at_1", X, y, X_reference, y_reference)
+    names = [drawing.shortened(str(name)) for name in cast(Labels, criterion.supervision).names]
+    worst, ax = (
+        measures.confusions(Z, criterion, fold).most_common(_MOST_BARS),
+        drawing.new_axes(ax),
+    )
     titles = [f"{names[one]} ↔ {names[other]}" for (one, other), _ in worst]
     drawing.draw_bars(ax, titles, [size for _, size in worst], "{:,.0f}")
     ax.set_xlabel("Rows confused" if worst else "No row is confused")
@@ -211,17 +217,17 @@ def _mapped(model: Any, X: Rows, y: Any, basis: Rows = None) -> Floats:
 
 def _evidence(
     model: Any, scoring: str, X: Rows, y: Any, X_reference: Rows = None, y_reference: Any = None
-) -> tuple[Floats, Judge, Fold]:
+) -> tuple[Floats, Criterion, Fold]:
     """The mapped queries, and after them the reference rows, as one fold."""
     Z, unlabeled = _mapped(model, X, y, X_reference), getattr(model, "unlabeled", None)
     queries = np.arange(len(Z))
     if (X_reference is None) != (y_reference is None):
         raise ValueError("Pass both X_reference and y_reference, or neither.")
     if X_reference is None:
-        judge = Judge.of(scoring, y, unlabeled)
+        criterion = Criterion.of(scoring, y, unlabeled)
     else:
-        judge = judge_with_reference(scoring, y, y_reference, unlabeled)
+        criterion = judge_with_reference(scoring, y, y_reference, unlabeled)
         Z = np.vstack([Z, _mapped(model, X_reference, y_reference)])
-    if not judge.truth.known.any():
+    if not criterion.supervision.known.any():
         raise ValueError("No row has a label.")
-    return Z, judge, (np.arange(len(queries), len(Z)), queries)
+    return Z, criterion, (np.arange(len(queries), len(Z)), queries)

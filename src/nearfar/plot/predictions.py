@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from nearfar.arrays import Floats, Rows
+from nearfar.base.arrays import Floats, Rows
+from nearfar.base.wording import count, quoted
 from nearfar.metric import metric_of
 from nearfar.plot import checks, drawing, measures
 from nearfar.plot.stretch import stretches
-from nearfar.predictors.explanation import show_value
+from nearfar.search.explanation import show_value
 from nearfar.supervision.labels import read_labels
 from nearfar.supervision.reading import one_for_each_row
 from nearfar.supervision.targets import read_targets
-from nearfar.wording import count, quoted
 
 _MOST_CLASSES, _CASES = 4, 5
 
@@ -137,19 +137,19 @@ def calibration(
     >>> model = nf.NeighborClassifier(metric=nf.RCA()).fit(X[::2], y[::2])
     >>> ax = nf.plot.calibration(model, X[1::2], y[1::2])
     """
-    predicted, truth, known, names = _beside_truth(model, X, y)
+    predicted, actual, known, names = _beside_truth(model, X, y)
     if names:
-        shown, ax = checks.classes_to_check(truth, _MOST_CLASSES), drawing.new_axes(ax)
+        shown, ax = checks.classes_to_check(actual, _MOST_CLASSES), drawing.new_axes(ax)
         artists = [
-            drawing.draw_reliability(ax, checks.reliability(predicted[:, n], truth == n), *style)
+            drawing.draw_reliability(ax, checks.reliability(predicted[:, n], actual == n), *style)
             for n, style in zip(shown, drawing.CLASS_STYLES, strict=False)
         ]
         titles = [str(names[number]) for number in shown]
     else:
         low, high = model.predict_interval(X, coverage)[known].T
-        inside, rows = (low <= truth) & (truth <= high), measures.sample(np.arange(len(truth)))
+        inside, rows = (low <= actual) & (actual <= high), measures.sample(np.arange(len(actual)))
         ax = drawing.new_axes(ax)
-        artists = drawing.draw_predictions(ax, predicted[rows], truth[rows], inside[rows])
+        artists = drawing.draw_predictions(ax, predicted[rows], actual[rows], inside[rows])
         titles = [f"In the {100 * coverage:g}% interval: {inside.mean():.0%}", "Outside it"]
     drawing.draw_legend(ax, artists, titles, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
@@ -207,11 +207,11 @@ def _beside_truth(model: Any, X: Rows, y: Any) -> tuple[Floats, Any, Any, list[A
         labels = one_for_each_row(read_labels(y), len(chances))
         names = list(dict.fromkeys([*labels.names, *model.classes_.tolist()]))
         predicted = checks.chances_of(names, model.classes_, chances)
-        truth, known = labels.codes, labels.known
+        actual, known = labels.codes, labels.known
     else:
         predicted = np.asarray(model.predict(X), dtype=float)
         targets = one_for_each_row(read_targets(y), len(predicted))
-        truth, known = targets.values, targets.known
+        actual, known = targets.values, targets.known
     if not known.any():
         raise ValueError("No row has a label.")
-    return predicted[known], truth[known], known, names
+    return predicted[known], actual[known], known, names

@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats, Rows, column_names
+from nearfar.base.arrays import Floats, Rows, column_names
 from nearfar.encoding.column_kinds import CategoryColumn, NumberColumn, OrderedColumn
 from nearfar.encoding.encoding import Encoded
-from nearfar.encoding.surprises import Surprises
 from nearfar.encoding.text import distinct_names
+from nearfar.encoding.unusual import UnusualCells
 from nearfar.metric import Metric
 from nearfar.plot.measures import column_shares
-from nearfar.predictors.explanation import show_value
+from nearfar.search.explanation import show_value
 
 _MOST_ROWS, _MOST_STEPS, _MOST_NAMES = 5000, 60, 7
 
@@ -34,7 +34,7 @@ class Stretch(NamedTuple):
 
 def stretches(metric: Metric, X: Rows, most: int, only: str | None = None) -> list[Stretch]:
     """Of the columns with the largest shares. A column of vectors has no one value to follow."""
-    rows, encoding = metric._numbers(X, Surprises()), metric.encoding
+    rows, encoding = metric._numbers(X, UnusualCells()), metric.encoding
     if encoding and not isinstance(rows, Encoded):
         raise ValueError("X must have the table's own columns, and not encoded ones.")
     shares = column_shares(metric, X)

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 from nearfar.neighbors.kriging import N_CASES, Kernel, Weighed, weigh
 from nearfar.neighbors.search import Neighbors
 from nearfar.predictors.centres import Centres
-from nearfar.predictors.index import Index
+from nearfar.search.index import Index
 from nearfar.supervision import Labels, Targets
 
 _FOR_ISOLATION = 5  # nearest cases
@@ -70,5 +70,5 @@ def isolation(distances: Floats, copies: Integers) -> Floats:
     )
 
 
-def targets_of(truth: Labels | Targets) -> Any:
-    return truth.codes if isinstance(truth, Labels) else truth.values
+def targets_of(supervision: Labels | Targets) -> Any:
+    return supervision.codes if isinstance(supervision, Labels) else supervision.values

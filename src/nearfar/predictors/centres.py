@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csc_array
 
-from nearfar.arrays import Floats, Integers, blocks
+from nearfar.base.arrays import Floats, Integers, blocks
 
 
 class Centres:

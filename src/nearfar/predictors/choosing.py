@@ -11,11 +11,12 @@ from scipy.sparse import csr_array, issparse
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from nearfar.arrays import Floats, Integers, Matrix, Rows, as_array
+from nearfar.base.arrays import Floats, Integers, Matrix, Rows, as_array
+from nearfar.base.warning import DataWarning
 from nearfar.encoding.encoder import Encoder
 from nearfar.encoding.frames import needs_encoding
-from nearfar.encoding.surprises import Surprises
 from nearfar.encoding.table import Table
+from nearfar.encoding.unusual import UnusualCells
 from nearfar.fitting import Learner
 from nearfar.fitting.inputs import read_whole
 from nearfar.fitting.space import comparable
@@ -30,7 +31,6 @@ from nearfar.predictors.tuning import Rehearsal, Tuner
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Labels, Targets, TooLittleSupervision, Unsupervised
-from nearfar.warning import DataWarning
 
 _EMBEDDING_COLUMNS = 100
 _MANY_ROWS, _MOST_MAPPED_CELLS, _FEWEST_DIMENSIONS = 100_000, 48_000_000, 32
@@ -41,7 +41,7 @@ class Lesson:
     """The rows that a predictor learns from, read once."""
 
     data: Table | Matrix | KeptRows  # the last under a given Metric
-    truth: Labels | Targets
+    supervision: Labels | Targets
     groups: Integers | None
     names: tuple[str, ...] | None
 
@@ -64,12 +64,12 @@ class Lesson:
         if self.groups is not None and has_fit_parameter(learner, "groups"):
             options["groups"] = self.groups[rows]
         supervised = Unsupervised not in learner._needs.kinds
-        if supervised and type(self.truth) not in learner._needs.kinds:
-            wanted = "classes" if isinstance(self.truth, Labels) else "a continuous target"
+        if supervised and type(self.supervision) not in learner._needs.kinds:
+            wanted = "classes" if isinstance(self.supervision, Labels) else "a continuous target"
             raise ValueError(
                 f"{type(learner).__name__} cannot learn from {wanted}. Use metric='auto'."
             )
-        learner.fit(self.data[rows], self.truth[rows] if supervised else None, **options)
+        learner.fit(self.data[rows], self.supervision[rows] if supervised else None, **options)
         if not learner.metric_.encoding:
             learner.metric_ = replace(learner.metric_, feature_names=self.names)
         return learner
@@ -80,8 +80,8 @@ def read_data(X: Rows, metric: Any, encoder: Encoder | None) -> Any:
     if isinstance(metric, Metric):
         if encoder:
             raise ValueError("A Metric has its own encoding, so encoder must be None.")
-        rows = KeptRows.read(metric, X, surprises := Surprises())
-        surprises.warn()
+        rows = KeptRows.read(metric, X, unusual := UnusualCells())
+        unusual.warn()
         return rows
     if isinstance(X, Table):
         return X
@@ -111,7 +111,7 @@ def _holds_embedding(table: Table) -> bool:
     if table.draft.sources[0] == table.draft.vectors[:1]:
         return True
     numbers = all(column.kind == "number" for column in table.draft.columns)
-    plain = numbers and not table.reading.curves
+    plain = numbers and not table.options.curves
     return plain and _is_embedding(np.column_stack(table[:: -(-len(table) // 1000)].values))
 
 
@@ -128,9 +128,9 @@ def _is_embedding(X: Rows) -> bool:
 
 def is_routing(lesson: Lesson, metric: Any, cases: Integers) -> bool:
     """Whether it is left to us to classify embeddings, from a few of these rows a class."""
-    if isinstance(metric, Learner | Metric) or not isinstance(lesson.truth, Labels):
+    if isinstance(metric, Learner | Metric) or not isinstance(lesson.supervision, Labels):
         return False
-    return not _is_table(lesson.data) and has_few_examples(lesson.truth.codes[cases])
+    return not _is_table(lesson.data) and has_few_examples(lesson.supervision.codes[cases])
 
 
 def _is_table(data: Any) -> bool:
@@ -143,11 +143,11 @@ def candidates_for(lesson: Lesson, metric: Any, options: dict[str, Any]) -> list
         return [(metric, False)]
     if _is_table(lesson.data):
         # Every case is kept in the metric's dimensions, so many cases get only the leading ones.
-        width = max(_FEWEST_DIMENSIONS, _MOST_MAPPED_CELLS // len(lesson.truth))
-        many = len(lesson.truth) > _MANY_ROWS
+        width = max(_FEWEST_DIMENSIONS, _MOST_MAPPED_CELLS // len(lesson.supervision))
+        many = len(lesson.supervision) > _MANY_ROWS
         return [(TableMetric(n_components=width if many else None, **options), False)]
     # Kriging does the fine work on embeddings, so the metric need only damp what varies in a class.
-    strengths = (3, 0.3) if isinstance(lesson.truth, Labels) else ()
+    strengths = (3, 0.3) if isinstance(lesson.supervision, Labels) else ()
     learners = (
         Plain(scale="global"),
         *(RCA(regularization=each, scale="global") for each in strengths),

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearfar.arrays import Floats, Rows
-from nearfar.lazy import is_lazy, map_rows
+from nearfar.base.arrays import Floats, Rows
+from nearfar.base.lazy import is_lazy, map_rows
 from nearfar.predictors.predictor import SHARED_DOC, Answers, Predictor
 from nearfar.supervision import UNLABELED, Labels
 from nearfar.supervision.labels import read_labels

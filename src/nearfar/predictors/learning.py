@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.parameters import generator
+from nearfar.base.resources import start_workers
 from nearfar.learners.tablemetric import TableMetric
 from nearfar.metric import Metric
 from nearfar.neighbors.kriging import Kernel
-from nearfar.parameters import generator
 from nearfar.predictors.cases import Cases, targets_of
 from nearfar.predictors.choosing import (
     Lesson,
@@ -19,12 +20,11 @@ from nearfar.predictors.choosing import (
     rehearse,
     with_unit_length,
 )
-from nearfar.predictors.index import Index
 from nearfar.predictors.routing import routing_learners
 from nearfar.predictors.rows import fingerprints
 from nearfar.predictors.tuning import Rehearsal, Tuner, Tuning
-from nearfar.resources import start_workers
 from nearfar.scoring.folds import predictor_folds
+from nearfar.search.index import Index
 
 _FEWEST_CASES, _MANY_ROWS = 30, 100  # either is enough to hold some out
 
@@ -33,14 +33,14 @@ def learn_cases(
     lesson: Lesson, weights: Floats, given: Any, options: dict[str, Any]
 ) -> tuple[Cases, Tuning, float]:
     """Also gives the sample weight that stands for one row."""
-    numbers = np.flatnonzero(lesson.truth.known & (weights > 0))
+    numbers = np.flatnonzero(lesson.supervision.known & (weights > 0))
     if len(numbers) < 2:
         raise ValueError(
             "A predictor needs 2 rows that have a target, and a weight that is not zero; got "
             f"{len(numbers)} sample(s)."
         )
     # The order of these marks is random but fixed by the values, so it settles ties without favour.
-    marks = fingerprints(chain(lesson.columns, [lesson.truth.values]))[numbers]
+    marks = fingerprints(chain(lesson.columns, [lesson.supervision.values]))[numbers]
     _, firsts, merged, copies = np.unique(marks, True, True, True)
     chosen, totals, few = (
         numbers[firsts],
@@ -60,14 +60,14 @@ def learn_cases(
         if few
         else np.append(
             numbers[np.argsort(merged, kind="stable")],
-            np.flatnonzero(~lesson.truth.known & (weights > 0)),
+            np.flatnonzero(~lesson.supervision.known & (weights > 0)),
         )
     )
     routing = is_routing(lesson, given, chosen)
 
     def cases_under(metric: Metric) -> Cases:
         index = Index(metric, lesson.under(metric)[chosen], chosen, n_jobs=options["n_jobs"])
-        return Cases(index, targets_of(lesson.truth)[chosen], totals / unit, copies, routing)
+        return Cases(index, targets_of(lesson.supervision)[chosen], totals / unit, copies, routing)
 
     with start_workers(options["n_jobs"]) as workers:
         kernel, rehearsals = None, list[Rehearsal]()
@@ -75,7 +75,7 @@ def learn_cases(
             metric = given
         else:
             if routing:
-                learners = routing_learners(targets_of(lesson.truth)[chosen], few)
+                learners = routing_learners(targets_of(lesson.supervision)[chosen], few)
                 candidates = [(each, True) for each in learners]
             else:
                 candidates = candidates_for(lesson, given, options)
@@ -90,7 +90,7 @@ def learn_cases(
                 tuner = Tuner(cases_under(metric), places, groups, workers)
                 related = None if lesson.groups is None else lesson.groups[rows]
                 folds = predictor_folds(
-                    lesson.truth[rows], related, generator(options["random_state"])
+                    lesson.supervision[rows], related, generator(options["random_state"])
                 )
                 best, rehearsals = rehearse(lesson, candidates, rows, folds, tuner)
                 if best:

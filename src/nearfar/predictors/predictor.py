@@ -13,23 +13,23 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearfar.arrays import Floats, Integers, Rows, column_names
+from nearfar.base.arrays import Floats, Integers, Rows, column_names
+from nearfar.base.parameters import Rule, checked_parameters, one_of, parameter
 from nearfar.encoding.encoder import ENCODER, Encoder, require_width
-from nearfar.encoding.surprises import Surprises
 from nearfar.encoding.table import Table
+from nearfar.encoding.unusual import UnusualCells
 from nearfar.fitting import Learner
 from nearfar.metric import Metric
-from nearfar.model_file import VERSION, write_archive
 from nearfar.neighbors.kriging import N_CASES, Kernel, Weighed
-from nearfar.parameters import Rule, checked_parameters, one_of, parameter
 from nearfar.predictors.cases import Cases, isolation, targets_of
 from nearfar.predictors.choosing import Lesson, read_data
-from nearfar.predictors.explanation import Explanation, Shown
-from nearfar.predictors.index import Index
 from nearfar.predictors.learning import learn_cases
 from nearfar.predictors.rows import KeptRows
 from nearfar.predictors.tuning import Tuning
 from nearfar.scoring.calibration import Calibration
+from nearfar.search.explanation import Explanation, Shown
+from nearfar.search.index import Index
+from nearfar.storage.archive import VERSION, write_archive
 from nearfar.supervision import Labels, Targets
 from nearfar.supervision.checks import checked_weights
 from nearfar.supervision.reading import read_groups
@@ -107,8 +107,8 @@ class Predictor(BaseEstimator):
         checked_parameters(self)
         data = read_data(X, self.metric, self.encoder)
         n_rows = data.shape[0] if issparse(data) else len(data)
-        truth, classes = self._read_y(y, n_rows)
-        lesson = Lesson(data, truth, read_groups(groups, n_rows), column_names(X))
+        supervision, classes = self._read_y(y, n_rows)
+        lesson = Lesson(data, supervision, read_groups(groups, n_rows), column_names(X))
         shared = {name: getattr(self, name) for name in ("random_state", "n_jobs", "verbose")}
         cases, tuning, weight_unit = learn_cases(
             lesson, checked_weights(sample_weight, n_rows, "row"), self.metric, shared
@@ -136,14 +136,14 @@ class Predictor(BaseEstimator):
         self
         """
         rows, old, (n_rows, n_columns, unit) = self._read(X), self._cases, self._counts
-        (truth, classes), targets = self._read_y(y, len(rows), self._classes), old.targets
+        (supervision, classes), targets = self._read_y(y, len(rows), self._classes), old.targets
         if classes is not None:
             targets = np.searchsorted(classes, self._classes)[targets]
         weights = checked_weights(sample_weight, len(rows), "row") / unit
-        new = np.flatnonzero(truth.known & (weights > 0))
+        new = np.flatnonzero(supervision.known & (weights > 0))
         cases = Cases(
             copy.copy(old.index).add(rows[new], int(n_rows) + new),
-            np.append(targets, targets_of(truth)[new]),
+            np.append(targets, targets_of(supervision)[new]),
             np.append(old.weights, weights[new]),
             np.append(old.copies, np.ones(len(new), np.intp)),
             old.routing,
@@ -275,8 +275,8 @@ class Predictor(BaseEstimator):
         metric = self.metric_
         if not isinstance(X, KeptRows) and (self.encoder_ or not metric.encoding):
             require_width(X, self)
-        rows = KeptRows.read(metric, X, surprises := Surprises())
-        surprises.warn()
+        rows = KeptRows.read(metric, X, unusual := UnusualCells())
+        unusual.warn()
         if len(rows) == 0:
             raise ValueError("X has no rows.")
         return rows

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearfar.arrays import Floats, Rows
-from nearfar.lazy import is_lazy, map_rows
-from nearfar.parameters import POSITIVE_SHARE, Rule, check
-from nearfar.predictors.explanation import show_value
+from nearfar.base.arrays import Floats, Rows
+from nearfar.base.lazy import is_lazy, map_rows
+from nearfar.base.parameters import POSITIVE_SHARE, Rule, check
 from nearfar.predictors.predictor import SHARED_DOC, Answers, Predictor
+from nearfar.search.explanation import show_value
 from nearfar.supervision import Targets
 from nearfar.supervision.reading import one_for_each_row
 from nearfar.supervision.targets import read_targets

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
 from nearfar.learners.class_means import ClassMeans
 from nearfar.learners.plain import Cosine, Plain
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse, vstack
 
-from nearfar.arrays import Floats, Integers, Matrix, Rows
+from nearfar.base.arrays import Floats, Integers, Matrix, Rows
 from nearfar.encoding.cells import Categories
 from nearfar.encoding.column_kinds import CategoryColumn
 from nearfar.encoding.encoding import Encoded
-from nearfar.encoding.surprises import Surprises
+from nearfar.encoding.unusual import UnusualCells
 from nearfar.metric import Metric
 
 
@@ -25,10 +25,10 @@ class KeptRows:
     matrix: Matrix = None
 
     @classmethod
-    def read(cls, metric: Metric, X: Rows, surprises: Surprises) -> "KeptRows":
+    def read(cls, metric: Metric, X: Rows, unusual: UnusualCells) -> "KeptRows":
         if isinstance(X, KeptRows):
             return X
-        return cls.of(metric, metric._numbers(X, surprises))
+        return cls.of(metric, metric._numbers(X, unusual))
 
     @classmethod
     def of(cls, metric: Metric, rows: Matrix) -> "KeptRows":

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers, blocks
+from nearfar.base.arrays import Floats, Integers, blocks
+from nearfar.base.resources import Workers
 from nearfar.metric import Metric
 from nearfar.neighbors.kriging import N_CASES, Kernel, weigh
 from nearfar.neighbors.search import NO_NEIGHBOR, Search
 from nearfar.predictors.cases import Cases, isolation
 from nearfar.predictors.centres import Centres
-from nearfar.resources import Workers
 from nearfar.scoring.calibration import Calibration, calibrated_errors
 from nearfar.scoring.validation import mean_and_error
 
@@ -197,10 +197,12 @@ class Tuner:
             0
         ]
         own = asked.own[::step]
-        truth, weights = self.cases.targets[own], self._row_weights(own)
+        supervision, weights = self.cases.targets[own], self._row_weights(own)
         if self.cases.quantities is None:
-            return weights * np.array([calibrated_errors(shares, truth) for shares in answers])
-        return weights * (answers - truth) ** 2
+            return weights * np.array(
+                [calibrated_errors(shares, supervision) for shares in answers]
+            )
+        return weights * (answers - supervision) ** 2
 
     def _row_weights(self, own: Integers) -> Floats:
         return self.cases.weights[own] / self.cases.copies[own]

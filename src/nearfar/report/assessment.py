@@ -10,13 +10,13 @@ from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from nearfar.arrays import Booleans, Floats, Integers, Matrix
+from nearfar.base.arrays import Booleans, Floats, Integers, Matrix
 from nearfar.evaluation.plain import BASELINES, plain_metric
 from nearfar.fitting import Learner
-from nearfar.report.folds import choose_folds, choose_judge, describe_folds
+from nearfar.report.folds import choose_criterion, choose_folds, describe_folds
 from nearfar.report.score_words import SCORE_WORDS
+from nearfar.scoring.criterion import Criterion
 from nearfar.scoring.folds import Fold
-from nearfar.scoring.judge import Judge
 from nearfar.scoring.margins import Split, gain_margin
 from nearfar.scoring.scores import BY_CLASS, NOT_SHARES
 from nearfar.scoring.validation import Trial, Validation
@@ -31,7 +31,7 @@ _FEWEST_SCORES = 4
 class Assessment:
     """Held-out scores, and the gain over the better plain distance with its 95% interval."""
 
-    judge: Judge = field(repr=False)
+    criterion: Criterion = field(repr=False)
     learner: str
     guess: float | None  # the score of always answering the commonest class
     plain: float
@@ -44,12 +44,12 @@ class Assessment:
     without_repeats: tuple[float, float] | None  # the baseline's and the learner's score
     method: str
     grouped: bool
-    class_names: list[str] | None  # if the truth is the table's own classes
+    class_names: list[str] | None  # if it is scored on the table's own classes
     splits: tuple[Split, ...] = field(repr=False)
 
     @property
     def scoring(self) -> str:
-        return self.judge.scoring
+        return self.criterion.scoring
 
     @property
     def score_name(self) -> str:
@@ -151,13 +151,13 @@ def assess(
 
     `constraints` replace the file's labels. None means that too little can be held out.
     """
-    judge, table = choose_judge(file, learner, constraints, scoring), file.rows
+    criterion, table = choose_criterion(file, learner, constraints, scoring), file.rows
     n_rows = len(file.table)
-    truth, groups = judge.truth, read_groups(file.groups, n_rows)
-    whole_classes = constraints is not None and truth.per_row
-    folds = choose_folds(truth, file.n_columns, whole_classes, groups)
+    supervision, groups = criterion.supervision, read_groups(file.groups, n_rows)
+    whole_classes = constraints is not None and supervision.per_row
+    folds = choose_folds(supervision, file.n_columns, whole_classes, groups)
     nowhere = np.arange(n_rows, dtype=np.float64)[:, None]
-    folds = [fold for fold in folds if len(judge.scores(nowhere.__getitem__, fold))]
+    folds = [fold for fold in folds if len(criterion.scores(nowhere.__getitem__, fold))]
 
     def fit_plain(standardised: bool, _: int, training: Integers) -> _Placed:
         return _Placed(plain_metric(table[training], standardised).transform(table))
@@ -168,7 +168,9 @@ def assess(
 
     given, scaled = (Trial(name, partial(fit_plain, scale)) for name, scale in BASELINES.items())
     after = Trial("learned", fit)
-    validation = Validation(folds, lambda placed, fold: judge.scores(placed.Z.__getitem__, fold))
+    validation = Validation(
+        folds, lambda placed, fold: criterion.scores(placed.Z.__getitem__, fold)
+    )
     validation.run([given, scaled])
     if (n_held_out := sum(map(len, given.scores))) < _FEWEST_SCORES:
         return None
@@ -180,19 +182,24 @@ def assess(
         for fold, old, new in zip(folds, before.models, after.models, strict=True)
     )
     scores = [np.array(both) for both in zip(before.scores, after.scores, strict=True)]
-    gain, margin = learned - max(plain, standardised), gain_margin(judge, splits, scores, groups)
+    gain, margin = (
+        learned - max(plain, standardised),
+        gain_margin(criterion, splits, scores, groups),
+    )
 
     repeated = np.concatenate(
-        [_repeated(X, truth, fold) for (X, _), fold in zip(given.models, folds, strict=True)]
+        [_repeated(X, supervision, fold) for (X, _), fold in zip(given.models, folds, strict=True)]
     )
-    without_repeats, unit = None, SCORE_WORDS[judge.scoring].unit
-    by_row = truth.per_row and len(repeated) == n_held_out and judge.scoring not in BY_CLASS
+    without_repeats, unit = None, SCORE_WORDS[criterion.scoring].unit
+    by_row = (
+        supervision.per_row and len(repeated) == n_held_out and criterion.scoring not in BY_CLASS
+    )
     if repeated.any() and not repeated.all() and by_row:
         without_repeats = tuple(np.hstack(scores)[:, ~repeated].mean(axis=1).tolist())
     return Assessment(
-        judge=judge,
+        criterion=criterion,
         learner=type(learner).__name__,
-        guess=None if whole_classes else judge.guess(folds),
+        guess=None if whole_classes else criterion.guess(folds),
         plain=float(plain),
         standardised=float(standardised),
         learned=float(learned),
@@ -203,14 +210,14 @@ def assess(
         without_repeats=without_repeats,
         method=describe_folds(folds, n_held_out, unit, groups is not None),
         grouped=groups is not None,
-        class_names=list(map(str, getattr(truth, "names", ()))) or None,
+        class_names=list(map(str, getattr(supervision, "names", ()))) or None,
         splits=splits,
     )
 
 
-def _repeated(X: Floats, truth: Supervision, fold: Fold) -> Booleans:
+def _repeated(X: Floats, supervision: Supervision, fold: Fold) -> Booleans:
     """For each held-out row that is scored, whether a training row equals it."""
-    training, held_out = (_contents(X[rows[truth[rows].known]]) for rows in fold)
+    training, held_out = (_contents(X[rows[supervision[rows].known]]) for rows in fold)
     seen = set(training)
     return np.array([row in seen for row in held_out], dtype=bool)
 

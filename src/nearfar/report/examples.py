@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
 from nearfar.encoding.table import Table
 from nearfar.plot.checks import squared_errors
 from nearfar.plot.measures import column_shares
-from nearfar.predictors.explanation import Case, show_value
 from nearfar.report.predictor_assessment import PredictorAssessment
+from nearfar.search.explanation import Case, show_value
 
 _CASES, _COLUMNS = 3, 6
 
@@ -17,7 +17,7 @@ _CASES, _COLUMNS = 3, 6
 class Example(NamedTuple):
     title: str
     row: int  # data rows count from 1, here and in `cases`
-    truth: str
+    actual: str
     prediction: str
     cases: list[Case]
     cells: dict[str, list[str]]  # by column: the row's value, and then each case's
@@ -34,13 +34,13 @@ class Example(NamedTuple):
 
 def examples(assessment: PredictorAssessment, table: Table) -> list[Example]:
     """One with the median error, one such from a hard part of the rows, and the worst miss."""
-    truth = assessment.truth
-    order = np.argsort(squared_errors(assessment.predicted, truth), kind="stable")
+    actual = assessment.actual
+    order = np.argsort(squared_errors(assessment.predicted, actual), kind="stable")
     if assessment.names:
-        present, sizes = np.unique(truth, return_counts=True)
-        title, hard = "A typical row of the rarest class", truth == present[sizes.argmin()]
+        present, sizes = np.unique(actual, return_counts=True)
+        title, hard = "A typical row of the rarest class", actual == present[sizes.argmin()]
     else:
-        title, hard = "A typical row of the highest tenth", truth >= np.quantile(truth, 0.9)
+        title, hard = "A typical row of the highest tenth", actual >= np.quantile(actual, 0.9)
 
     def middle(places: Integers) -> int:
         return int(places[len(places) // 2])
@@ -70,14 +70,14 @@ def _example(assessment: PredictorAssessment, table: Table, place: int, title: s
         for rank, name in enumerate(ranked)
         if rank < _COLUMNS or name in apart
     }
-    prediction, truth = model._in_words(answers)[0], assessment.truth[place].item()
+    prediction, actual = model._in_words(answers)[0], assessment.actual[place].item()
     if 0.9 in assessment.intervals:
         low, high = map(show_value, assessment.intervals[0.9][place].tolist())
         prediction += f" (90% interval {low} to {high})"
     return Example(
         title,
         row + 1,
-        names[truth] if names else show_value(truth),
+        names[actual] if names else show_value(actual),
         prediction,
         [case._replace(row=int(n) + 1) for case, n in zip(cases, rows, strict=True)],
         {name: list(map(show_value, each)) for name, each in cells.items() if ... not in each},

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
+from nearfar.base.wording import count
 from nearfar.fitting import Learner
+from nearfar.scoring.criterion import Criterion
 from nearfar.scoring.folds import Fold, make_folds
-from nearfar.scoring.judge import Judge
 from nearfar.supervision import (
     UNLABELED,
     Constraints,
@@ -17,56 +18,62 @@ from nearfar.supervision import (
 )
 from nearfar.supervision.conversion import matches_in, require_both_kinds
 from nearfar.tables.training_file import TrainingFile
-from nearfar.wording import count
 
 # Past these sizes five fits are slow, and one hold-out has enough to judge by.
 _SMALL_ROWS, _SMALL_CELLS, _FEW_CONSTRAINTS = 1000, 100_000, 3000
 _MOST_HELD_OUT = 5000
 
 
-def choose_judge(
+def choose_criterion(
     file: TrainingFile, learner: Learner, constraints: Constraints | None, scoring: str
-) -> Judge:
+) -> Criterion:
     """The score that suits the supervision, and what it is checked against."""
     if constraints is None:
         target = "continuous" if file.continuous else "classes"
         unlabeled = getattr(learner, "unlabeled", None)
-        return Judge.of(scoring, file.labels, unlabeled, target, if_uneven="balanced_accuracy")
+        return Criterion.of(scoring, file.labels, unlabeled, target, if_uneven="balanced_accuracy")
     # Similar pairs alone give no AUC, and make classes only if the user says that they chain.
     if isinstance(constraints, Pairs) and constraints.transitive and constraints.similar.all():
-        return Judge.of(scoring, matches_in(constraints))
-    return Judge.of(scoring, constraints)
+        return Criterion.of(scoring, matches_in(constraints))
+    return Criterion.of(scoring, constraints)
 
 
 def choose_folds(
-    truth: Supervision, n_columns: int, whole_classes: bool, groups: Integers | None
+    supervision: Supervision, n_columns: int, whole_classes: bool, groups: Integers | None
 ) -> list[Fold]:
     """Every fold of a small table, or one hold-out of a large one."""
-    rng, n_rows = np.random.default_rng(0), int(truth.known.sum())
+    rng, n_rows = np.random.default_rng(0), int(supervision.known.sum())
     small = n_rows <= _SMALL_ROWS and n_rows * n_columns <= _SMALL_CELLS
-    if isinstance(truth, Constraints):
+    if isinstance(supervision, Constraints):
         # A constraint counts only if all its rows are on one side, which favours large folds.
-        both = isinstance(truth, Pairs) and not truth.similar.all()
-        folds = make_folds(truth, groups, 3, rng)
-        folds = [fold for fold in folds if _teaches(truth[fold[0]], both)]
-        return folds if small or len(truth.weights) <= _FEW_CONSTRAINTS else folds[:1]
+        both = isinstance(supervision, Pairs) and not supervision.similar.all()
+        folds = make_folds(supervision, groups, 3, rng)
+        folds = [fold for fold in folds if _teaches(supervision[fold[0]], both)]
+        return folds if small or len(supervision.weights) <= _FEW_CONSTRAINTS else folds[:1]
 
-    groups, eligible = truth[:].strata + 1 if whole_classes and groups is None else groups, truth
-    if isinstance(truth, Labels):  # no metric could place a class's only row
+    groups, eligible = (
+        supervision[:].strata + 1 if whole_classes and groups is None else groups,
+        supervision,
+    )
+    if isinstance(supervision, Labels):  # no metric could place a class's only row
         eligible = Labels(
-            np.where(np.append(truth.class_sizes, 0)[truth.codes] > 1, truth.codes, UNLABELED)
+            np.where(
+                np.append(supervision.class_sizes, 0)[supervision.codes] > 1,
+                supervision.codes,
+                UNLABELED,
+            )
         )
     folds = [
         (training, held_out)
         for training, held_out in make_folds(eligible, groups, 5 if small else 4, rng)
-        if len(held_out) and _teaches(truth[training])
-        if not whole_classes or _teaches(truth[held_out])
+        if len(held_out) and _teaches(supervision[training])
+        if not whole_classes or _teaches(supervision[held_out])
     ]
     if small or not folds:
         return folds
     training, held_out = folds[0]
     if whole_classes:  # the rows search one another, so a class is kept or dropped whole
-        return [(training, held_out[np.argsort(truth.values[held_out])][:_MOST_HELD_OUT])]
+        return [(training, held_out[np.argsort(supervision.values[held_out])][:_MOST_HELD_OUT])]
     return [(training, np.sort(rng.permutation(held_out)[:_MOST_HELD_OUT]))]
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 from nearfar.plot.checks import chances_of, squared_errors
 from nearfar.predictors.cases import targets_of
 from nearfar.predictors.predictor import Answers, Predictor
@@ -56,7 +56,7 @@ class PredictorAssessment:
     accuracy: float | None
     rivals: dict[str, Rival]
     names: list[str] | None  # of the classes
-    truth: Any  # targets, or places among `names`
+    actual: Any  # targets, or places among `names`
     predicted: Floats
     intervals: dict[float, Floats]  # by coverage, if every fold has enough errors for it
     folds: list[Fold]
@@ -88,11 +88,11 @@ class PredictorAssessment:
 
     @property
     def method(self) -> str:
-        return describe_folds(self.folds, len(self.truth), "row", self.grouped)
+        return describe_folds(self.folds, len(self.actual), "row", self.grouped)
 
     def inside(self, coverage: float) -> Any:
         low, high = self.intervals[coverage].T
-        return (low <= self.truth) & (self.truth <= high)
+        return (low <= self.actual) & (self.actual <= high)
 
     def as_error(self, value: float, sign: str = "") -> str:
         """All with the same decimals, which give the predictor's error three digits."""
@@ -112,20 +112,20 @@ class _Said(NamedTuple):
     answers: Answers | None = None
 
 
-def truth_of(file: TrainingFile) -> Labels | Targets:
+def labels_of(file: TrainingFile) -> Labels | Targets:
     return Targets(file.labels) if file.continuous else read_labels(file.labels)
 
 
 def assessment_folds(file: TrainingFile) -> list[Fold]:
     """Those of a metric's assessment; or none, if they hold out too little to judge by."""
     groups = read_groups(file.groups, len(file.table))
-    folds = choose_folds(truth_of(file), len(file.table.values), False, groups)
+    folds = choose_folds(labels_of(file), len(file.table.values), False, groups)
     return folds if sum(len(held_out) for _, held_out in folds) >= _FEWEST_HELD_OUT else []
 
 
 def fit_predictor(model: Predictor, file: TrainingFile, rows: Integers) -> Predictor:
     groups = None if file.groups is None else file.groups[rows]
-    if groups is not None and not np.ptp(groups[truth_of(file).known[rows]]):
+    if groups is not None and not np.ptp(groups[labels_of(file).known[rows]]):
         groups = None  # one group cannot be split for tuning
     return clone(model).fit(file.table[rows], file.labels[rows], groups=groups)
 
@@ -137,8 +137,8 @@ def assess_predictor(
     fitted: Callable[[], None] = lambda: None,
 ) -> PredictorAssessment:
     """`fitted` is called after each fold's fit of the predictor."""
-    table, truth, groups = file.table, truth_of(file), read_groups(file.groups, len(file.table))
-    names, values = list(getattr(truth, "names", ())) or None, targets_of(truth)
+    table, y, groups = file.table, labels_of(file), read_groups(file.groups, len(file.table))
+    names, values = list(getattr(y, "names", ())) or None, targets_of(y)
 
     def fit(number: int, training: Integers) -> _Said:
         own = fit_predictor(model, file, training)
@@ -149,12 +149,12 @@ def assess_predictor(
         return _Said(chances_of(names, own._classes, own._tuning.calibration(answers.means)), own)
 
     def fit_rival(rival: Callable[[Fold], Floats], number: int, training: Integers) -> _Said:
-        return _Said(rival((training[truth.known[training]], folds[number][1])))
+        return _Said(rival((training[y.known[training]], folds[number][1])))
 
     ways = {
-        "guess": partial(rivals.constant_guess, truth),
-        "knn": partial(rivals.plain_neighbors, table, truth, groups),
-        "boosting": partial(rivals.boosting, table, truth),
+        "guess": partial(rivals.constant_guess, y),
+        "knn": partial(rivals.plain_neighbors, table, y, groups),
+        "boosting": partial(rivals.boosting, table, y),
     }
     ours = Trial("predictor", fit)
     others = [Trial(key, partial(fit_rival, way)) for key, way in ways.items()]
@@ -181,7 +181,7 @@ def assess_predictor(
         *measured(ours),
         rivals={trial.name: rival(trial) for trial in others},
         names=names,
-        truth=values[held_out],
+        actual=values[held_out],
         predicted=predicted(ours),
         intervals={} if names else _intervals(ours.models),
         folds=folds,

@@ -10,10 +10,10 @@ from nearfar.encoding.table import Table
 from nearfar.metric import Metric
 from nearfar.plot import checks, drawing, measures
 from nearfar.plot.stretch import Stretch, stretches
-from nearfar.predictors.explanation import show_value
 from nearfar.report.examples import examples
 from nearfar.report.predictor_assessment import PredictorAssessment
 from nearfar.report.rendering import Section, fill, picture
+from nearfar.search.explanation import show_value
 
 _MOST_CURVES, _MOST_CLASSES = 6, 4
 
@@ -52,7 +52,7 @@ def _curve(stretch: Stretch) -> str:
 
 def _classes(assessment: PredictorAssessment) -> Section:
     def one(number: int) -> dict[str, Any]:
-        chances, hits = assessment.predicted[:, number], assessment.truth == number
+        chances, hits = assessment.predicted[:, number], assessment.actual == number
         return {
             "name": (assessment.names or [])[number],
             "picture": picture(3.1, drawing.draw_reliability, checks.reliability(chances, hits)),
@@ -62,16 +62,16 @@ def _classes(assessment: PredictorAssessment) -> Section:
             "chances": (chances[hits].mean(), chances[~hits].mean() if not hits.all() else 0.0),
         }
 
-    return {"classes": list(map(one, checks.classes_to_check(assessment.truth, _MOST_CLASSES)))}
+    return {"classes": list(map(one, checks.classes_to_check(assessment.actual, _MOST_CLASSES)))}
 
 
 def _targets(assessment: PredictorAssessment) -> Section:
-    truth, marked = assessment.truth, 0.9 in assessment.intervals
-    inside = assessment.inside(0.9) if marked else np.ones(len(truth), bool)
-    rows = measures.sample(np.arange(len(truth)))
+    actual, marked = assessment.actual, 0.9 in assessment.intervals
+    inside = assessment.inside(0.9) if marked else np.ones(len(actual), bool)
+    rows = measures.sample(np.arange(len(actual)))
 
     def draw(ax: Axes) -> None:
-        drawing.draw_predictions(ax, assessment.predicted[rows], truth[rows], inside[rows])
+        drawing.draw_predictions(ax, assessment.predicted[rows], actual[rows], inside[rows])
 
     coverages = [
         (coverage, assessment.inside(coverage).mean(), np.median(np.diff(limits)))

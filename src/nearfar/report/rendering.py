@@ -14,8 +14,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from nearfar import __version__
+from nearfar.base.wording import count
 from nearfar.plot import drawing
-from nearfar.wording import count
 
 Section = dict[str, Any]
 

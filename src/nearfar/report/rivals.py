@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.resources import start_workers
 from nearfar.encoding.cells import Categories
 from nearfar.encoding.table import Table
 from nearfar.evaluation.plain import plain_metric
@@ -16,7 +17,6 @@ from nearfar.neighbors.search import Neighbors, Search
 from nearfar.neighbors.vote import class_votes, mean_vote
 from nearfar.plot.checks import squared_errors
 from nearfar.plot.measures import sample
-from nearfar.resources import start_workers
 from nearfar.scoring.folds import Fold
 from nearfar.supervision import Labels, Targets
 
@@ -24,31 +24,31 @@ _KS, _MOST_TUNED = (1, 3, 5, 10, 20, 40), 1000
 _MOST_CATEGORIES = 255  # that boosting takes in a column
 
 
-def constant_guess(truth: Labels | Targets, fold: Fold) -> Floats:
+def constant_guess(y: Labels | Targets, fold: Fold) -> Floats:
     training, held_out = fold
-    if isinstance(truth, Targets):
-        return np.full(len(held_out), truth.values[training].mean())
-    sizes = np.bincount(truth.codes[training], minlength=len(truth.names))
+    if isinstance(y, Targets):
+        return np.full(len(held_out), y.values[training].mean())
+    sizes = np.bincount(y.codes[training], minlength=len(y.names))
     return np.tile(sizes / sizes.sum(), (len(held_out), 1))
 
 
 def plain_neighbors(
-    table: Table, truth: Labels | Targets, groups: Integers | None, fold: Fold
+    table: Table, y: Labels | Targets, groups: Integers | None, fold: Fold
 ) -> Floats:
     """On standardised columns, with the k that predicts training rows best from the others."""
     training, held_out = fold
     metric = plain_metric(table[training], True)
     search = Search(metric.transform(table[training]))
-    known: Any = (truth.codes if isinstance(truth, Labels) else truth.values)[training]
+    known: Any = (y.codes if isinstance(y, Labels) else y.values)[training]
     related: Integers = np.arange(len(training))
     if groups is not None and np.ptp(groups[training]):
         related = groups[training]
     asked = sample(np.arange(len(training)), _MOST_TUNED)
 
     def vote(near: Neighbors) -> Floats:
-        if isinstance(truth, Targets):
+        if isinstance(y, Targets):
             return mean_vote(near, known[near.rows])
-        votes = class_votes(near, known[near.rows], len(truth.names))
+        votes = class_votes(near, known[near.rows], len(y.names))
         return votes / votes.sum(axis=1, keepdims=True)
 
     with start_workers(None) as workers:
@@ -63,20 +63,20 @@ def plain_neighbors(
         return np.concatenate(search.summarise(queries, min(_KS, key=error), vote, workers))
 
 
-def boosting(table: Table, truth: Labels | Targets, fold: Fold) -> Floats:
+def boosting(table: Table, y: Labels | Targets, fold: Fold) -> Floats:
     """At scikit-learn's defaults, told which columns are categories, and with gaps left as gaps."""
     training, held_out = fold
     X = np.column_stack([_for_trees(values, training) for values in table.values])
     X[:, np.isnan(X[training]).all(axis=0)] = 0  # a column of gaps alone cannot be binned
     categorical = [isinstance(values, Categories) for values in table.values]
     options: dict[str, Any] = {"categorical_features": categorical, "random_state": 0}
-    if isinstance(truth, Targets):
-        model = HistGradientBoostingRegressor(**options).fit(X[training], truth.values[training])
+    if isinstance(y, Targets):
+        model = HistGradientBoostingRegressor(**options).fit(X[training], y.values[training])
         return np.asarray(model.predict(X[held_out]))
-    if 1 in np.bincount(truth.codes[training]):  # its own stratified split would fail
+    if 1 in np.bincount(y.codes[training]):  # its own stratified split would fail
         options["early_stopping"] = False
-    model = HistGradientBoostingClassifier(**options).fit(X[training], truth.codes[training])
-    chances = np.zeros((len(held_out), len(truth.names)))
+    model = HistGradientBoostingClassifier(**options).fit(X[training], y.codes[training])
+    chances = np.zeros((len(held_out), len(y.names)))
     chances[:, model.classes_] = model.predict_proba(X[held_out])
     return chances
 

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 from nearfar.adapter.choice import FEWEST_QUERIES
 from nearfar.adapter.estimator import QueryAdapter
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.wording import count
 from nearfar.evaluation.search import ALL, UNSEEN, QueryKFold, SearchComparison, compare_search
 from nearfar.scoring.retrieval import copies
-from nearfar.wording import count
 
 N_FOLDS = 5
 _HEADLINES = {

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nearfar.adapter.estimator import QueryAdapter
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
 from nearfar.plot.gains import draw_gains
 from nearfar.report.rendering import Section, fill, picture
 from nearfar.report.search_assessment import SearchAssessment, interval

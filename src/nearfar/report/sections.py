@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from scipy.linalg import orthogonal_procrustes
 from scipy.stats import mannwhitneyu
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 from nearfar.plot import drawing, measures
 from nearfar.report.assessment import Assessment
 from nearfar.report.rendering import Section, picture
@@ -22,8 +22,8 @@ _MOST_COMPARISONS, _FEWEST_QUERIES = 3 * 10**7, 500  # for one point of the curv
 
 def maps(assessment: Assessment, names: list[str] | None) -> Section:
     """The rows in two dimensions. Without class names, a target's colours or links."""
-    given, splits = assessment.judge.truth, assessment.splits
-    truth, known = given.values, np.flatnonzero(given.known)
+    given, splits = assessment.criterion.supervision, assessment.splits
+    actual, known = given.values, np.flatnonzero(given.known)
     held_out = np.concatenate([split.fold[1] for split in splits])
     section: Section = {}
     if not given.per_row:
@@ -36,21 +36,21 @@ def maps(assessment: Assessment, names: list[str] | None) -> Section:
     elif assessment.scoring == "knn_r2":
         basis, rows = known, measures.sample(held_out)
         shades = matplotlib.colormaps[drawing.TARGET_COLORS](np.linspace(0, 1, 7))
-        section["range"] = drawing.target_range(truth[rows])
+        section["range"] = drawing.target_range(actual[rows])
         section["shades"] = [matplotlib.colors.to_hex(shade) for shade in shades]
 
         def draw(ax: Axes, points: Floats) -> Any:
-            drawing.draw_targets(ax, points, truth[rows])
+            drawing.draw_targets(ax, points, actual[rows])
     else:
         shown = measures.largest_classes(given.strata[held_out])
-        basis = np.flatnonzero(np.isin(truth, shown))
+        basis = np.flatnonzero(np.isin(actual, shown))
         rows = measures.sample(np.intersect1d(basis, held_out))
         styles = zip(shown, drawing.CLASS_STYLES, strict=False)
         section["legend"] = [(names[number], *style) for number, style in styles] if names else []
-        section["n_shown"], section["n_classes"] = len(shown), int(np.nanmax(truth)) + 1
+        section["n_shown"], section["n_classes"] = len(shown), int(np.nanmax(actual)) + 1
 
         def draw(ax: Axes, points: Floats) -> Any:
-            drawing.draw_classes(ax, points, truth[rows], shown)
+            drawing.draw_classes(ax, points, actual[rows], shown)
 
     before, after = (_pooled_view(splits, side, basis) for side in _SIDES)
     # Mirrored to match, so that the eye can follow a class from one picture to the other.
@@ -71,17 +71,19 @@ def _pooled_view(splits: tuple[Split, ...], side: str, basis: Integers) -> Float
 
 def curve(assessment: Assessment) -> Section | None:
     """The score against dimensions kept, beside the baseline's principal components."""
-    judge, splits = assessment.judge, assessment.splits
+    criterion, splits = assessment.criterion, assessment.splits
     folds = [split.fold for split in splits]
     n_queries = max(_FEWEST_QUERIES, _MOST_COMPARISONS // len(folds[0][0]))
-    sampled = judge.truth.per_row and n_queries < len(folds[0][1])
+    sampled = criterion.supervision.per_row and n_queries < len(folds[0][1])
     if sampled:
         folds = [(training, measures.sample(held_out, n_queries)) for training, held_out in folds]
 
     def line(views: list[Floats], learned: bool) -> tuple[list[int], Floats]:
         dimensions = measures.dimensions_to_try(max(Z.shape[1] for Z in views))
         scores = [
-            measures.scores_by_dimension(judge, Z, fold, dimensions, learned and split.unit_length)
+            measures.scores_by_dimension(
+                criterion, Z, fold, dimensions, learned and split.unit_length
+            )
             for Z, fold, split in zip(views, folds, splits, strict=True)
         ]
         return dimensions, np.mean(scores, axis=0)
@@ -111,7 +113,7 @@ def distances(assessment: Assessment) -> Section | None:
     found: dict[str, list[tuple[Floats, Floats]]] = {side: [] for side in _SIDES}
     for split in assessment.splits:
         held_out = split.fold[1]
-        if pairs := measures.pairs_of(assessment.judge.truth[held_out]):
+        if pairs := measures.pairs_of(assessment.criterion.supervision[held_out]):
             for side in _SIDES:
                 near, far = measures.distances_of(getattr(split, side)[held_out], pairs)
                 typical = np.median(far) or 1
@@ -136,8 +138,8 @@ def confusions(assessment: Assessment, names: list[str]) -> Section:
     before: Counter[tuple[int, int]] = Counter()
     after = before.copy()
     for split in assessment.splits:
-        before += measures.confusions(split.before, assessment.judge, split.fold)
-        after += measures.confusions(split.after, assessment.judge, split.fold)
+        before += measures.confusions(split.before, assessment.criterion, split.fold)
+        after += measures.confusions(split.after, assessment.criterion, split.fold)
     worst = sorted(after | before, key=lambda pair: (-after[pair], -before[pair], pair))
     worst = worst[:_MOST_CONFUSIONS]
     return {

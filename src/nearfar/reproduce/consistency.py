@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.resources import SERIAL
 from nearfar.learners.llml import LLML, SHLML
 from nearfar.learners.llml.problem import PairRiskProblem
 from nearfar.reproduce.results import Estimate, Results, Row, claims, table
 from nearfar.reproduce.study import Study
-from nearfar.resources import SERIAL
 from nearfar.supervision import Labels, Pairs
 
 # Three equally likely Gaussian classes with one covariance, ROOT.T @ ROOT.
@@ -65,21 +65,21 @@ def point(learner: Any) -> Floats:
 def run(_: None, rng: np.random.Generator) -> list[Row]:
     rows: list[Row] = []
     for method in LEARNERS:
-        truth = best(method)
+        optimum = best(method)
 
-        def problem(X: Floats, y: Integers, truth: Any = truth) -> PairRiskProblem:
-            return PairRiskProblem(X, Labels(y), truth._loss(), BOUND, False, rng, SERIAL)
+        def problem(X: Floats, y: Integers, optimum: Any = optimum) -> PairRiskProblem:
+            return PairRiskProblem(X, Labels(y), optimum._loss(), BOUND, False, rng, SERIAL)
 
         for n in SIZES * SAMPLES_PER_RUN:
             X, y = draw(n, rng)
-            risk = problem(X, y).risk(truth.components_, truth.squared_threshold_).value
+            risk = problem(X, y).risk(optimum.components_, optimum.squared_threshold_).value
             learned = fit(method, X, y)
             rows.append(
                 {
                     "method": method,
                     "n": n,
-                    "risk_error": abs(risk - truth.objective_),
-                    "distance": float(np.linalg.norm(point(learned) - point(truth))),
+                    "risk_error": abs(risk - optimum.objective_),
+                    "distance": float(np.linalg.norm(point(learned) - point(optimum))),
                     "converged": learned.converged_,
                 }
             )

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
 from nearfar.learners.llml import LLML, SHLML
 from nearfar.learners.lmnn import LMNN
 from nearfar.learners.mmc import MMC

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 from nearfar.learners.covariance import Covariance
 from nearfar.learners.itml import ITML
 from nearfar.learners.lmnn import LMNN

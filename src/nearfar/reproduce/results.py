@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
 
 Row = dict[str, Any]
 

@@ -17,11 +17,11 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from nearfar import datasets
-from nearfar.arrays import Floats, Integers
-from nearfar.files import replacing
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.files import replacing
+from nearfar.base.warning import DegenerateWarning
 from nearfar.fitting import Learner
 from nearfar.reproduce.results import Results, Row
-from nearfar.warning import DegenerateWarning
 
 Data = tuple[Floats, Integers]
 

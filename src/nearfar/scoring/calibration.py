@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 
 
 class Calibration(NamedTuple):

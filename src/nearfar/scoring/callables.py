@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 from nearfar.neighbors.search import Neighbors
 from nearfar.neighbors.vote import mean_vote, winning_class
 from nearfar.scoring.held_out import HeldOut
@@ -50,10 +50,10 @@ class _MeanVoter(RegressorMixin, _Voter):
 
 def callable_items(function: Callable[..., float], held: HeldOut) -> Floats:
     """One number has no standard error, so these are its jackknife over groups of the queries."""
-    queries = held.asked if held.truth.per_row else held.queries
+    queries = held.asked if held.supervision.per_row else held.queries
     if len(queries) < 2:
         return np.empty(0)
-    groups = np.argsort(np.argsort(held.truth.values[queries], kind="stable")) % _GROUPS
+    groups = np.argsort(np.argsort(held.supervision.values[queries], kind="stable")) % _GROUPS
     parts = [queries, *(queries[groups != group] for group in np.unique(groups))]
     whole, *others = (_call(function, replace(held, queries=rows)) for rows in parts)
     if not np.isfinite(whole):
@@ -63,13 +63,13 @@ def callable_items(function: Callable[..., float], held: HeldOut) -> Floats:
 
 def _call(function: Callable[..., float], held: HeldOut) -> float:
     """As a scorer, as a score of this package, or as a metric of scikit-learn."""
-    truth, Z = held.truth, held.place(held.queries)
-    voter = _ClassVoter(held) if isinstance(truth, Labels) else _MeanVoter(held)
+    supervision, Z = held.supervision, held.place(held.queries)
+    voter = _ClassVoter(held) if isinstance(supervision, Labels) else _MeanVoter(held)
 
     def y_of(rows: Integers) -> Any:
-        if isinstance(truth, Labels):
-            return _names(held)[truth.codes[rows]]
-        return held.values[rows] if truth.per_row else truth[rows]
+        if isinstance(supervision, Labels):
+            return _names(held)[supervision.codes[rows]]
+        return held.values[rows] if supervision.per_row else supervision[rows]
 
     parameters = inspect.signature(function).parameters.values()
     placed = [
@@ -81,7 +81,7 @@ def _call(function: Callable[..., float], held: HeldOut) -> float:
         return float(function(voter, Z, y_of(held.queries)))
     if placed and placed[0].name.startswith("y"):
         return float(function(y_of(held.queries), voter.predict(Z)))
-    reference = held.reference[truth.known[held.reference]]
+    reference = held.reference[supervision.known[held.reference]]
     searched = (
         (held.place(reference), y_of(reference)) if len(placed) >= 4 and len(reference) else ()
     )
@@ -89,5 +89,5 @@ def _call(function: Callable[..., float], held: HeldOut) -> float:
 
 
 def _names(held: HeldOut) -> Any:
-    labels = cast(Labels, held.truth)
+    labels = cast(Labels, held.supervision)
     return np.array(labels.names or range(labels.codes.max() + 1))

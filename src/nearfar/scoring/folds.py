@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
 from nearfar.supervision import UNLABELED, Supervision
 from nearfar.supervision.links import linked_groups
 
@@ -13,20 +13,20 @@ _ENOUGH_ERRORS = 2000
 
 
 def make_folds(
-    truth: Supervision, groups: Integers | None, n_folds: int, rng: np.random.Generator
+    supervision: Supervision, groups: Integers | None, n_folds: int, rng: np.random.Generator
 ) -> list[Fold]:
     """Rows without a label or target are never held out."""
-    if groups is None and not truth.per_row:
-        groups = linked_rows(truth, n_folds)
+    if groups is None and not supervision.per_row:
+        groups = linked_rows(supervision, n_folds)
     if groups is not None:
         numbers = deal_groups(groups, n_folds, rng)
     else:
         # Dealt in the order of their classes or targets, so that every fold gets its share.
-        order = rng.permutation(len(truth))
-        order = order[np.argsort(truth.values[order], kind="stable")]
+        order = rng.permutation(len(supervision))
+        order = order[np.argsort(supervision.values[order], kind="stable")]
         numbers = np.argsort(order) % n_folds
-    if truth.per_row:
-        numbers[~truth.known] = UNLABELED
+    if supervision.per_row:
+        numbers[~supervision.known] = UNLABELED
     return split_by(numbers, n_folds)
 
 
@@ -53,12 +53,12 @@ def linked_rows(given: Supervision, n_folds: int) -> Integers:
 
 
 def predictor_folds(
-    truth: Supervision, groups: Integers | None, rng: np.random.Generator
+    supervision: Supervision, groups: Integers | None, rng: np.random.Generator
 ) -> list[Fold]:
     """As few quarters as hold out enough rows to judge errors by; of many rows, just that many."""
-    n_known = int(truth.known.sum())
-    folds = make_folds(truth, groups, max(4, min(n_known // _ENOUGH_ERRORS, 500)), rng)
-    folds = [fold for fold in folds if len(fold[1]) and truth.known[fold[0]].sum() > 1]
+    n_known = int(supervision.known.sum())
+    folds = make_folds(supervision, groups, max(4, min(n_known // _ENOUGH_ERRORS, 500)), rng)
+    folds = [fold for fold in folds if len(fold[1]) and supervision.known[fold[0]].sum() > 1]
     return leading_folds(folds, 0.6 * _ENOUGH_ERRORS)
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.resources import Workers, require_memory
 from nearfar.neighbors.sparse import search_of
-from nearfar.resources import Workers, require_memory
 from nearfar.scoring import ranking
 from nearfar.supervision import Supervision, TargetMatrix
 
@@ -19,7 +19,7 @@ class HeldOut:
     """What a score looks at: the `queries`, among the `reference` rows or else one another."""
 
     place: Callable[[Integers], Floats]  # from row numbers to the rows after the map
-    truth: Supervision
+    supervision: Supervision
     reference: Integers
     queries: Integers
     k: int
@@ -27,12 +27,16 @@ class HeldOut:
 
     @property
     def asked(self) -> Integers:
-        """The queries that have a truth."""
-        return self.queries[self.truth.known[self.queries]]
+        """The queries that have a label or a target."""
+        return self.queries[self.supervision.known[self.queries]]
 
     @property
     def values(self) -> Floats:
-        return self.truth.numbers if isinstance(self.truth, TargetMatrix) else self.truth.values
+        return (
+            self.supervision.numbers
+            if isinstance(self.supervision, TargetMatrix)
+            else self.supervision.values
+        )
 
     @property
     def rows(self) -> Integers:
@@ -46,7 +50,7 @@ class HeldOut:
         Those that reach into the reference rows count too, if their first row is a query, so that
         each is scored once, and if every pair in them has a query, so that none was learned from.
         """
-        given: Any = self.truth[self.rows]
+        given: Any = self.supervision[self.rows]
         if len(self.reference) == 0:
             return given
         asked = given.indices < len(self.queries)
@@ -54,7 +58,7 @@ class HeldOut:
 
     def shares(self) -> Floats:
         """The share of each query's vote that goes to each class."""
-        n_classes = int(self.truth.strata.max()) + 1
+        n_classes = int(self.supervision.strata.max()) + 1
         require_memory(
             16 * len(self.queries) * n_classes, "Every row's votes", "Use another score."
         )
@@ -62,12 +66,12 @@ class HeldOut:
 
     def measure(self, measure: ranking.Measure, whole_class: bool = False) -> Floats:
         """Of each query's `k` nearest rows, or as many as it has classmates, if it has any."""
-        values, known = self.values, self.truth.known
+        values, known = self.values, self.supervision.known
         queries, alone = self.asked, len(self.reference) == 0
         pool = queries if alone else self.reference[known[self.reference]]
         depths = np.full(len(queries), min(self.k, len(pool) - alone))
         if whole_class:
-            classes = self.truth.strata
+            classes = self.supervision.strata
             depths = np.bincount(classes[pool], minlength=len(classes))[classes[queries]] - alone
         if not (asking := depths > 0).any():
             return np.empty(0)

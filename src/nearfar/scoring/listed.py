@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.base.arrays import Floats, Integers, Matrix
 from nearfar.neighbors.kernels import TIE
 from nearfar.neighbors.search import Neighbors
 from nearfar.neighbors.sparse import search_of
@@ -72,13 +72,13 @@ def reciprocal_ranks(held: HeldOut) -> Floats:
 
     The first row's other matches do not count against it, and past `k` places it scores 0.
     """
-    if not isinstance(held.truth, Pairs):
+    if not isinstance(held.supervision, Pairs):
         raise ValueError("reciprocal_rank needs Pairs.")
     try:
         pairs = similar_only(held.listed)
     except TooLittleSupervision:
         return np.empty(0)
-    pool = np.unique(similar_only(held.truth[held.rows]).indices[:, 1])
+    pool = np.unique(similar_only(held.supervision[held.rows]).indices[:, 1])
     queries, owners = np.unique(pairs.indices[:, 0], return_inverse=True)
     wanted = owners * len(pool) + np.searchsorted(pool, pairs.indices[:, 1])
 

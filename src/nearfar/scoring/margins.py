@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.scoring.criterion import Criterion
 from nearfar.scoring.folds import Fold
-from nearfar.scoring.judge import Judge
 
 _JACKKNIFE_GROUPS = 20
 
@@ -29,13 +29,13 @@ def margin_over_folds(gains: Floats, folds: list[Fold]) -> float:
 
 
 def gain_margin(
-    judge: Judge, splits: tuple[Split, ...], scores: list[Floats], groups: Integers | None
+    criterion: Criterion, splits: tuple[Split, ...], scores: list[Floats], groups: Integers | None
 ) -> float:
     """Of a metric's gain in score: paired by row, or by fold if that is wider."""
     gains = [after - before for before, after in scores]
     n_scores = sum(map(len, gains))
-    if groups is not None or not judge.score.reads.per_row:
-        variance = sum(_jackknife(judge, split, groups) for split in splits) / len(splits) ** 2
+    if groups is not None or not criterion.score.reads.per_row:
+        variance = sum(_jackknife(criterion, split, groups) for split in splits) / len(splits) ** 2
         freedom = min(n_scores, _JACKKNIFE_GROUPS * len(splits)) - 1
     else:
         variance, freedom = np.concatenate(gains).var(ddof=1) / n_scores, n_scores - 1
@@ -47,7 +47,7 @@ def gain_margin(
     return max(margin, margin_over_folds(by_fold, [split.fold for split in splits]))
 
 
-def _jackknife(judge: Judge, split: Split, related: Integers | None) -> float:
+def _jackknife(criterion: Criterion, split: Split, related: Integers | None) -> float:
     """The variance of the gain. Constraints that share a row are related, as a group's rows are."""
     training, held_out = split.fold
     units = np.unique(held_out if related is None else related[held_out], return_inverse=True)[1]
@@ -56,7 +56,8 @@ def _jackknife(judge: Judge, split: Split, related: Integers | None) -> float:
     for group in np.unique(groups):
         if len(kept := held_out[groups != group]):
             before, after = (
-                judge.scores(Z.__getitem__, (training, kept)) for Z in (split.before, split.after)
+                criterion.scores(Z.__getitem__, (training, kept))
+                for Z in (split.before, split.after)
             )
             gains += [np.mean(after - before)] if len(before) else []
     return float((len(gains) - 1) * np.var(gains)) if gains else 1.0

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
-from nearfar.compiled import kernel
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.compiled import kernel
 from nearfar.neighbors.search import Neighbors
 from nearfar.neighbors.vote import class_votes, leading_classes, mean_vote
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import block_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
-from nearfar.arrays import Booleans, Floats, Integers, Matrix
+from nearfar.base.arrays import Booleans, Floats, Integers, Matrix
 from nearfar.scoring.folds import Fold, deal_groups, split_by
 
 

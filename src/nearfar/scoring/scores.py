@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
 from nearfar.scoring import listed, ranking
 from nearfar.scoring.held_out import HeldOut
 from nearfar.supervision import (
@@ -42,7 +42,7 @@ def _by_class(held: HeldOut, items: Floats) -> Floats:
     if len(items) == 0:
         return items
     _, classes, sizes = np.unique(
-        held.truth.strata[held.asked], return_inverse=True, return_counts=True
+        held.supervision.strata[held.asked], return_inverse=True, return_counts=True
     )
     means = np.bincount(classes, items) / sizes
     weights = len(items) / len(sizes) / np.sqrt(sizes * (sizes - 1).clip(1))
@@ -51,7 +51,7 @@ def _by_class(held: HeldOut, items: Floats) -> Floats:
 
 def _roc_placements(held: HeldOut) -> Floats:
     """For each query, the share of other classes' queries that give its class a lower vote."""
-    votes, classes = held.shares().round(9), held.truth.strata[held.asked]
+    votes, classes = held.shares().round(9), held.supervision.strata[held.asked]
     if len(votes) == 0 or classes.min() == classes.max():
         return np.empty(0)
     placements = np.empty(len(classes))
@@ -63,7 +63,7 @@ def _roc_placements(held: HeldOut) -> Floats:
 
 
 def _label_overlap(held: HeldOut) -> Floats:
-    if not (isinstance(held.truth, TargetMatrix) and held.truth.binary):
+    if not (isinstance(held.supervision, TargetMatrix) and held.supervision.binary):
         raise ValueError("label_overlap needs a y with a column of 0 and 1 for each label.")
     return held.measure(ranking.label_overlap)
 

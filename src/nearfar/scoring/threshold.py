@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats
+from nearfar.base.arrays import Booleans, Floats
+from nearfar.base.parameters import POSITIVE, SHARE, check, one_of
 from nearfar.neighbors.kernels import TIE
-from nearfar.parameters import POSITIVE, SHARE, check, one_of
 
 
 def choose_threshold(

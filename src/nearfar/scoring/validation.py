@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 from nearfar.scoring.folds import Fold
 
 

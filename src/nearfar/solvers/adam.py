@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
 
 
 class Adam:

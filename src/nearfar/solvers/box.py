@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats
-from nearfar.linalg import without_dust
+from nearfar.base.arrays import Floats
+from nearfar.base.linalg import without_dust
 from nearfar.solvers.monitor import Monitor, Solution, Stop
 
 # The relative error of a value, by whether it was computed precisely.

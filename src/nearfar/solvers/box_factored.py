@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
 from nearfar.solvers.box import NOISE, BoxProblem, Point
 from nearfar.solvers.factored import factor_preconditioner
 from nearfar.solvers.lbfgs import Iterate, Preconditioner, lbfgs

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nearfar.arrays import Floats
-from nearfar.linalg import psd_factor, psd_part
+from nearfar.base.arrays import Floats
+from nearfar.base.linalg import psd_factor, psd_part
 from nearfar.solvers.box import NOISE, BoxProblem, Point
 from nearfar.solvers.lbfgs import decreased, shorter
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers, blocks
-from nearfar.compiled import kernel
-from nearfar.linalg import whitener
+from nearfar.base.arrays import Floats, Integers, blocks
+from nearfar.base.compiled import kernel
+from nearfar.base.linalg import whitener
 from nearfar.solvers.logdet import LogDetProblem, PairLoss
 from nearfar.solvers.monitor import Monitor, Solution, Stop
 

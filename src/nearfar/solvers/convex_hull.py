@@ -7,9 +7,9 @@ independent points, so repeated or surplus points do no harm.
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers, blocks
-from nearfar.compiled import inlined, kernel
-from nearfar.resources import Workers
+from nearfar.base.arrays import Floats, Integers, blocks
+from nearfar.base.compiled import inlined, kernel
+from nearfar.base.resources import Workers
 
 _NEGLIGIBLE = 1e-13
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nearfar.arrays import Floats
-from nearfar.linalg import psd_factor
+from nearfar.base.arrays import Floats
+from nearfar.base.linalg import psd_factor
 from nearfar.solvers.hinge import HingeProblem
 from nearfar.solvers.monitor import Monitor, Solution, Stop
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearfar.arrays import Floats
-from nearfar.linalg import whitener
+from nearfar.base.arrays import Floats
+from nearfar.base.linalg import whitener
 from nearfar.solvers.monitor import Monitor, Solution, Stop
 
 _RELAXATION = 1.6

@@ -11,9 +11,9 @@ from itertools import islice
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
-from nearfar.compiled import kernel
-from nearfar.linalg import principal_rows, whitener
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.compiled import kernel
+from nearfar.base.linalg import principal_rows, whitener
 from nearfar.pairwise.comparisons import Comparisons
 from nearfar.solvers.factored import factor_preconditioner
 from nearfar.solvers.lbfgs import Iterate, Preconditioner, lbfgs

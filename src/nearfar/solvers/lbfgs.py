@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats
-from nearfar.compiled import kernel
+from nearfar.base.arrays import Floats
+from nearfar.base.compiled import kernel
 
 Preconditioner = Callable[[Floats], Floats]
 

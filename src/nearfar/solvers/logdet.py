@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
 from nearfar.pairwise.listed import PairList
 from nearfar.solvers.factored import factor_preconditioner
 from nearfar.solvers.lbfgs import Iterate, Preconditioner, lbfgs

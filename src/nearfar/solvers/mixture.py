@@ -12,11 +12,11 @@ from typing import Protocol
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
-from nearfar.compiled import kernel
-from nearfar.linalg import row_space
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.compiled import kernel
+from nearfar.base.linalg import row_space
+from nearfar.base.resources import require_memory
 from nearfar.pairwise.comparisons import Comparisons
-from nearfar.resources import require_memory
 from nearfar.solvers.monitor import Monitor, Solution, Stop
 from nearfar.solvers.simplex_method import Vertex, pivot_to_optimum
 

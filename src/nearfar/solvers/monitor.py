@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
 
 # Separable data drives an objective to zero, where no relative gap can be met.
 GAP_FLOOR = 1e-7

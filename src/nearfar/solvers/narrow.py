@@ -11,11 +11,11 @@ from itertools import islice
 
 import numpy as np
 
-from nearfar.arrays import Floats, Matrix
-from nearfar.linalg import principal_outputs
+from nearfar.base.arrays import Floats, Matrix
+from nearfar.base.linalg import principal_outputs
+from nearfar.base.resources import Workers
 from nearfar.pairwise.comparisons import Comparisons
 from nearfar.pairwise.tiles import cross_product, project
-from nearfar.resources import Workers
 from nearfar.solvers.box_factored import bounded, unbounded
 from nearfar.solvers.descent import descend
 from nearfar.solvers.hinge import hinge_pass

@@ -1,7 +1,7 @@
 """Nesterov's three-stage method over the box Q: Algorithm 1 of Bian and Tao."""
 
-from nearfar.arrays import Floats
-from nearfar.linalg import psd_factor
+from nearfar.base.arrays import Floats
+from nearfar.base.linalg import psd_factor
 from nearfar.solvers.box import BoxProblem
 from nearfar.solvers.monitor import Monitor, Solution, Stop
 

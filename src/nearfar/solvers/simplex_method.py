@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats, Integers
-from nearfar.compiled import dot, kernel
+from nearfar.base.arrays import Booleans, Floats, Integers
+from nearfar.base.compiled import dot, kernel
 
 _FAR = 1e300  # kernels must not see infinity
 _WORK_PER_CALL = 1e9  # multiplications between chances to interrupt

@@ -13,8 +13,8 @@ from functools import cached_property
 
 import numpy as np
 
-from nearfar.arrays import Floats
-from nearfar.linalg import psd_factor, whitener
+from nearfar.base.arrays import Floats
+from nearfar.base.linalg import psd_factor, whitener
 from nearfar.pairwise.listed import PairList, pulls, squared_distances
 from nearfar.solvers.lbfgs import Iterate, lbfgs
 from nearfar.solvers.monitor import Monitor, Solution, Stop

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 
 _RUN = 8
 
 
-class Dealer(NamedTuple):
+class BlockSizes(NamedTuple):
     """Deals rows into blocks of at most about `size`, once there are more than `limit`."""
 
     size: int = 0

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearfar.arrays import Booleans, Floats, Integers, as_array
+from nearfar.base.arrays import Booleans, Floats, Integers, as_array
 
 
 def similarity_flags(similar: ArrayLike, n_pairs: int) -> Booleans:

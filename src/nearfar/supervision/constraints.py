@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from nearfar.arrays import Booleans, Floats, Integers
-from nearfar.parameters import FLAG, check
+from nearfar.base.arrays import Booleans, Floats, Integers
+from nearfar.base.parameters import FLAG, check
 from nearfar.supervision.checks import (
     as_table,
     checked_grades,

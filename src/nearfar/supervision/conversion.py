@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.warning import DegenerateWarning, warn
 from nearfar.supervision.constraints import Chunks, Pairs, Quadruplets, Triplets
 from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision, converts
 from nearfar.supervision.labels import Labels
 from nearfar.supervision.links import connected_rows
-from nearfar.warning import DegenerateWarning, warn
 
 _PARTNERS = 5
 

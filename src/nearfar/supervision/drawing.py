@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
 from nearfar.supervision.constraints import Chunks, Constraints, Pairs, Quadruplets, Triplets
 from nearfar.supervision.labels import Labels, read_labels
 from nearfar.supervision.target_matrix import has_several_columns

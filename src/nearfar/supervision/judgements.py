@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from nearfar.arrays import Floats, Integers, Matrix, as_array, require_finite
+from nearfar.base.arrays import Floats, Integers, Matrix, as_array, require_finite
 from nearfar.encoding.frames import as_numbers
 from nearfar.supervision.checks import row_numbers
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.base.arrays import Booleans, Floats, Integers
 
 UNLABELED = -1
 Conversion = TypeVar("Conversion", bound=Callable[[Any], "Supervision"])
@@ -21,7 +21,9 @@ class TooLittleSupervision(ValueError):
 class Supervision(ABC):
     """What is known about the rows of X. Its length is their number."""
 
-    per_row: ClassVar[bool] = False  # whether a row has a truth of its own, apart from other rows
+    per_row: ClassVar[bool] = (
+        False  # whether a row has a label or target of its own, apart from other rows
+    )
 
     @property
     def default_score(self) -> str | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from nearfar.arrays import Booleans
+from nearfar.base.arrays import Booleans
 from nearfar.supervision.constraints import Pairs
 from nearfar.supervision.kind import UNLABELED, Supervision
 from nearfar.supervision.labels import Labels

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from nearfar.arrays import Booleans, Integers, is_missing
+from nearfar.base.arrays import Booleans, Integers, is_missing
 from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
 
 
 def linked_groups(links: Integers, n_rows: int) -> Integers:

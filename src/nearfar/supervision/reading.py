@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
 from nearfar.supervision.constraints import Constraints, Pairs
 from nearfar.supervision.kind import Kinds, Supervision, Unsupervised, conversion_for
 from nearfar.supervision.labeled_pairs import LabeledPairs

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Booleans, Floats, as_array
-from nearfar.resources import require_memory
+from nearfar.base.arrays import Booleans, Floats, as_array
+from nearfar.base.resources import require_memory
 from nearfar.supervision.kind import Supervision, TooLittleSupervision
 
 

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from nearfar.arrays import Booleans, Floats, Integers, as_array
+from nearfar.base.arrays import Booleans, Floats, Integers, as_array
+from nearfar.base.warning import warn
 from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision
 from nearfar.supervision.labels import Labels
-from nearfar.warning import warn
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearfar.arrays import Floats, require_finite
+from nearfar.base.arrays import Floats, require_finite
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.column_kinds import NumberColumn
 from nearfar.encoding.encoding import Encoded, Encoding
-from nearfar.encoding.reader import Reader
-from nearfar.encoding.surprises import Surprises
+from nearfar.encoding.parse_state import ParseState
 from nearfar.encoding.table import count_missing
 from nearfar.encoding.text import as_text, distinct_names, tidy
+from nearfar.encoding.unusual import UnusualCells
 from nearfar.metric import Metric
 from nearfar.tables.formats import open_source
 from nearfar.tables.matching import match_columns
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.source import block_spans
 
 
@@ -36,7 +36,7 @@ class Batch:
 
 
 def read_batches(
-    path: Path, metric: Metric, options: ReadOptions, surprises: Surprises
+    path: Path, metric: Metric, options: FileOptions, unusual: UnusualCells
 ) -> Iterator[Batch]:
     """Every data row of a file, in memory that does not grow with the rows."""
     known = metric.encoding or Encoding(())
@@ -59,7 +59,7 @@ def read_batches(
         by_name = bool(metric.encoding or metric.feature_names)
         found = match_columns(source, first, encoding, options, by_name)
         mark, n_noted = source.mark(options, encoding.decimal), 0
-        reader, used = Reader(encoding.decimal, mark, surprises), set(found)
+        state, used = ParseState(encoding.decimal, mark, unusual), set(found)
         for block in chain([first], source.blocks):
             given: dict[Any, Any] = dict(zip(source.names, block.columns, strict=True))
             zeros = np.zeros(len(block.lines))  # the columns that a sparse file leaves out
@@ -67,7 +67,7 @@ def read_batches(
                 Cells(
                     name or column.name,
                     given.get(name, zeros),
-                    reading=options,
+                    options=options,
                     lines=block.lines,
                     unit=source.unit,
                     training=False,
@@ -79,7 +79,7 @@ def read_batches(
                 for cells, column in zip(columns, encoding.columns, strict=True)
                 if column.kind == "number"
             )
-            values = encoding.read(columns, reader)
+            values = encoding.read(columns, state)
             if (n_filled := sum(map(count_missing, values))) and not metric.encoding:
                 _refuse_gap(columns, values)
             others = {

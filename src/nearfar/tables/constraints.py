@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from nearfar.base.wording import count, quoted
 from nearfar.encoding.numbers import parse_number
 from nearfar.encoding.text import spelling
 from nearfar.supervision import Pairs, Ratings, Triplets
 from nearfar.tables.row_names import RowNames, places, read_lines
 from nearfar.tables.training_file import TrainingFile
-from nearfar.wording import count, quoted
 
 YES, NO = "1|true|t|yes|y", "0|-1|false|f|no|n"
 _SIMILAR = r"similar|same|match|near|close|duplicate|positive|pos|must.?link|\+"

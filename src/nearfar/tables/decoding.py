@@ -9,7 +9,7 @@ from typing import Any
 
 from charset_normalizer import from_bytes
 
-from nearfar.wording import quoted
+from nearfar.base.wording import quoted
 
 _ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}  # likeliest first
 _BLOCK = 2**16

@@ -15,14 +15,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from nearfar.base.wording import listed, quoted, suggestion
 from nearfar.tables.arff import read_arff
 from nearfar.tables.matrices import read_libsvm, read_npy, read_npz
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.parquet import read_parquet
 from nearfar.tables.sheets import read_workbook
 from nearfar.tables.source import Source, reading
 from nearfar.tables.text import read_text
-from nearfar.wording import listed, quoted, suggestion
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -54,7 +54,7 @@ _REFUSED = {
 
 
 @contextmanager
-def open_source(path: Path, options: ReadOptions, expected: Sequence[str] = ()) -> Iterator[Source]:
+def open_source(path: Path, options: FileOptions, expected: Sequence[str] = ()) -> Iterator[Source]:
     """Open any table. A row that has all the `expected` names is its header."""
     with ExitStack() as stack:
         stream: Any = stack.enter_context(path.open("rb", buffering=_HEAD))
@@ -158,7 +158,7 @@ def _attachment(label: str | None) -> Any:
     path = Path(label)
     if not path.is_file():
         return None
-    with open_source(path, ReadOptions(None, header=False, separator="\t")) as source:
+    with open_source(path, FileOptions(None, header=False, separator="\t")) as source:
         if len(source.names) != 1:
             raise ValueError(f"{path} has {len(source.names)} columns, but labels are one column.")
         return [block.columns[0] for block in source.blocks]

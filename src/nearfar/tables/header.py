@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
+from nearfar.base.wording import quoted
 from nearfar.encoding.dates import looks_like_date
 from nearfar.encoding.numbers import looks_numeric
 from nearfar.encoding.text import spelling, tidy
-from nearfar.tables.options import ReadOptions
-from nearfar.wording import quoted
+from nearfar.tables.options import FileOptions
 
 _SAMPLE = 200  # rows
 
@@ -28,7 +28,7 @@ class Grid:
 class Top:
     """The first rows of a file, judged by how they compare with the rows below them."""
 
-    def __init__(self, grid: Grid, width: int, options: ReadOptions) -> None:
+    def __init__(self, grid: Grid, width: int, options: FileOptions) -> None:
         self._grid, self._width, self._options = grid, width, options
         sample = grid.cells[:_SAMPLE, :width]
         self._rows = [[tidy(cell) for cell in row] for row in sample]

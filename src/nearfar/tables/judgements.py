@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.wording import count, listed, quoted
 from nearfar.encoding.numbers import parse_number
 from nearfar.encoding.text import spelling
 from nearfar.tables.constraints import GRADE, NO, REVERSED_GRADE, YES
 from nearfar.tables.row_names import Line, RowNames, places, read_lines
 from nearfar.tables.vectors import VectorFile, array_named
-from nearfar.wording import count, listed, quoted
 
 _NUMBER = r"[\W_]?(id|no|number|row|index)"
 _QUERY, _DOCUMENT = "q|query|question|topic", "d|p|doc|document|corpus|passage|item|product"

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearfar.base.wording import listed, quoted
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.inference import read_categories, usual_kind
 from nearfar.encoding.numbers import parse_number
 from nearfar.encoding.text import spelling, tidy
-from nearfar.wording import listed, quoted
 
 # "-" and "none" are common names for a class.
 _NO_LABEL = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null")
@@ -25,14 +25,14 @@ def read_label_column(cells: Cells, decimal: str, kind: str | None = None) -> La
     """Numbers with fractions are a target. If the cells are categorical, all but "" are classes."""
     if kind == "continuous" or (not cells.categorical and _has_fractions(cells)):
         return LabelColumn(replace(cells, training=kind is None).numbers(decimal), kind)
-    markers = (*([""] if cells.categorical else _NO_LABEL), *map(spelling, cells.reading.missing))
+    markers = (*([""] if cells.categorical else _NO_LABEL), *map(spelling, cells.options.missing))
     classes, as_written, notes = read_categories(cells, markers)
     if kind == "as written":
         classes = cells.categories(markers, as_written=True)
     names = np.array([*classes.written, None], dtype=object)
     texts, codes = cells.distinct
     absent = {tidy(texts[code]) for code in np.unique(codes[classes.codes < 0])}
-    if words := sorted(absent - {"", *cells.reading.missing}):
+    if words := sorted(absent - {"", *cells.options.missing}):
         notes += (
             f"Took {listed(map(quoted, words))} in column {quoted(cells.name)} to mean no label; "
             "--categorical with that column makes it a class.",

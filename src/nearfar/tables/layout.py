@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from nearfar.base.wording import count, quoted
 from nearfar.encoding.text import distinct_names, tidy
 from nearfar.tables.header import Grid, Top
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.source import Block, Source
-from nearfar.wording import count, quoted
 
 Row = tuple[int, list[str]]  # where it starts in the file, from 1, and its cells
 SAMPLE = 200  # rows
@@ -25,7 +25,7 @@ def find_table(
     rows: Iterator[Row],
     separator: str,
     path: Path,
-    options: ReadOptions,
+    options: FileOptions,
     expected: Sequence[str],
     unit: str = "Line",
     notes: list[str] | None = None,

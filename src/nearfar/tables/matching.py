@@ -4,16 +4,16 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from nearfar.base.wording import count, listed, quoted, suggestion
 from nearfar.encoding.encoding import Encoding
 from nearfar.encoding.numbers import looks_numeric
 from nearfar.encoding.text import MISSING, matching_names, spelling
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.source import Block, Source
-from nearfar.wording import count, listed, quoted, suggestion
 
 
 def match_columns(
-    source: Source, first: Block, encoding: Encoding, options: ReadOptions, by_name: bool
+    source: Source, first: Block, encoding: Encoding, options: FileOptions, by_name: bool
 ) -> list[str | None]:
     """The file's name for each of the encoding's columns; None where a sparse file has zeros."""
     needed = [column.name for column in encoding.columns]

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from nearfar.base.resources import require_memory
+from nearfar.base.wording import count, listed, quoted, suggestion
 from nearfar.encoding.text import distinct_names
-from nearfar.resources import require_memory
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.source import Block, Source, block_spans, reading
 from nearfar.tables.sparse import SparseFile
-from nearfar.wording import count, listed, quoted, suggestion
 
 _MAX_WIDTH = 1_000_000
 
 
-def read_npy(local: Path, path: Path, options: ReadOptions, pieces: list[Any] | None) -> Source:
+def read_npy(local: Path, path: Path, options: FileOptions, pieces: list[Any] | None) -> Source:
     """The array in `local`, with the labels in `pieces` beside it."""
 
     def mapped() -> Any:  # mapped anew for each block, or its pages would stay in memory
@@ -41,7 +41,7 @@ def read_npy(local: Path, path: Path, options: ReadOptions, pieces: list[Any] | 
     return source
 
 
-def read_npz(stream: Any, path: Path, options: ReadOptions) -> Source:
+def read_npz(stream: Any, path: Path, options: FileOptions) -> Source:
     """One matrix of an archive, with every list of the same length beside it."""
     arrays, refused = {}, []
     with reading(path, "an .npz archive"):

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from nearfar.encoding.dates import ORDERS
-from nearfar.encoding.reading import Reading
+from nearfar.encoding.options import ColumnOptions
 
 
 @dataclass(frozen=True)
-class ReadOptions(Reading):
+class FileOptions(ColumnOptions):
     """Each field is the command's option of the same name. None means: as the file suggests."""
 
     in_command = True

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from nearfar.base.wording import quoted
 from nearfar.encoding.numbers import looks_numeric
 from nearfar.encoding.text import as_text, spelling, tidy
 from nearfar.tables.formats import open_source
-from nearfar.tables.options import ReadOptions
-from nearfar.wording import quoted
+from nearfar.tables.options import FileOptions
 
 Line = tuple[str, list[str]]  # its place in words, and its cells
 
@@ -62,7 +62,7 @@ def read_lines(
     path: Path, *tables: RowNames, sheet: str | None = None
 ) -> tuple[list[str], list[Line]]:
     """The header's names, if there is one, and the lines below it."""
-    with open_source(path, ReadOptions(None, header=False, sheet=sheet)) as source:
+    with open_source(path, FileOptions(None, header=False, sheet=sheet)) as source:
 
         def each_line() -> Iterator[Line]:
             for block in source.blocks:

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.wording import count, quoted
 from nearfar.encoding.text import matching_names
 from nearfar.supervision.judgements import read_grades
 from nearfar.tables.judgements import read_judgements
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.vectors import VectorFile, array_named, read_vector_file
-from nearfar.wording import count, quoted
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ def read_search(
     queries: Path,
     documents: Path,
     judgements: Path,
-    options: ReadOptions,
+    options: FileOptions,
     ids: tuple[str | None, str | None],
     first: int,
 ) -> SearchFiles:
@@ -58,7 +58,7 @@ def read_search(
     return SearchFiles((asked.rows, stored.rows, listed), counts, notes)
 
 
-def _vectors(path: Path, role: str, options: ReadOptions) -> VectorFile:
+def _vectors(path: Path, role: str, options: FileOptions) -> VectorFile:
     try:
         return read_vector_file(
             path, replace(options, sheet=options.sheet or array_named(path, role))

@@ -7,13 +7,13 @@ from typing import Any
 
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
+from nearfar.base.wording import listed, quoted, suggestion
 from nearfar.tables.layout import find_table
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.source import Source, reading
-from nearfar.wording import listed, quoted, suggestion
 
 
-def read_workbook(stream: Any, path: Path, options: ReadOptions, expected: Sequence[str]) -> Source:
+def read_workbook(stream: Any, path: Path, options: FileOptions, expected: Sequence[str]) -> Source:
     """The sheet that --sheet names, or else the first visible one that holds a table."""
     with reading(path, "a spreadsheet"):
         if stream.seekable():

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
+from nearfar.base.wording import quoted, suggestion
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.decimal_mark import DecimalMark
-from nearfar.encoding.reading import Reading
+from nearfar.encoding.options import ColumnOptions
 from nearfar.encoding.text import tidy
 from nearfar.tables.sparse import SparseFile
-from nearfar.wording import quoted, suggestion
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,13 @@ class Source:
     attached: tuple[str, ...] = ()  # the last columns, where they are not part of the matrix
     sparse: SparseFile | None = None  # columns beyond the last are zeros, and the label comes first
 
-    def cells(self, name: str, values: Any, lines: Integers, reading: Reading) -> Cells:
-        categorical = name in self.categorical or name in reading.categorical
+    def cells(self, name: str, values: Any, lines: Integers, options: ColumnOptions) -> Cells:
+        categorical = name in self.categorical or name in options.categorical
         levels, vector = self.levels.get(name, ()), self.vectors.get(name)
-        return Cells(name, values, None, categorical, levels, vector, reading, lines, self.unit)
+        return Cells(name, values, None, categorical, levels, vector, options, lines, self.unit)
 
-    def mark(self, reading: Reading, usual: str | None = None) -> DecimalMark:
-        return DecimalMark(reading.decimal or self.decimal, usual, self.separator)
+    def mark(self, options: ColumnOptions, usual: str | None = None) -> DecimalMark:
+        return DecimalMark(options.decimal or self.decimal, usual, self.separator)
 
     def find(self, wanted: str) -> str:
         """The column with this name, or else at this number from 1, or else the `last` one."""

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
 from nearfar.encoding.encoding import Encoding
 from nearfar.encoding.table import Table
 from nearfar.metric import Metric
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class SparseTable(Table):
     features: Integers | None = None  # the file's number for each of the matrix's columns
 
     @classmethod
-    def of(cls, file: SparseFile, options: ReadOptions, label: str | None) -> "SparseTable":
+    def of(cls, file: SparseFile, options: FileOptions, label: str | None) -> "SparseTable":
         """Without the features that no row has, which would only make the model larger."""
         matrix = file.matrix
         features = np.unique(matrix.indices[matrix.data != 0])

@@ -13,13 +13,13 @@ import duckdb
 from nearfar.tables.database import connect
 from nearfar.tables.decoding import read_lines
 from nearfar.tables.layout import SAMPLE, Row, find_table
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.source import Source
 
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 
 
-def read_text(stream: Any, path: Path, options: ReadOptions, expected: Sequence[str]) -> Source:
+def read_text(stream: Any, path: Path, options: FileOptions, expected: Sequence[str]) -> Source:
     """Read the first lines now, and the rest as blocks are asked for."""
     notes: list[str] = []
     lines = islice(read_lines(stream, path, options.encoding, notes), options.skip, None)

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
+from nearfar.base.resources import require_memory
+from nearfar.base.wording import quoted
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.inference import read_categories
 from nearfar.encoding.table import Table, repeating
 from nearfar.encoding.text import as_text
 from nearfar.metric import Metric
-from nearfar.resources import require_memory
 from nearfar.tables.formats import open_source
 from nearfar.tables.labels import LabelColumn, read_label_column
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.source import Source
 from nearfar.tables.sparse import SparseTable
-from nearfar.wording import quoted
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class TrainingFile:
 
 
 def read_table(
-    path: Path, options: ReadOptions, continuous: bool = False, sparse: bool = False
+    path: Path, options: FileOptions, continuous: bool = False, sparse: bool = False
 ) -> TrainingFile:
     """Read a file of any format. What is in doubt is an error that names the place and the fix."""
     with open_source(path, options) as source:
@@ -112,7 +112,7 @@ def read_table(
 
 
 def _read_sparse(
-    source: Source, options: ReadOptions, label: str | None, continuous: bool
+    source: Source, options: FileOptions, label: str | None, continuous: bool
 ) -> TrainingFile:
     assert source.sparse
     table, labels = SparseTable.of(source.sparse, options, label), LabelColumn(None)
@@ -123,7 +123,7 @@ def _read_sparse(
 
 
 def _gather(
-    source: Source, options: ReadOptions, not_numbers: set[Any]
+    source: Source, options: FileOptions, not_numbers: set[Any]
 ) -> tuple[Callable[[str], Cells], str]:
     """Read every block. Returns a way to take one whole column, and the decimal mark."""
     pieces: dict[str, list[Any]] = {name: [] for name in source.names}

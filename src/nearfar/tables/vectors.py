@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.resources import require_memory
+from nearfar.base.wording import listed, quoted
 from nearfar.encoding.inference import is_named_like_id, numbering, usual_kind
 from nearfar.encoding.numbers import parse_numbers
 from nearfar.encoding.text import as_text, matching_names, spelling
-from nearfar.resources import require_memory
 from nearfar.tables.formats import open_source
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.source import Block, Source
-from nearfar.wording import listed, quoted
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class VectorFile:
     notes: tuple[str, ...]
 
 
-def read_vector_file(path: Path, options: ReadOptions) -> VectorFile:
+def read_vector_file(path: Path, options: FileOptions) -> VectorFile:
     """`options.id` is a column or, for an .npy file, a second file. That .npy is not copied."""
     beside = options.id if options.id and Path(options.id).is_file() else None
     with open_source(path, replace(options, label=beside)) as source:
@@ -77,7 +77,7 @@ def array_named(path: Path, name: str) -> str | None:
         return name if f"{name}.npy" in archive.namelist() else None
 
 
-def _elements(source: Source, first: Block, names: list[str], options: ReadOptions) -> list[str]:
+def _elements(source: Source, first: Block, names: list[str], options: FileOptions) -> list[str]:
     """The one column of lists, or else the columns of numbers."""
     lists = dict.fromkeys(source.vectors[name] for name in names if name in source.vectors)
     if len(lists) > 1:

@@ -14,8 +14,8 @@ from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
-from nearfar.files import replacing
-from nearfar.wording import quoted
+from nearfar.base.files import replacing
+from nearfar.base.wording import quoted
 
 # Some rows, by column: arrays of numbers (NaN where empty), or object arrays of text.
 # For Parquet, a column can also be a matrix, whose rows are written as lists.

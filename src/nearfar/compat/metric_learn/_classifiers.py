@@ -10,10 +10,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.validation import check_is_fitted
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.parameters import NON_NEGATIVE, SHARE, Rule, check, one_of
 from nearfar.compat.metric_learn._inputs import distinct_points, read_pair_labels, read_setting
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
-from nearfar.parameters import NON_NEGATIVE, SHARE, Rule, check, one_of
 from nearfar.scoring.threshold import choose_threshold
 
 _NUMBER = Rule("a number", lambda value: isinstance(value, Real) and value == value)

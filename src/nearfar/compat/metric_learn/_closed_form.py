@@ -9,15 +9,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 
 import nearfar as nf
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.linalg import covariance_space, psd_factor, whitener
+from nearfar.base.parameters import COUNT, NONE, Rule, one_of
+from nearfar.base.warning import warn
 from nearfar.compat.metric_learn._inputs import DEPRECATED, read_classes, read_entries, read_setting
 from nearfar.compat.metric_learn._starts import inverse_covariance
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.compat.metric_learn.constraints import Constraints
 from nearfar.fitting.parts.scatter import within_covariance
-from nearfar.linalg import covariance_space, psd_factor, whitener
-from nearfar.parameters import COUNT, NONE, Rule, one_of
-from nearfar.warning import warn
 
 _EMBEDDINGS = {"weighted": "weighted", "orthonormalized": "orthonormal", "plain": "plain"}
 

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 
 import nearfar as nf
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.parameters import COUNT, NON_NEGATIVE, NONE, Rule, one_of
 from nearfar.compat.metric_learn._classifiers import QuadrupletClassifier, TripletClassifier
 from nearfar.compat.metric_learn._inputs import DEPRECATED, distinct_points, read_entries, read_seed
 from nearfar.compat.metric_learn._starts import MATRIX, named_metric, warn_if_tiny, with_spare_row
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.compat.metric_learn.constraints import Constraints
-from nearfar.parameters import COUNT, NON_NEGATIVE, NONE, Rule, one_of
 
 _BASES = {"triplet_diffs": "triplet_differences", "lda": "fisher"}
 _LEAST_BETA = 1e-8  # the certificate needs a penalty

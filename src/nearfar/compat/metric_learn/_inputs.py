@@ -7,12 +7,12 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array, check_random_state, column_or_1d
 
-from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.base.arrays import Booleans, Floats, Integers
+from nearfar.base.parameters import Rule, check
+from nearfar.base.warning import warn
 from nearfar.compat.metric_learn.exceptions import PreprocessorError
-from nearfar.parameters import Rule, check
 from nearfar.supervision import Labels
 from nearfar.supervision.labels import read_labels
-from nearfar.warning import warn
 
 Preprocessor = Callable[[Any], Any] | None
 DEPRECATED = "deprecated"

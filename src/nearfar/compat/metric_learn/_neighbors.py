@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 
 import nearfar as nf
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.parameters import COUNT, SHARE, Rule
+from nearfar.base.warning import warn
 from nearfar.compat.metric_learn._inputs import DEPRECATED, read_classes, read_entries
 from nearfar.compat.metric_learn._starts import named_map, soft_start
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
-from nearfar.parameters import COUNT, SHARE, Rule
 from nearfar.supervision import TooLittleSupervision
-from nearfar.warning import warn
 
 _LEAST_RIDGE = 1e-6  # LMNN's certificate needs a penalty
 _UNPENALISED: dict[str, Any] = {"regularization": 0, "tol": 3e-4}

@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 
 import nearfar as nf
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.parameters import NON_NEGATIVE, POSITIVE, Rule, check
+from nearfar.base.warning import warn
 from nearfar.compat.metric_learn._classifiers import PairClassifier
 from nearfar.compat.metric_learn._inputs import DEPRECATED, read_entries, read_setting
 from nearfar.compat.metric_learn._starts import (
@@ -19,9 +21,7 @@ from nearfar.compat.metric_learn._starts import (
 )
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.compat.metric_learn.constraints import Constraints, wrap_pairs
-from nearfar.parameters import NON_NEGATIVE, POSITIVE, Rule, check
 from nearfar.solvers.graphical_lasso import UnboundedError
-from nearfar.warning import warn
 
 _FIRMEST = 1e3  # for infinity: hard bounds can rarely all be met, and then have no solution
 _LEAST_BOUND = 1e-9

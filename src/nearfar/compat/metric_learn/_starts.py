@@ -9,13 +9,13 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.utils import check_array, check_random_state
 
-from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.base.arrays import Booleans, Floats, Integers
+from nearfar.base.parameters import Rule, check, one_of
+from nearfar.base.warning import warn
 from nearfar.compat.metric_learn.exceptions import NonPSDError
 from nearfar.fitting.parts.pairs import separable
 from nearfar.learners.itml import automatic_bounds
-from nearfar.parameters import Rule, check, one_of
 from nearfar.supervision import Pairs
-from nearfar.warning import warn
 
 MATRIX = Rule("a matrix", lambda value: np.ndim(value) == 2)
 # Squared distances to the nearest row. Beyond them exp(-d**2) is flat or a step, with no slope.

@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.parameters import COUNT, NONE, Rule
+from nearfar.base.warning import warn
 from nearfar.compat.metric_learn._inputs import (
     DEPRECATED,
     ArrayIndexer,
@@ -21,8 +23,6 @@ from nearfar.compat.metric_learn._inputs import (
     renamed,
 )
 from nearfar.fitting import Learner
-from nearfar.parameters import COUNT, NONE, Rule
-from nearfar.warning import warn
 
 __all__ = ["ArrayIndexer", "BaseMetricLearner", "MahalanobisMixin", "MetricTransformer"]
 

@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
+from nearfar.base.parameters import COUNT, generator
+from nearfar.base.resources import require_memory, start_workers
+from nearfar.base.warning import warn
 from nearfar.compat.metric_learn._inputs import (
     DEPRECATED,
     read_entries,
@@ -17,13 +20,10 @@ from nearfar.compat.metric_learn._inputs import (
     renamed,
 )
 from nearfar.learners.scml import neighbor_triplets
-from nearfar.parameters import COUNT, generator
-from nearfar.resources import require_memory, start_workers
 from nearfar.supervision import UNLABELED, Labels
 from nearfar.supervision.blocks import ranks_in_class
 from nearfar.supervision.drawing import ClassSampler
 from nearfar.supervision.labels import read_labels
-from nearfar.warning import warn
 
 __all__ = ["Constraints", "wrap_pairs"]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 from nearfar.fitting import Task
 from nearfar.pairwise.comparisons import Comparisons
 from nearfar.pairwise.listed import PairList, squared_distances

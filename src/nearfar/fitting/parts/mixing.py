@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
 from nearfar.fitting import Task
 from nearfar.fitting.parts.triplets import draw_triplets
 from nearfar.pairwise.comparisons import Comparisons

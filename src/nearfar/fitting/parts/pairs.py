@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats
+from nearfar.base.arrays import Booleans, Floats
+from nearfar.base.resources import require_memory
 from nearfar.fitting import Task
 from nearfar.pairwise.listed import squared_distances
-from nearfar.resources import require_memory
 from nearfar.supervision import Labels, Pairs, TooLittleSupervision
 from nearfar.supervision.conversion import require_both_kinds
 from nearfar.supervision.drawing import ClassSampler

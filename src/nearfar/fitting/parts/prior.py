@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.linalg import row_space, whitener
+from nearfar.base.parameters import NONE, Rule, one_of
 from nearfar.fitting import Result, Task
-from nearfar.linalg import row_space, whitener
-from nearfar.parameters import NONE, Rule, one_of
 from nearfar.solvers.logdet import LogDetProblem, square_factor
 from nearfar.solvers.monitor import Monitor, Solution
 

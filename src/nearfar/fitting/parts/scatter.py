@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.linalg import group_means, principal_rows, weighted_scatter, whitener
 from nearfar.fitting import Task
-from nearfar.linalg import group_means, principal_rows, weighted_scatter, whitener
 from nearfar.supervision import Chunks, Labels, Pairs
 from nearfar.supervision.conversion import matches_in
 

@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Booleans, Floats, Integers, Matrix
+from nearfar.base.arrays import Booleans, Floats, Integers, Matrix
+from nearfar.base.linalg import aligned, group_means
+from nearfar.base.parameters import NON_NEGATIVE, parameter
+from nearfar.base.resources import Workers
 from nearfar.fitting import (
     WIDEST_DENSE,
     IterativeLearner,
@@ -19,11 +22,8 @@ from nearfar.fitting import (
 )
 from nearfar.fitting.parts.prior import INIT, initial_factor
 from nearfar.fitting.parts.scatter import discriminants
-from nearfar.linalg import aligned, group_means
 from nearfar.pairwise.softmax import SoftNeighborLoss
 from nearfar.pairwise.tiles import cross_product, project
-from nearfar.parameters import NON_NEGATIVE, parameter
-from nearfar.resources import Workers
 from nearfar.solvers.descent import descend
 from nearfar.solvers.lbfgs import Iterate, lbfgs
 from nearfar.solvers.monitor import Solution

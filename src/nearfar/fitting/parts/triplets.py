@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
+from nearfar.base.resources import require_memory
 from nearfar.fitting import Task
 from nearfar.neighbors.search import NO_NEIGHBOR, nearest_within
-from nearfar.resources import require_memory
 from nearfar.supervision import Triplets
 from nearfar.supervision.drawing import ClassSampler
 

@@ -10,7 +10,8 @@ from scipy.special import expit
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from nearfar.arrays import Floats, Rows
+from nearfar.base.arrays import Floats, Rows
+from nearfar.base.parameters import FLAG, one_of, parameter
 from nearfar.fitting import Learner, Needs, Result, SampleSizes, Task
 from nearfar.fitting.inputs import Input
 from nearfar.fitting.plan import Plan
@@ -20,8 +21,7 @@ from nearfar.learners.auto.folds import class_groups, search_folds
 from nearfar.learners.auto.selection import select
 from nearfar.learners.auto.unsupervised import OwnNeighbors, neighbor_pairs
 from nearfar.metric import Metric
-from nearfar.parameters import FLAG, one_of, parameter
-from nearfar.scoring.judge import SCORING, Judge, kinds_of_y
+from nearfar.scoring.criterion import SCORING, Criterion, kinds_of_y
 from nearfar.supervision import (
     Chunks,
     Constraints,
@@ -187,7 +187,7 @@ class AutoMetric(Learner):
             require_both_kinds(given)
         if task.groups is not None and not task.groups.any():
             raise ValueError("groups has only one value, so no rows can be held out.")
-        judge = Judge.of(
+        criterion = Criterion.of(
             self.scoring, given, for_classes="precision_at_k", if_uneven="balanced_precision"
         )
         limit = self.max_time or np.inf
@@ -206,7 +206,7 @@ class AutoMetric(Learner):
             X,
             task.space.sources,
             given,
-            replace(judge, reaching=True),
+            replace(criterion, reaching=True),
             folds,
             options,
             task.workers,
@@ -227,7 +227,7 @@ class AutoMetric(Learner):
             n_blocks=contest.n_blocks,
             attributes={
                 "choice_": chosen.name,
-                "scoring_": judge.name,
+                "scoring_": criterion.name,
                 "results_": results,
                 "_pair_line": line,
             },

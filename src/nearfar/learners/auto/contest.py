@@ -11,20 +11,20 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.exceptions import ConvergenceWarning
 
-from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.base.arrays import Floats, Integers, Matrix
+from nearfar.base.linalg import principal_outputs
+from nearfar.base.resources import Workers
+from nearfar.base.warning import DegenerateWarning, ThresholdWarning
 from nearfar.fitting import Learner
 from nearfar.fitting.inputs import Input
 from nearfar.learners.auto.candidates import WIDE, Candidate
 from nearfar.learners.contrastive import Contrastive
 from nearfar.learners.plain import Plain
-from nearfar.linalg import principal_outputs
 from nearfar.metric import Metric
-from nearfar.resources import Workers
+from nearfar.scoring.criterion import Criterion
 from nearfar.scoring.folds import Fold
-from nearfar.scoring.judge import Judge
 from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Chunks, Supervision, TooLittleSupervision
-from nearfar.warning import DegenerateWarning, ThresholdWarning
 
 _SEARCH_TOL = 0.01
 # What a fold, or the machine, may make impossible. Any other error is a bug, and is raised.
@@ -45,7 +45,7 @@ class Contest:
     X: Matrix
     sources: Integers | None  # as in `Input`
     supervision: Supervision
-    judge: Judge
+    criterion: Criterion
     folds: list[Fold]
     options: dict[str, Any]  # for each learner that has such a parameter
     workers: Workers
@@ -71,7 +71,7 @@ class Contest:
             return metric._map(self.X[rows if order is None else order[rows]])
 
         searched = fold[0][:0] if isinstance(self.supervision, Chunks) else fold[0]
-        return self.judge.scores(place, (searched, fold[1]), self.workers)
+        return self.criterion.scores(place, (searched, fold[1]), self.workers)
 
     def fit(
         self, candidate: Candidate, rows: Integers, deadline: float, warm: Learner | None = None

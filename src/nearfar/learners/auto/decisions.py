@@ -6,13 +6,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from nearfar.arrays import Booleans, Floats, Integers
+from nearfar.base.arrays import Booleans, Floats, Integers
+from nearfar.base.warning import ThresholdWarning, warn
 from nearfar.learners.auto.contest import Contest
 from nearfar.metric import Metric
 from nearfar.pairwise.listed import squared_distances
 from nearfar.supervision import Labels, Pairs
 from nearfar.supervision.drawing import ClassSampler
-from nearfar.warning import ThresholdWarning, warn
 
 _DRAWN, _ENOUGH_OF_A_KIND, _SPREAD_ROWS = 20_000, 100, 2000
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
 from nearfar.learners.auto.candidates import WIDE
 from nearfar.scoring.folds import Fold, leading_folds, make_folds
 from nearfar.supervision import Chunks, Labels, Supervision

@@ -64,7 +64,7 @@ def _safest_unless_beaten(contest: Contest, plains: list[Entry]) -> Entry:
 def _candidates(contest: Contest, plain: Entry) -> list[Candidate]:
     X, scale = contest.X, plain.members[0].scale
     given, cut = contest.supervision, contest.options["n_components"] is not None
-    return candidates(given, contest.judge.scoring, X.shape[1], scale, issparse(X), cut)
+    return candidates(given, contest.criterion.scoring, X.shape[1], scale, issparse(X), cut)
 
 
 def _best_learned(contest: Contest, plain: Entry) -> Entry:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Matrix
+from nearfar.base.arrays import Matrix
 from nearfar.fitting import Task
 from nearfar.fitting.space import column_units
 from nearfar.neighbors.sparse import search_of

@@ -6,7 +6,18 @@ from itertools import islice
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.linalg import aligned
+from nearfar.base.parameters import (
+    AUTO,
+    COUNT,
+    FLAG,
+    POSITIVE,
+    POSITIVE_SHARE,
+    Rule,
+    one_of,
+    parameter,
+)
 from nearfar.fitting import Needs, Result, SampleSizes, ScalableLearner, Shared, Task, start_from
 from nearfar.fitting.parts.scatter import discriminants
 from nearfar.learners.contrastive.batches import (
@@ -18,8 +29,6 @@ from nearfar.learners.contrastive.batches import (
     stop_early,
 )
 from nearfar.learners.contrastive.matches import batches_of
-from nearfar.linalg import aligned
-from nearfar.parameters import AUTO, COUNT, FLAG, POSITIVE, POSITIVE_SHARE, Rule, one_of, parameter
 from nearfar.solvers.monitor import Solution, Stop
 from nearfar.supervision import Chunks, Labels, Pairs
 

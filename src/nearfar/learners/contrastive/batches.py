@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 from nearfar.fitting import Shared, Task
 from nearfar.fitting.parts.scatter import chunk_members, within_covariance
 from nearfar.pairwise.contrastive import ContrastiveLoss

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.linalg import weighted_scatter
 from nearfar.fitting import Task
 from nearfar.fitting.parts.scatter import alike
 from nearfar.learners.contrastive.batches import MOST_VALIDATION_ROWS, Batches
-from nearfar.linalg import weighted_scatter
 from nearfar.supervision import Pairs, TooLittleSupervision
 
 

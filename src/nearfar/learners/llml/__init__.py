@@ -4,11 +4,11 @@ import numpy as np
 from scipy.special import expit
 from sklearn.utils.metaestimators import available_if
 
-from nearfar.arrays import Floats, Rows
+from nearfar.base.arrays import Floats, Rows
+from nearfar.base.parameters import FLAG, POSITIVE, one_of, parameter
 from nearfar.fitting import WIDEST_DENSE, Needs, Result, SampleSizes, ScalableLearner, Task
 from nearfar.learners.llml.solving import minimize_risk
 from nearfar.pairwise.losses import LogLoss, Loss, SmoothedHinge, check_loss
-from nearfar.parameters import FLAG, POSITIVE, one_of, parameter
 from nearfar.supervision import Labels, Pairs
 
 

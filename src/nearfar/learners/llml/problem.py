@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.base.arrays import Floats, Integers, Matrix
+from nearfar.base.linalg import psd_factor
+from nearfar.base.resources import Workers
 from nearfar.fitting import Task
-from nearfar.linalg import psd_factor
 from nearfar.pairwise.listed import PairList, squared_distances
 from nearfar.pairwise.losses import Loss
 from nearfar.pairwise.risk import AllPairsRisk, ListedPairsRisk, MappedRisk, Risk
-from nearfar.resources import Workers
 from nearfar.solvers.box import BoxProblem, Method, solve_in_box
 from nearfar.solvers.box_factored import factored_lbfgs
 from nearfar.solvers.box_newton import ProjectedQuasiNewton
@@ -21,7 +21,7 @@ from nearfar.solvers.monitor import Monitor, Solution
 from nearfar.solvers.narrow import minimize_in_box
 from nearfar.solvers.nesterov import solve_by_nesterov
 from nearfar.supervision import Labels, Pairs
-from nearfar.supervision.blocks import Dealer
+from nearfar.supervision.blocks import BlockSizes
 from nearfar.supervision.drawing import ClassSampler
 
 _MANY_ROWS, _ROUGH_BLOCKS = 8000, 8
@@ -39,13 +39,15 @@ class PairRiskProblem:
     balance: bool
     rng: np.random.Generator
     workers: Workers
-    dealer: Dealer = Dealer()  # noqa: RUF009 (immutable)
+    block_sizes: BlockSizes = BlockSizes()  # noqa: RUF009 (immutable)
     class_sizes: Integers | None = None  # of the rows that these stand for
 
     @classmethod
-    def of(cls, loss: Loss, bound: float, balance: bool, dealer: Dealer, task: Task) -> Self:
+    def of(
+        cls, loss: Loss, bound: float, balance: bool, block_sizes: BlockSizes, task: Task
+    ) -> Self:
         given, sizes = task.supervision, task.class_sizes
-        return cls(task.X, given, loss, bound, balance, task.rng, task.workers, dealer, sizes)
+        return cls(task.X, given, loss, bound, balance, task.rng, task.workers, block_sizes, sizes)
 
     @cached_property
     def risk(self) -> AllPairsRisk | ListedPairsRisk:
@@ -55,7 +57,7 @@ class PairRiskProblem:
             return ListedPairsRisk(pairs, similar, weights, self.loss, self.balance)
         rows = self.supervision.labeled
         codes = self.supervision.codes[rows]
-        blocks = self.dealer.deal(codes, self.rng)
+        blocks = self.block_sizes.deal(codes, self.rng)
         # Sampling changes how common similar pairs are, and their weight makes up for that.
         sizes = self.supervision.class_sizes if self.class_sizes is None else self.class_sizes
         share = np.sum(sizes * (sizes - 1.0)) / (sizes.sum() * (sizes.sum() - 1.0))
@@ -153,7 +155,7 @@ class PairRiskProblem:
         """The same rows with fewer pairs, whose optimum is much nearer than a sample's."""
         if isinstance(self.supervision, Pairs) or self._n_rows < _MANY_ROWS or self.n_blocks() > 1:
             return None
-        return replace(self, dealer=Dealer(-(-self._n_rows // _ROUGH_BLOCKS), 0))
+        return replace(self, block_sizes=BlockSizes(-(-self._n_rows // _ROUGH_BLOCKS), 0))
 
     def _subsample(self) -> "PairRiskProblem | None":
         """A third of the rows, if they say enough about the whole to give a start."""
@@ -165,8 +167,10 @@ class PairRiskProblem:
         if not 2 <= labels.class_sizes.max() < size or not np.ptp(self.X[rows], axis=0).all():
             return None
         # Rows that are too many for one block must not become one by being fewer.
-        dealer = self.dealer if self.n_blocks() == 1 else self.dealer._replace(limit=0)
-        return replace(self, X=self.X[rows], supervision=labels, dealer=dealer)
+        block_sizes = (
+            self.block_sizes if self.n_blocks() == 1 else self.block_sizes._replace(limit=0)
+        )
+        return replace(self, X=self.X[rows], supervision=labels, block_sizes=block_sizes)
 
     def _box(self) -> BoxProblem:
         has_fast_form = isinstance(self.supervision, Labels) and self._n_rows > _FEW_ROWS

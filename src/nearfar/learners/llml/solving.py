@@ -5,11 +5,11 @@ from functools import partial
 
 from scipy.optimize import brentq
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.linalg import psd_factor
 from nearfar.fitting import Result, Shared, Task
 from nearfar.learners.llml.problem import PairRiskProblem, box_method, feasible
 from nearfar.learners.llml.threshold import doubt
-from nearfar.linalg import psd_factor
 from nearfar.pairwise.losses import Loss
 from nearfar.solvers.box import BoxProblem, solve_in_box
 from nearfar.solvers.monitor import Solution
@@ -30,10 +30,10 @@ def minimize_risk(
         require_both_kinds(task.supervision)
     if task.n_shards and solver != "auto":
         raise ValueError("solver='nesterov' does not run on a cluster. Use solver='auto'.")
-    dealer, monitor, n_components = task.plan.dealer, task.monitor, task.plan.n_components
+    block_sizes, monitor, n_components = task.plan.block_sizes, task.monitor, task.plan.n_components
     if task.n_shards or (task.n_new and task.plan.sampling == "auto"):
-        dealer = dealer._replace(limit=0)
-    shared = task.share(partial(PairRiskProblem.of, loss, bound, balance, dealer))
+        block_sizes = block_sizes._replace(limit=0)
+    shared = task.share(partial(PairRiskProblem.of, loss, bound, balance, block_sizes))
     n_blocks = round(shared.mean(PairRiskProblem.n_blocks)() * max(task.n_shards, 1))
 
     warm = (previous.factor, previous.attributes["_uncut_threshold"]) if previous else None

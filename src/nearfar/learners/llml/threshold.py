@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.warning import ThresholdWarning, warn
 from nearfar.fitting import Task
 from nearfar.pairwise.listed import squared_distances
 from nearfar.supervision import Labels, Pairs
 from nearfar.supervision.drawing import ClassSampler
-from nearfar.warning import ThresholdWarning, warn
 
 _REMEDY = (
     "Call calibrate_threshold on pairs that the fit has not seen, or use AutoMetric, whose "

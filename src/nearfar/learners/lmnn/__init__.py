@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers, Matrix
+from nearfar.base.arrays import Floats, Integers, Matrix
+from nearfar.base.parameters import AUTO, COUNT, POSITIVE, POSITIVE_SHARE, parameter
 from nearfar.fitting import (
     WIDEST_DENSE,
     IterativeLearner,
@@ -21,7 +22,6 @@ from nearfar.learners.lmnn.problem import LargeMarginProblem
 from nearfar.learners.lmnn.targets import both_ways, guiding_factor, nearest_targets
 from nearfar.pairwise.comparisons import Comparisons
 from nearfar.pairwise.listed import PairList
-from nearfar.parameters import AUTO, COUNT, POSITIVE, POSITIVE_SHARE, parameter
 from nearfar.solvers.hinge import HingeProblem, solve_hinge
 from nearfar.solvers.monitor import Monitor, Solution
 from nearfar.solvers.narrow import Listing, NarrowHinges

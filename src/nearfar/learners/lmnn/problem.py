@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.resources import Workers, require_memory
 from nearfar.fitting.parts.hinges import plain_start
 from nearfar.pairwise.comparisons import Comparisons
 from nearfar.pairwise.impostors import find_impostors
 from nearfar.pairwise.listed import PairList, squared_distances
-from nearfar.resources import Workers, require_memory
 from nearfar.solvers.hinge import HingeProblem, solve_hinge
 from nearfar.solvers.monitor import Monitor, Solution, Stop
 

@@ -4,17 +4,17 @@ from functools import partial
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.resources import Workers
 from nearfar.fitting import Task
 from nearfar.fitting.parts.soft_neighbors import penalised_loss, principal_axes, sharpened
 from nearfar.fitting.units import finds_classmates_better
 from nearfar.neighbors.search import NO_NEIGHBOR, nearest_within
 from nearfar.pairwise.softmax import SoftNeighborLoss
-from nearfar.resources import Workers
 from nearfar.solvers.descent import descend
 from nearfar.solvers.lbfgs import lbfgs
 from nearfar.supervision import Pairs
-from nearfar.supervision.blocks import Dealer
+from nearfar.supervision.blocks import BlockSizes
 
 _FEWEST_ROWS, _HELD_OUT, _BLOCK, _WIDEST, _ROUGH_TOL = 2000, 500, 2000, 64, 0.02
 
@@ -45,7 +45,7 @@ def guiding_factor(X: Floats, classes: Integers, task: Task) -> Floats | None:
     order = task.rng.permutation(len(X))
     X, classes = (X[order] - X.mean(axis=0)) / np.sqrt(task.mean_variance), classes[order]
     rows, known = X[_HELD_OUT:], classes[_HELD_OUT:]
-    blocks = Dealer(_BLOCK, 0).deal(known, task.rng)
+    blocks = BlockSizes(_BLOCK, 0).deal(known, task.rng)
     origin = sharpened(principal_axes(rows, task.workers)[:_WIDEST], rows[blocks == 0], task.rng)
     if not origin.any():  # nearly all rows are equal
         return None

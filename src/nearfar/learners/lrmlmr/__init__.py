@@ -5,7 +5,9 @@ from typing import Any
 import joblib
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.linalg import whitener
+from nearfar.base.parameters import AUTO, COUNT, NON_NEGATIVE, POSITIVE, one_of, parameter
 from nearfar.fitting import (
     WIDEST_DENSE,
     IterativeLearner,
@@ -19,9 +21,7 @@ from nearfar.fitting.parts.hinges import narrow_start
 from nearfar.fitting.parts.triplets import NEIGHBORHOOD, draw_triplets
 from nearfar.learners.lrmlmr.reconstruction import Reconstruction
 from nearfar.learners.lrmlmr.steps import alternate, automatic_weights, narrow_problem
-from nearfar.linalg import whitener
 from nearfar.pairwise.comparisons import Comparisons
-from nearfar.parameters import AUTO, COUNT, NON_NEGATIVE, POSITIVE, one_of, parameter
 from nearfar.solvers.fixed_point import solve_by_fixed_point
 from nearfar.solvers.hinge import HingeProblem, solve_hinge
 from nearfar.solvers.monitor import Monitor, Solution

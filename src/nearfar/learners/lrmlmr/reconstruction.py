@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.resources import Workers
 from nearfar.neighbors.search import nearest_within
-from nearfar.resources import Workers
 from nearfar.solvers.convex_hull import hull_weights
 
 

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.linalg import whitener
 from nearfar.fitting import Task
 from nearfar.fitting.parts.hinges import fixed_hinges, pair_pull
 from nearfar.learners.lrmlmr.reconstruction import Reconstruction
-from nearfar.linalg import whitener
 from nearfar.pairwise.comparisons import Comparisons
 from nearfar.solvers.hinge import HingeProblem
 from nearfar.solvers.monitor import Monitor, Solution

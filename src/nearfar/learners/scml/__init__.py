@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.parameters import AUTO, COUNT, POSITIVE, Rule, one_of, parameter
+from nearfar.base.resources import Workers, require_memory
 from nearfar.fitting import IterativeLearner, Needs, Result, Task
 from nearfar.fitting.parts.mixing import distinct_triplets, penalised_problem
 from nearfar.fitting.parts.prior import is_matrix
 from nearfar.learners.scml.directions import local_discriminants, triplet_directions
 from nearfar.neighbors.search import NO_NEIGHBOR, nearest_rows, nearest_within
-from nearfar.parameters import AUTO, COUNT, POSITIVE, Rule, one_of, parameter
-from nearfar.resources import Workers, require_memory
 from nearfar.solvers.mixture import solve_mixture
 from nearfar.supervision import Labels, Triplets
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 from nearfar.supervision import Labels, Triplets
 
 _REGION_SIZES = 10, 20, 50  # rows from each class

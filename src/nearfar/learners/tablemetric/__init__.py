@@ -6,17 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers, Rows
+from nearfar.base.arrays import Floats, Integers, Rows
+from nearfar.base.parameters import AUTO, POSITIVE, parameter
 from nearfar.fitting import Learner, Needs, Result, SampleSizes, Task
 from nearfar.learners.tablemetric.model import Layout, column_roles
 from nearfar.learners.tablemetric.training import Model, Recipe, Trainer
 from nearfar.neighbors.kriging import N_CASES, weigh
 from nearfar.neighbors.search import Neighbors, Search
 from nearfar.pairwise.tiles import project
-from nearfar.parameters import AUTO, POSITIVE, parameter
 from nearfar.scoring.calibration import calibrated_errors
+from nearfar.scoring.criterion import kinds_of_y
 from nearfar.scoring.folds import Fold, leading_folds, predictor_folds
-from nearfar.scoring.judge import kinds_of_y
 from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Labels, Targets
 
@@ -93,13 +93,13 @@ class TableMetric(Learner):
         return Needs(kinds, in_span=False, square_arrays=0, sample=sample, curves=True)
 
     def _learn(self, task: Task[Labels | Targets], previous: Result | None) -> Result:
-        truth, encoding, used = task.supervision, task.described["encoding"], task.space.varying
-        rank = int(np.clip(len(getattr(truth, "class_sizes", ())), 8, 32))
+        y, encoding, used = task.supervision, task.described["encoding"], task.space.varying
+        rank = int(np.clip(len(getattr(y, "class_sizes", ())), 8, 32))
         layout = Layout(encoding.sources[1][used], column_roles(encoding)[used], rank)
-        trainer = Trainer(task.X.astype(np.float32), truth, layout, task.groups)
-        rows, seed = np.flatnonzero(truth.known), int(task.rng.integers(2**31))
-        folds = predictor_folds(truth, task.groups, task.rng) if len(rows) >= _FEWEST_ROWS else []
-        folds = [(training[truth.known[training]], held_out) for training, held_out in folds]
+        trainer = Trainer(task.X.astype(np.float32), y, layout, task.groups)
+        rows, seed = np.flatnonzero(y.known), int(task.rng.integers(2**31))
+        folds = predictor_folds(y, task.groups, task.rng) if len(rows) >= _FEWEST_ROWS else []
+        folds = [(training[y.known[training]], held_out) for training, held_out in folds]
         usual = Recipe(1.0 if self.regularization == "auto" else float(self.regularization))
         recipes = [usual, *_OTHERS] if self.regularization == "auto" else [usual]
         n_steps = trainer.usual_steps(len(rows))
@@ -157,7 +157,7 @@ def _name(recipe: Recipe) -> str:
 
 def _errors(task: Task[Labels | Targets], model: Model, fold: Fold) -> Floats:
     """Minus the squared error of each held-out row's prediction from the training rows."""
-    truth, training, held_out = (
+    y, training, held_out = (
         task.supervision,
         fold[0],
         fold[1][:: -(-len(fold[1]) // _MOST_JUDGED)],
@@ -167,11 +167,11 @@ def _errors(task: Task[Labels | Targets], model: Model, fold: Fold) -> Floats:
 
     def predict(near: Neighbors) -> Floats:
         weighed = weigh(search.rows, near.first(k), [model.kernel])
-        if isinstance(truth, Targets):
-            return weighed.means(truth.values[training])[0]
-        return weighed.shares(truth.codes[training], len(truth.class_sizes))[0]
+        if isinstance(y, Targets):
+            return weighed.means(y.values[training])[0]
+        return weighed.shares(y.codes[training], len(y.class_sizes))[0]
 
     answers = np.concatenate(search.summarise(Z[held_out], k, predict, task.workers))
-    if isinstance(truth, Targets):
-        return -((answers - truth.values[held_out]) ** 2)
-    return -calibrated_errors(answers, truth.codes[held_out])
+    if isinstance(y, Targets):
+        return -((answers - y.values[held_out]) ** 2)
+    return -calibrated_errors(answers, y.codes[held_out])

@@ -7,9 +7,9 @@ from itertools import repeat
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.resources import SERIAL
 from nearfar.neighbors.search import Search
-from nearfar.resources import SERIAL
 from nearfar.supervision import Labels, Targets
 
 _BATCH, _FEWEST_GROUPS, _PURE = 192, 16, 0.8
@@ -21,7 +21,7 @@ _RARE_CLASSES, _RARE_ROWS, _RIVALS = 6, 8, 16
 @dataclass(frozen=True)
 class Batches:
     rows: Integers
-    truth: Labels | Targets
+    y: Labels | Targets
     groups: Integers | None
     mapped: Callable[[Integers], Floats]  # by the map as it stands
     rng: np.random.Generator
@@ -36,15 +36,15 @@ class Batches:
     @cached_property
     def rare_classes(self) -> list[Integers]:
         """The rows of each class that would seldom have two in a batch, and so would be lost."""
-        if not isinstance(self.truth, Labels):
+        if not isinstance(self.y, Labels):
             return []
-        codes = self.truth.codes[self.rows]
+        codes = self.y.codes[self.rows]
         sizes = np.bincount(codes)
         rare = (sizes > 1) & (sizes < min(0.01 * len(codes), 0.1 * sizes.max()))
         return [self.rows[codes == number] for number in np.flatnonzero(rare)]
 
     def _chosen(self, near: float, delay: int) -> Iterator[Integers]:
-        rows, rng, values = self.rows, self.rng, self.truth.values
+        rows, rng, values = self.rows, self.rng, self.y.values
         if len(rows) <= _BATCH:
             yield from repeat(rows)
         for _ in range(delay if len(rows) > 2 * _BATCH else 2**62):

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import get_lapack_funcs
 from scipy.special import expit
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
 from nearfar.neighbors.kriging import Kernel
 
 _SHARP_VOTE = 4.0  # the vote's starting scale, beside the kernel's

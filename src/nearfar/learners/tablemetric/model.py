@@ -7,7 +7,7 @@ holds relative to the weights: otherwise, shrinking everything would escape it.
 import numpy as np
 from scipy.linalg import eigh
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 from nearfar.encoding.encoding import Encoding
 from nearfar.learners.tablemetric.loss import Goal, batch_loss
 
@@ -43,7 +43,9 @@ class Layout:
         self._terms = np.stack(numbers) + (np.cumsum(sizes) - sizes)[:, None]
         self._n_terms = sum(sizes)
         mixing = np.repeat(np.where(roles == VALUE, 3.0, 15.0), rank)
-        self.firmness = np.concatenate([np.repeat([0, 0.1, 2, 10, 10], sizes), mixing, np.zeros(3)])
+        self.penalties = np.concatenate(
+            [np.repeat([0, 0.1, 2, 10, 10], sizes), mixing, np.zeros(3)]
+        )
         self.steps = np.concatenate(
             [np.repeat([1, 1, 1, 0.5, 0.5], sizes), np.ones(len(mixing) + 3)]
         )
@@ -51,7 +53,7 @@ class Layout:
 
     def start(self, total_variance: float, rng: np.random.Generator) -> Floats:
         """Equal weights under which a typical distance is 1."""
-        parameters = np.zeros(len(self.firmness))
+        parameters = np.zeros(len(self.penalties))
         parameters[0], parameters[-2] = -np.log(2 * total_variance) / 2, -2
         parameters[self.mixing] = rng.normal(size=self.width * self.rank) * 0.3 / np.sqrt(self.rank)
         return parameters
@@ -77,7 +79,7 @@ class Layout:
         by_log_weight = np.einsum("nd,nd->d", by_mapped[:, : self.width], weighted)
         by_log_weight = by_log_weight + np.sum(by_mixing * mixing, axis=1)
         by_terms = np.bincount(self._terms.ravel(), np.tile(by_log_weight, len(self._terms)))
-        pull = penalty * self.firmness * parameters
+        pull = penalty * self.penalties * parameters
         gradient = np.concatenate([by_terms, by_mixing.ravel(), by_settings]) + pull
         return value + pull @ parameters / 2, gradient
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 from nearfar.learners.tablemetric.batches import Batches
 from nearfar.learners.tablemetric.loss import Goal
 from nearfar.learners.tablemetric.model import Layout
@@ -32,7 +32,7 @@ class Model(NamedTuple):
 @dataclass(frozen=True)
 class Trainer:
     X: Floats  # in float32
-    truth: Labels | Targets
+    y: Labels | Targets
     layout: Layout
     groups: Integers | None
 
@@ -44,7 +44,7 @@ class Trainer:
         self, rows: Integers, recipe: Recipe, n_steps: int, seed: Any, start: Model | None = None
     ) -> Model:
         rng, layout = np.random.default_rng(seed), self.layout
-        goal = Goal(isinstance(self.truth, Labels), recipe.vote)
+        goal = Goal(isinstance(self.y, Labels), recipe.vote)
         sample = self.X[rows[:: -(-len(rows) // 3000)]]
         if start is None:
             parameters = layout.start(float(sample.var(axis=0).sum()) or 1.0, rng)
@@ -55,7 +55,7 @@ class Trainer:
         def mapped(some: Integers) -> Floats:
             return layout.mapped(parameters, self.X[some])
 
-        batches = Batches(rows, self.truth, self.groups, mapped, rng)
+        batches = Batches(rows, self.y, self.groups, mapped, rng)
         stream = batches.stream(recipe.near, 0 if start else n_steps // 4)
         for step, batch in zip(range(1, n_steps + 1), stream, strict=False):
             penalty = recipe.regularization / len(rows)
@@ -79,12 +79,12 @@ class Trainer:
         return Model(parameters, layout.factor(parameters, sample), kernel)
 
     def _targets(self, batch: Integers) -> Floats:
-        if isinstance(self.truth, Targets):
+        if isinstance(self.y, Targets):
             return self._standardised[batch, None]
-        codes = self.truth.codes[batch]
+        codes = self.y.codes[batch]
         return (codes[:, None] == np.unique(codes)).astype(np.float32)
 
     @cached_property
     def _standardised(self) -> Floats:
-        values = self.truth.values
+        values = self.y.values
         return ((values - np.nanmean(values)) / np.nanstd(values)).astype(np.float32)

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nearfar.arrays import Floats
+from nearfar.base.arrays import Floats
+from nearfar.base.warning import DataWarning, warn
+from nearfar.base.wording import count, listed, quoted
 from nearfar.encoding.ranges import outside
-from nearfar.warning import DataWarning, warn
-from nearfar.wording import count, listed, quoted
 
 _FEWEST_SHIFTED = 10  # rows
 
 
-class Surprises:
+class UnusualCells:
     """Values far outside their column's range, and categories that were not seen."""
 
     def __init__(self) -> None:

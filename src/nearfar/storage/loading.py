@@ -7,7 +7,7 @@ from typing import Any
 from nearfar.codes.quantizer import Quantizer
 from nearfar.encoding.encoding import NewerEncodingError
 from nearfar.metric import Metric, metric_of
-from nearfar.model_file import reading_archive
+from nearfar.storage.archive import reading_archive
 
 # Each is imported only when its file is met, so that a Metric needs no scikit-learn or numba.
 _KINDS = "Metric", "Quantizer", "Index", "NeighborClassifier", "NeighborRegressor", "QueryAdapter"

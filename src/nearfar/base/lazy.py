@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Rows
+from nearfar.base.arrays import Rows
 
 
 def is_lazy(X: Rows) -> bool:

@@ -1,21 +1,21 @@
 """Reading new cells as the training table was read."""
 
-from nearfar.arrays import Integers
+from nearfar.base.arrays import Integers
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.decimal_mark import DecimalMark
-from nearfar.encoding.surprises import Surprises
+from nearfar.encoding.unusual import UnusualCells
 
 UNSEEN = -2  # the place of a category that training did not have
 
 
-class Reader:
+class ParseState:
     """Remembers what earlier blocks settled, so that a later one is never read differently."""
 
     def __init__(
-        self, usual: str, mark: DecimalMark | None = None, surprises: Surprises | None = None
+        self, usual: str, mark: DecimalMark | None = None, unusual: UnusualCells | None = None
     ) -> None:
         self.orders: dict[str, str | None] = {}
-        self.surprises = surprises or Surprises()
+        self.unusual = unusual or UnusualCells()
         self._usual, self._mark = usual, mark
 
     def decimal(self, cells: Cells) -> str:
@@ -28,4 +28,4 @@ class Reader:
 
     def count_unseen(self, name: str, places: Integers) -> None:
         if size := int((places == UNSEEN).sum()):
-            self.surprises.unseen[name] += size
+            self.unusual.unseen[name] += size

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csc_array
 
-from nearfar.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers
 
 # Eigenvalues this far below the largest are rounding error, in data that was float32 too.
 _ROUNDING = 1e-13

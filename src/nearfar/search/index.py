@@ -10,18 +10,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearfar.arrays import Floats, Integers, Rows, as_rows
-from nearfar.encoding.surprises import Surprises
-from nearfar.lazy import is_lazy, map_rows
+from nearfar.base.arrays import Floats, Integers, Rows, as_rows
+from nearfar.base.lazy import is_lazy, map_rows
+from nearfar.base.parameters import COUNT, NONE, POSITIVE_SHARE, SHARED_RULES, check
+from nearfar.base.resources import SERIAL, require_memory, start_workers
+from nearfar.base.wording import count
+from nearfar.encoding.unusual import UnusualCells
 from nearfar.metric import Metric, metric_of
-from nearfar.model_file import VERSION, write_archive
 from nearfar.neighbors.approximate import Approximate
 from nearfar.neighbors.search import Neighbors, Search
-from nearfar.parameters import COUNT, NONE, POSITIVE_SHARE, SHARED_RULES, check
-from nearfar.predictors.explanation import Explanation, Shown
 from nearfar.predictors.rows import KeptRows
-from nearfar.resources import SERIAL, require_memory, start_workers
-from nearfar.wording import count
+from nearfar.search.explanation import Explanation, Shown
+from nearfar.storage.archive import VERSION, write_archive
 
 _DERIVED = "_search", "_approximate"
 
@@ -189,8 +189,8 @@ class Index:
         return np.hstack(self.search(X, k, recall=recall))
 
     def _read(self, X: Rows) -> KeptRows:
-        rows = KeptRows.read(self.metric, as_rows(X), surprises := Surprises())
-        surprises.warn()
+        rows = KeptRows.read(self.metric, as_rows(X), unusual := UnusualCells())
+        unusual.warn()
         return rows
 
     def _nearest(self, queries: KeptRows, k: int) -> tuple[Floats, Integers]:

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from nearfar.base.files import replacing
 from nearfar.encoding.encoding import NewerEncodingError
-from nearfar.files import replacing
 
 VERSION = 2
 METRIC = "nearfar.Metric"

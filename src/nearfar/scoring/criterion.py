@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.arrays import Floats, Integers
-from nearfar.parameters import SHARED_RULES, Rule, check, one_of
-from nearfar.resources import Workers, start_workers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.parameters import SHARED_RULES, Rule, check, one_of
+from nearfar.base.resources import Workers, start_workers
+from nearfar.base.warning import warn
 from nearfar.scoring.callables import callable_items
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.held_out import HeldOut
@@ -19,7 +20,6 @@ from nearfar.supervision import Chunks, Labels, Supervision, TargetMatrix, Targe
 from nearfar.supervision.conversion import labels_from_chunks
 from nearfar.supervision.kind import Kinds, convert
 from nearfar.supervision.reading import read_y
-from nearfar.warning import warn
 
 SCORING = Rule(
     f"'auto', a function, or one of {', '.join(SCORES)}",
@@ -41,11 +41,11 @@ def kinds_of_y(scoring: Any, target: str = "auto") -> Kinds:
 
 
 @dataclass(frozen=True)
-class Judge:
-    """A score, by name or as a function, and the truth in the form that it reads."""
+class Criterion:
+    """A score, by name or as a function, and the supervision in the form that it reads."""
 
     scoring: Any
-    truth: Supervision
+    supervision: Supervision
     k: int | None = None
     reaching: bool = False  # whether a constraint counts that also has training rows
 
@@ -58,26 +58,29 @@ class Judge:
         target: str = "auto",
         for_classes: str = "precision_at_1",
         if_uneven: str | None = None,
-    ) -> "Judge":
+    ) -> "Criterion":
         """From labels, a target or constraints. "auto" takes the score that suits them."""
-        truth = read_y(y, kinds_of_y(scoring, target), unlabeled, target)
+        supervision = read_y(y, kinds_of_y(scoring, target), unlabeled, target)
         if scoring == "auto":
-            uneven = if_uneven and isinstance(truth, Labels) and truth.uneven
-            scoring = truth.default_score or (if_uneven if uneven else for_classes)
-        if isinstance(truth, Chunks):
-            truth = labels_from_chunks(truth)
-        if not (truth.per_row or callable(scoring)):
+            uneven = if_uneven and isinstance(supervision, Labels) and supervision.uneven
+            scoring = supervision.default_score or (if_uneven if uneven else for_classes)
+        if isinstance(supervision, Chunks):
+            supervision = labels_from_chunks(supervision)
+        if not (supervision.per_row or callable(scoring)):
             if (kind := SCORES[scoring].reads).per_row:
                 raise ValueError(
                     f"{scoring} needs y. Constraints take pair_auc, triplet_accuracy, spearman or "
                     "reciprocal_rank."
                 )
-            truth = convert(truth, (kind,), scoring)
-        if isinstance(truth, TargetMatrix) and scoring in set(SCORES) - {"knn_r2", "label_overlap"}:
+            supervision = convert(supervision, (kind,), scoring)
+        if isinstance(supervision, TargetMatrix) and scoring in set(SCORES) - {
+            "knn_r2",
+            "label_overlap",
+        }:
             raise ValueError(
                 f"y has several columns, so it takes label_overlap or knn_r2, not {scoring}."
             )
-        return cls(scoring, truth)
+        return cls(scoring, supervision)
 
     @property
     def name(self) -> str:
@@ -86,19 +89,21 @@ class Judge:
     @property
     def score(self) -> Score:
         if callable(self.scoring):
-            return Score(type(self.truth), partial(callable_items, self.scoring), k=3)
+            return Score(type(self.supervision), partial(callable_items, self.scoring), k=3)
         return SCORES[self.scoring]
 
     def guess(self, folds: list[Fold]) -> float | None:
         """The score of always answering the commonest class, or for Brier the classes' shares."""
         if callable(self.scoring) or not (
-            self.score.reads is Labels and isinstance(self.truth, Labels)
+            self.score.reads is Labels and isinstance(self.supervision, Labels)
         ):
             return None
-        scores, commonest = [], self.truth.class_sizes.argmax()
+        scores, commonest = [], self.supervision.class_sizes.argmax()
         for training, held_out in folds:
             sizes, asked = (
-                np.bincount(self.truth.codes[rows] + 1, minlength=self.truth.codes.max() + 2)[1:]
+                np.bincount(
+                    self.supervision.codes[rows] + 1, minlength=self.supervision.codes.max() + 2
+                )[1:]
                 for rows in (training, held_out)
             )
             shares, truths = sizes / sizes.sum(), asked / asked.sum()
@@ -115,9 +120,9 @@ class Judge:
         """The training rows; or none if they have no held-out class, or the score no search."""
         training, held_out = fold
         if (kind := self.score.reads) is Labels:
-            classes = self.truth.values
+            classes = self.supervision.values
             return training if np.isin(classes[held_out], classes[training]).any() else training[:0]
-        reaching = self.reaching and not (self.truth.per_row or callable(self.scoring))
+        reaching = self.reaching and not (self.supervision.per_row or callable(self.scoring))
         return training if kind.per_row or reaching else training[:0]
 
     def scores(
@@ -136,20 +141,22 @@ class Judge:
         score = self.score
         with nullcontext(workers) if workers else start_workers(None) as pool:
             k = self.k or score.k or 1
-            return score.items(HeldOut(place, self.truth, reference, queries, k, pool))
+            return score.items(HeldOut(place, self.supervision, reference, queries, k, pool))
 
 
-def judge_with_reference(scoring: str, y: Any, y_reference: Any, unlabeled: Any = None) -> Judge:
+def judge_with_reference(
+    scoring: str, y: Any, y_reference: Any, unlabeled: Any = None
+) -> Criterion:
     """For queries followed by the rows that they search, so that a class has one number in both."""
     if isinstance(y, Supervision):
         raise ValueError("Constraints are scored among the rows of X; leave out X_reference.")
-    judge = Judge.of(scoring, y, unlabeled)
-    later = Judge.of(judge.scoring, y_reference, unlabeled).truth
-    if isinstance(judge.truth, Labels) and isinstance(later, Labels):
-        own, others = judge.truth.names, later.names
+    criterion = Criterion.of(scoring, y, unlabeled)
+    later = Criterion.of(criterion.scoring, y_reference, unlabeled).supervision
+    if isinstance(criterion.supervision, Labels) and isinstance(later, Labels):
+        own, others = criterion.supervision.names, later.names
         if own and others and set(own).isdisjoint(others):
             warn(
                 "No query's class is among the reference rows: the queries have labels such as "
                 f"{own[0]!r}, and the reference rows such as {others[0]!r}."
             )
-    return replace(judge, truth=judge.truth.joined(later))
+    return replace(criterion, supervision=criterion.supervision.joined(later))

@@ -16,7 +16,7 @@ import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controlle
 from joblib import effective_n_jobs, parallel_config
 from threadpoolctl import ThreadpoolController
 
-from nearfar.device import Device
+from nearfar.base.device import Device
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.arrays import Floats, Integers, runs
+from nearfar.base.arrays import Floats, Integers, runs
+from nearfar.base.resources import require_memory
+from nearfar.base.wording import count, visible
 from nearfar.predictors.rows import KeptRows
-from nearfar.resources import require_memory
-from nearfar.wording import count, visible
 
 _SHOWN_CASES, _SHOWN_COLUMNS, _SHOWN_QUERIES = 5, 3, 3
 _LEAST_SHARE = 0.02

@@ -9,7 +9,7 @@ from nearfar.encoding.text import MISSING, spelling
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class ColumnOptions:
     """Each field is a parameter of `Encoder`, and the command's option of the same name."""
 
     curves: bool = False

@@ -16,8 +16,8 @@ from numba import types
 from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_model
 
-from nearfar.arrays import row_batches
-from nearfar.compiled import OPTIONS, half_power, half_power_series, inlined, series
+from nearfar.base.arrays import row_batches
+from nearfar.base.compiled import OPTIONS, half_power, half_power_series, inlined, series
 
 # numba's cache goes by the features that it compiles for, which need not be this processor's.
 _FEATURES = getattr(config, "CPU_FEATURES", None)

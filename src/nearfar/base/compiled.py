@@ -3,8 +3,11 @@
 numba calls libm's exp one value at a time. A polynomial runs eight or more at once.
 """
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -24,8 +27,19 @@ OPTIONS: dict[str, Any] = {
 }
 
 
+@cache
+def _package_stamp() -> bytes:
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+
+
 class _OptionalCache(FunctionCache):
     """numba's own cache stops the program if a file is damaged or the disk is full."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # numba watches the kernel's own file alone, and not the helpers that it inlines.
+        self._cache_file._source_stamp = self._cache_file._source_stamp, _package_stamp()
 
     def load_overload(self, *arguments: Any) -> Any:
         return self._attempt(super().load_overload, arguments)
