@@ -1,16 +1,13 @@
-"""A text file as rows of text cells. DuckDB finds the separator, and `csv` splits the lines."""
+"""A text file as rows of text cells."""
 
 import csv
 import re
-import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import duckdb
-
-from nearfar.tables.database import connect
 from nearfar.tables.decoding import read_lines
 from nearfar.tables.layout import SAMPLE, Row, find_table
 from nearfar.tables.options import FileOptions
@@ -31,7 +28,7 @@ def read_text(stream: Any, path: Path, options: FileOptions, expected: Sequence[
             break
     if not sample:
         raise ValueError(f"{path} is empty{' after the skipped lines' if options.skip else ''}.")
-    separator = _chosen(options.separator) or _sniff(sample)
+    separator = _chosen(options.separator) or _guessed(sample)
     rows = _rows(chain(top, lines), separator, options.skip, path)
     return find_table(rows, separator, path, options, expected, notes=notes)
 
@@ -65,27 +62,19 @@ def _chosen(name: str | None) -> str | None:
     return separator
 
 
-def _sniff(sample: list[str]) -> str:
-    with tempfile.TemporaryDirectory() as folder, connect() as database:
-        copy = Path(folder, "sample.csv")
-        copy.write_text("".join(sample), encoding="utf-8")
-        try:
-            [(separator,)] = database.execute(
-                "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, ignore_errors = true, "
-                """comment = '', quote = '"', escape = '"')""",
-                [str(copy)],
-            ).fetchall()
-        except duckdb.Error:
-            separator = ","  # splitting will name the line that is at fault
-    unquoted = re.sub(r'"[^"]*"', "", "".join(sample)).rstrip("\n").split("\n")
-
-    def rows_with(mark: str) -> int:
-        return sum(mark in line.strip(" ") for line in unquoted)
-
-    # The sniffer takes decimal commas for separators, and never proposes spaces.
-    for rival in ";\t":
-        if rows_with(rival) >= max(rows_with(separator), len(unquoted) / 2):
-            return rival
-    if 2 * rows_with(separator) > len(unquoted):
-        return str(separator)
-    return " " if 2 * rows_with(" ") > len(unquoted) > 2 * rows_with(",") else ","
+def _guessed(sample: list[str]) -> str:
+    """The mark that splits the most lines into one number of cells; in a tie, into more cells."""
+    lines = re.sub(r'"[^"]*"', "", "".join(sample)).rstrip("\n").split("\n")
+    tallies = {
+        mark: Counter(n for line in lines if (n := line.strip(" ").count(mark)))
+        for mark in ",|;\t "
+    }
+    found = {mark: tally.total() for mark, tally in tallies.items()}  # in how many lines
+    usual = [(rows, n, mark) for mark in ";\t,|" for n, rows in tallies[mark].items()]
+    steadiest = max(usual, key=lambda each: each[:2], default=(0, 0, ","))[2]
+    for mark in ";\t":  # decimal commas can be as steady as the separator
+        if found[mark] >= max(found[steadiest], len(lines) / 2):
+            return mark
+    if 2 * found[steadiest] > len(lines):
+        return steadiest
+    return " " if 2 * found[" "] > len(lines) > 2 * found[","] else ","
