@@ -55,6 +55,10 @@ SAME = {
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "decimal commas, no header": BODY.replace(",", ";").replace(".", ","),
     "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "bars and decimal commas": CLEAN.replace(",", "|").replace(".", ","),
+    "titles with commas": "Animals, by size\nMay 1, 2024, noon\n"
+    + CLEAN.replace(",", ";").replace(".", ","),
     "spaces": CLEAN.replace(",", " "),
     "aligned": "  " + CLEAN.replace(",", "   ").replace("\n", "\n  "),
     "stray spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
@@ -240,6 +244,29 @@ def test_the_text_encoding_is_said_and_can_be_named(read):
         read(CLEAN.encode("cp1252"), encoding="utf-8")
     with pytest.raises(ValueError, match="no text encoding 'zip'"):
         read(CLEAN, encoding="zip")
+
+
+@pytest.mark.parametrize("n_plain", [0, 700])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_short_cells_of_symbols_are_decoded_wherever_they_come(read, encoding, n_plain):
+    names = ["€½±", "“µ°”", "Müller"]
+    rows = "".join(f"1,10,red,{name}\n" for name in names)
+    text = f"{HEADER}\n" + BODY.replace("é", "e") * n_plain + rows + "2,11,blue,cat\n"
+    for ending in "\r\n", "\r":
+        assert list(read(text.replace("\n", ending).encode(encoding)).labels[-4:-1]) == names
+
+
+def test_a_late_line_in_another_encoding_is_named(read):
+    content = (CLEAN + BODY * 700).encode() + "1,10,red,émeu\n".encode("cp1252")
+    with pytest.raises(ValueError, match=r"Line 8414 .* is not UTF-8 text"):
+        read(content)
+    with pytest.raises(ValueError, match=r"Line 4 .*--encoding"):
+        read(CLEAN.replace("é", "ť").encode("cp1250"))
+
+
+@pytest.mark.parametrize("mark", [";", "|", " "])
+def test_a_mark_inside_every_row_is_not_the_separator(read, mark):
+    assert read(CLEAN.replace("red", f"r{mark}d").replace("blue", f"b{mark}e")).labels[0] == "cat"
 
 
 def test_numerals_can_be_kept_apart_as_written(read):
