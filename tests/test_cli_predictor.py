@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nearfar as nf
+from nearfar.base.progress import report
 from nearfar.cli import demos, main, predicting
 from nearfar.cli.bar import Bar
 from nearfar.cli.terminal import progress
@@ -146,9 +147,10 @@ def test_one_bar_runs_through_the_stages(monkeypatch, capsys):
     monkeypatch.setenv("TERM", "xterm")
     bar = Bar(2)
     for title in ("First", "Second"):
-        with progress(title, bar=bar) as show:
-            show("TableMetric: 40%")
-            show("TableMetric: 10%")
+        with progress(title, bar=bar):
+            report("TableMetric: well on", 0.4)
+            report("TableMetric: again", 0.1)
+            report("TableMetric: 90%")
         bar.finish_fit()
     errors = capsys.readouterr().err
     assert "TableMetric" not in errors

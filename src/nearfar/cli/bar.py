@@ -1,6 +1,5 @@
 """One progress bar for several stages."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,7 +10,6 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-_PERCENT = re.compile(r"\w+: (\d+)%")
 _TITLE_WIDTH, _BAR_WIDTH = 26, 30
 
 
@@ -25,10 +23,8 @@ class Bar:
     def share(self) -> float:
         return min((self._done + self._within) / self._total, 1)
 
-    def hear(self, line: str) -> None:
-        if found := _PERCENT.fullmatch(line):
-            # A predictor may fit its learner again, which counts from 0.
-            self._within = max(self._within, int(found[1]) / 100)
+    def advance(self, share: float) -> None:
+        self._within = max(self._within, share)  # a predictor's second fit counts from 0 again
 
     def finish_fit(self) -> None:
         self._done, self._within = self._done + 1, 0.0

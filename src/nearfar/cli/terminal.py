@@ -10,13 +10,14 @@ import textwrap
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stderr
+from contextlib import ExitStack, contextmanager
 from typing import Any, TextIO
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
+from nearfar.base.progress import listening
 from nearfar.base.wording import visible
 from nearfar.cli.bar import Bar
 
@@ -125,7 +126,7 @@ def plain_warnings() -> Iterator[None]:
 def progress(
     title: str, shown: bool = True, bar: Bar | None = None
 ) -> Iterator[Callable[[str], None]]:
-    """Show news, and what a learner prints: by a spinner or bar in a terminal, or line by line."""
+    """Show news, and what learners report: by a spinner or bar in a terminal, or line by line."""
     stream = sys.stderr
     console = _Console(file=stream)
     quiet_until = time.monotonic() + QUIET_SECONDS
@@ -139,17 +140,17 @@ def progress(
         elif animated:
             status = stack.enter_context(console.status(Text(visible(title))))
 
-        def show(line: str) -> None:
+        def show(line: str, share: float | None = None) -> None:
             nonlocal quiet_until
             if animated and bar:
-                bar.hear(line)
+                bar.advance(share or 0.0)
             elif status:
                 status.update(Text(visible(f"{title}: {line}")))
             elif shown and time.monotonic() >= quiet_until:
                 quiet_until = time.monotonic() + QUIET_SECONDS
                 _print(f"{title}: {line}", "", stream)
 
-        stack.enter_context(redirect_stderr(_Lines(show)))
+        stack.enter_context(listening(show))
         yield show
     for warning in held:
         warnings.warn(warning.message, stacklevel=1)
@@ -157,17 +158,6 @@ def progress(
 
 def no_progress(news: str) -> None:
     """In place of what `progress` gives, where nothing is shown."""
-
-
-class _Lines(io.StringIO):
-    def __init__(self, show: Callable[[str], None]) -> None:
-        super().__init__()
-        self._show = show
-
-    def write(self, text: str) -> int:
-        for line in filter(None, text.splitlines()):
-            self._show(line)
-        return len(text)
 
 
 @contextmanager

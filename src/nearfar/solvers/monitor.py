@@ -1,6 +1,5 @@
 """When a solver stops, what it reports on the way, and what it returns."""
 
-import sys
 import time
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearfar.base.arrays import Floats
+from nearfar.base.progress import report
 
 # Separable data drives an objective to zero, where no relative gap can be met.
 GAP_FLOOR = 1e-7
@@ -38,7 +38,7 @@ class Solution:
 
 @dataclass
 class Monitor:
-    """Counts iterations against the limits, and prints progress."""
+    """Counts iterations against the limits, and reports progress."""
 
     tol: float = 1e-3
     max_iter: int = 1000
@@ -47,7 +47,7 @@ class Monitor:
     title: str = ""
     history: list[float] = field(default_factory=list, init=False)
     _started: float = field(default_factory=time.monotonic)
-    _printed: float = field(default_factory=time.monotonic, init=False)
+    _reported: float = field(default_factory=time.monotonic, init=False)
 
     def stage(self, title: str, **limits: Any) -> "Monitor":
         """A monitor for a preliminary or inner solve, under the same deadline."""
@@ -61,9 +61,9 @@ class Monitor:
         """Note one iteration, and say which limit it has reached, if any."""
         self.history.append(float(objective))
         now = time.monotonic()
-        if self.verbose > 1 or (self.verbose and now > self._printed + 1):
-            self._printed = now
-            self._print(objective, gap, "")
+        if self.verbose > 1 or (self.verbose and now > self._reported + 1):
+            self._reported = now
+            self._report(objective, gap, "")
         return Stop.MAX_ITER if len(self.history) >= self.max_iter else self.out_of_time()
 
     def out_of_time(self) -> Stop | None:
@@ -77,15 +77,13 @@ class Monitor:
         if self.closes(objective, gap):
             stop = Stop.CONVERGED
         if self.verbose:
-            self._print(objective, gap, f", {stop.value}")
+            self._report(objective, gap, f", {stop.value}")
         gap = None if gap is None else max(float(gap), 0.0)
         return Solution(factor, float(objective), gap, stop, np.array(self.history), float(offset))
 
-    def _print(self, objective: float, gap: float | None, ending: str) -> None:
+    def _report(self, objective: float, gap: float | None, ending: str) -> None:
         certificate = "" if gap is None else f", gap {gap:.1e}"
-        print(
+        report(
             f"{self.title}: iteration {len(self.history)}, objective {objective:.6g}{certificate}, "
-            f"{time.monotonic() - self._started:.1f} s{ending}",
-            file=sys.stderr,
-            flush=True,
+            f"{time.monotonic() - self._started:.1f} s{ending}"
         )

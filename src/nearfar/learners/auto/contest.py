@@ -1,6 +1,5 @@
 """Fitting and blending AutoMetric's candidates on shared folds."""
 
-import sys
 import time
 import warnings
 from dataclasses import dataclass, field, replace
@@ -13,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from nearfar.base.arrays import Floats, Integers, Matrix
 from nearfar.base.linalg import principal_outputs
+from nearfar.base.progress import report
 from nearfar.base.resources import Workers
 from nearfar.base.warning import DegenerateWarning, ThresholdWarning
 from nearfar.fitting import Learner
@@ -53,7 +53,7 @@ class Contest:
     verbose: int
     trials: list[Entry] = field(default_factory=list)
     n_blocks: int = 1  # the most that a fit has used
-    _printed: float = field(default=-np.inf, init=False)
+    _reported: float = field(default=-np.inf, init=False)
 
     @property
     def embeddings(self) -> bool:
@@ -140,7 +140,6 @@ class Contest:
         return replace(metrics[0], components=kept, squared_threshold=None)
 
     def _report(self, trial: Trial) -> None:
-        if self.verbose > 1 or (self.verbose and time.monotonic() > self._printed + 1):
-            self._printed = time.monotonic()
-            message = f"AutoMetric: fold {len(trial.scores)}, {trial.score:.4f} for {trial.name}"
-            print(message, file=sys.stderr, flush=True)
+        if self.verbose > 1 or (self.verbose and time.monotonic() > self._reported + 1):
+            self._reported = time.monotonic()
+            report(f"AutoMetric: fold {len(trial.scores)}, {trial.score:.4f} for {trial.name}")
