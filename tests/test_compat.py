@@ -59,8 +59,7 @@ def test_points_and_indicators_give_one_model_that_survives_pickling(name):
         other = clone(make(name, preprocessor=preprocessor)).fit(indices, *rest)
         other = pickle.loads(pickle.dumps(other))
         assert_allclose(other.transform(np.arange(len(X))), mapped)
-        with pytest.warns(FutureWarning, match="pair_distance"):
-            assert_allclose(other.score_pairs(PAIRS), distances, atol=1e-6)
+        assert_allclose(other.pair_distance(PAIRS), distances, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", sorted(set(NAMES) - set(TUPLES)))
@@ -141,23 +140,6 @@ def test_submodules_and_positional_parameters():
         assert issubclass(kind, metric_learn.base_metric.MahalanobisMixin)
         defaults = [p.default for p in inspect.signature(kind).parameters.values()]
         assert kind(*defaults).get_params() == kind().get_params()
-
-
-@pytest.mark.parametrize(
-    ("name", "old", "new"),
-    [
-        ("LMNN", "k", "n_neighbors"),
-        ("MMC", "convergence_threshold", "tol"),
-        ("RCA_Supervised", "num_chunks", "n_chunks"),
-        ("SDML_Supervised", "num_constraints", "n_constraints"),
-    ],
-)
-def test_deprecated_names(name, old, new):
-    kind = getattr(metric_learn, name)
-    for build in kind, kind().set_params:
-        with pytest.warns(FutureWarning, match=new):
-            learner = build(**{old: 7})
-        assert clone(pickle.loads(pickle.dumps(learner))).get_params()[new] == 7
 
 
 @pytest.mark.parametrize(

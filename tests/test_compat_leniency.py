@@ -1,13 +1,11 @@
 """Unusual calls that metric-learn runs, and the warnings that it promises."""
 
-import pickle
 import warnings
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import check_set_params
@@ -45,7 +43,7 @@ def test_numbers_of_other_types_give_the_same_fit(name):
     numbers = {
         key: COUNTS.get(key, value)
         for key, value in make(name).get_params().items()
-        if value != "deprecated" and (key in COUNTS or type(value) in (int, float))
+        if key in COUNTS or type(value) in (int, float)
     }
     numbers.pop("random_state", None)
     expected = learned(name, **numbers)
@@ -147,28 +145,9 @@ def test_thresholds():
         assert (learner.predict(PAIRS) == sign).all()
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize("name", NAMES)
 def test_set_params_passes_scikit_learns_check(name):
     check_set_params(name, getattr(ml, name)())
-
-
-@pytest.mark.parametrize(
-    ("name", "old", "new"),
-    [
-        ("LMNN", "k", "n_neighbors"),
-        ("RCA_Supervised", "num_chunks", "n_chunks"),
-        ("LSML_Supervised", "num_constraints", "n_constraints"),
-        ("MMC_Supervised", "num_constraints", "n_constraints"),
-    ],
-)
-def test_an_old_name_set_beside_the_new_one_wins(name, old, new):
-    with pytest.warns(FutureWarning, match=new):
-        learner = make(name).set_params(**{old: 7, new: 9})
-    for each in learner, clone(learner), pickle.loads(pickle.dumps(learner)):
-        assert_array_equal(each.fit(X, y).get_mahalanobis_matrix(), learned(name, **{new: 7}))
-    learner.set_params(**{new: 9}).fit(X, y)
-    assert_array_equal(learner.get_mahalanobis_matrix(), learned(name, **{new: 9}))
 
 
 @pytest.mark.parametrize("name", ["ITML_Supervised", "RCA_Supervised", "SCML"])
@@ -221,14 +200,6 @@ def test_accuracy_holds_in_other_units(name, unit, options):
         (lambda: ml.Constraints(y).generate_knntriplets(X, 16, 1), UserWarning, "k_genuine=16"),
         (lambda: ml.Constraints(y).generate_knntriplets(X, 1, 34), UserWarning, "k_impostor=34"),
         (lambda: learned("SCML_Supervised", k_genuine=16), UserWarning, "k_genuine=16"),
-        (lambda: make("LFDA").fit(X, y).score_pairs(PAIRS), FutureWarning, "pair_distance"),
-        (lambda: ml.LMNN(k=2), FutureWarning, "n_neighbors"),
-        (lambda: ml.Constraints(y).chunks(num_chunks=2), FutureWarning, "n_chunks"),
-        (
-            lambda: ml.Constraints(y).positive_negative_pairs(1, num_constraints=2),
-            FutureWarning,
-            "n_constraints",
-        ),
         (lambda: learned("RCA_Supervised", n_chunks=2), UserWarning, "regularised"),
         (
             lambda: learned("MMC", PAIRS[..., [0, 0, 1]], SIGNS, init="covariance"),

@@ -13,7 +13,7 @@ from nearfar.base.arrays import Floats
 from nearfar.base.linalg import covariance_space, psd_factor, whitener
 from nearfar.base.parameters import COUNT, NONE, Rule, one_of
 from nearfar.base.warning import warn
-from nearfar.compat.metric_learn._inputs import DEPRECATED, read_classes, read_entries, read_setting
+from nearfar.compat.metric_learn._inputs import read_classes, read_entries, read_setting
 from nearfar.compat.metric_learn._starts import inverse_covariance
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.compat.metric_learn.constraints import Constraints
@@ -137,15 +137,13 @@ class RCA_Supervised(RCA):
         chunk_size: int = 2,
         preprocessor: Any = None,
         random_state: Any = None,
-        num_chunks: Any = DEPRECATED,
     ) -> None:
-        self.n_chunks, self.chunk_size, self.num_chunks = n_chunks, chunk_size, num_chunks
-        self.random_state = random_state
+        self.n_chunks, self.chunk_size, self.random_state = n_chunks, chunk_size, random_state
         super().__init__(n_components, preprocessor)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from the rows whose label is not negative."""
         points = self._read(X)
         labels = Constraints(read_entries(y, len(points)))
-        chunks = labels.chunks(self._setting("n_chunks"), self.chunk_size, self.random_state)
+        chunks = labels.chunks(self.n_chunks, self.chunk_size, self.random_state)
         return self._fit_chunks(points, chunks)

@@ -11,7 +11,7 @@ import nearfar as nf
 from nearfar.base.arrays import Floats, Integers
 from nearfar.base.parameters import COUNT, NON_NEGATIVE, NONE, Rule, one_of
 from nearfar.compat.metric_learn._classifiers import QuadrupletClassifier, TripletClassifier
-from nearfar.compat.metric_learn._inputs import DEPRECATED, distinct_points, read_entries, read_seed
+from nearfar.compat.metric_learn._inputs import distinct_points, read_entries, read_seed
 from nearfar.compat.metric_learn._starts import MATRIX, named_metric, warn_if_tiny, with_spare_row
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.compat.metric_learn.constraints import Constraints
@@ -92,15 +92,12 @@ class LSML_Supervised(_LSML, TransformerMixin):
     verbose: bool = False
     preprocessor: Any = None
     random_state: Any = None
-    num_constraints: Any = DEPRECATED
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from the rows whose label is not negative."""
         points = self._read(X)
         labels = Constraints(read_entries(y, len(points)))
-        drawn = labels._training_pairs(
-            self._setting("n_constraints"), self.random_state, same_length=True
-        )
+        drawn = labels._training_pairs(self.n_constraints, self.random_state, same_length=True)
         used, indices = np.unique(np.column_stack(drawn), return_inverse=True)
         return self._learn(points[used], indices.reshape(-1, 4), self.weights)
 

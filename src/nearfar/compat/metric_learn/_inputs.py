@@ -1,4 +1,4 @@
-"""Reading what metric-learn's users pass: points, tuples, indicators and renamed parameters."""
+"""Reading what metric-learn's users pass: points, tuples, indicators and parameters."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,13 +9,11 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 
 from nearfar.base.arrays import Booleans, Floats, Integers
 from nearfar.base.parameters import Rule, check
-from nearfar.base.warning import warn
 from nearfar.compat.metric_learn.exceptions import PreprocessorError
 from nearfar.supervision import Labels
 from nearfar.supervision.labels import read_labels
 
 Preprocessor = Callable[[Any], Any] | None
-DEPRECATED = "deprecated"
 
 
 class ArrayIndexer:
@@ -32,19 +30,6 @@ class ArrayIndexer:
 
     def __call__(self, indices: Any) -> Any:
         return self.X[indices]
-
-
-def is_given(old_value: Any) -> bool:
-    """Whether a deprecated parameter has a value."""
-    return not (isinstance(old_value, str) and old_value == DEPRECATED)
-
-
-def renamed(old_name: str, old_value: Any, new_name: str, new_value: Any) -> Any:
-    """The value given under a parameter's old name, or else that under its new one."""
-    if not is_given(old_value):
-        return new_value
-    warn(f"{old_name} is deprecated; use {new_name}.", FutureWarning)
-    return old_value
 
 
 def read_setting(

@@ -11,7 +11,7 @@ import nearfar as nf
 from nearfar.base.arrays import Floats, Integers
 from nearfar.base.parameters import COUNT, SHARE, Rule
 from nearfar.base.warning import warn
-from nearfar.compat.metric_learn._inputs import DEPRECATED, read_classes, read_entries
+from nearfar.compat.metric_learn._inputs import read_classes, read_entries
 from nearfar.compat.metric_learn._starts import named_map, soft_start
 from nearfar.compat.metric_learn.base_metric import MahalanobisMixin
 from nearfar.supervision import TooLittleSupervision
@@ -57,7 +57,6 @@ class LMNN(_FromStart):
     (150, 2)
     """
 
-    _new_names: ClassVar[dict[str, str]] = {"k": "n_neighbors"}
     _rules: ClassVar[dict[str, Rule]] = {
         "n_neighbors": COUNT,
         "regularization": Rule(
@@ -76,7 +75,6 @@ class LMNN(_FromStart):
     preprocessor: Any = None
     n_components: int | None = None
     random_state: Any = None
-    k: Any = DEPRECATED
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from class labels, of which a negative one is a class like any other."""

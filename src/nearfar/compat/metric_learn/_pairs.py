@@ -12,7 +12,7 @@ from nearfar.base.arrays import Floats
 from nearfar.base.parameters import NON_NEGATIVE, POSITIVE, Rule, check
 from nearfar.base.warning import warn
 from nearfar.compat.metric_learn._classifiers import PairClassifier
-from nearfar.compat.metric_learn._inputs import DEPRECATED, read_entries, read_setting
+from nearfar.compat.metric_learn._inputs import read_entries, read_setting
 from nearfar.compat.metric_learn._starts import (
     default_bounds,
     named_metric,
@@ -37,7 +37,7 @@ class _FromLabels(TransformerMixin, MahalanobisMixin):
     def _draw(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Any, Any]:
         points = self._read(X)
         labels = Constraints(read_entries(y, len(points)))
-        drawn = labels._training_pairs(self._setting("n_constraints"), self.random_state)
+        drawn = labels._training_pairs(self.n_constraints, self.random_state)
         rows, signs = wrap_pairs(np.arange(len(points)), drawn)
         used, indices = np.unique(rows, return_inverse=True)
         return points[used], indices.reshape(-1, 2), signs == 1
@@ -133,7 +133,6 @@ class ITML(_ITML, PairClassifier):
     verbose: bool = False
     preprocessor: Any = None
     random_state: Any = None
-    convergence_threshold: Any = DEPRECATED
 
     def fit(
         self, pairs: ArrayLike, y: ArrayLike, bounds: Any = None, calibration_params: Any = None
@@ -161,8 +160,6 @@ class ITML_Supervised(_ITML, _FromLabels):
     verbose: bool = False
     preprocessor: Any = None
     random_state: Any = None
-    num_constraints: Any = DEPRECATED
-    convergence_threshold: Any = DEPRECATED
 
     def fit(self, X: ArrayLike, y: ArrayLike, bounds: Any = None) -> Self:
         """Learn from the rows whose label is not negative. `bounds` is as in `ITML.fit`."""
@@ -189,7 +186,6 @@ class MMC(_MMC, PairClassifier):
     verbose: bool = False
     preprocessor: Any = None
     random_state: Any = None
-    convergence_threshold: Any = DEPRECATED
 
     def fit(self, pairs: ArrayLike, y: ArrayLike, calibration_params: Any = None) -> Self:
         """Learn from pairs labelled 1 or -1, and calibrate `threshold_` on them."""
@@ -217,8 +213,6 @@ class MMC_Supervised(_MMC, _FromLabels):
     verbose: bool = False
     preprocessor: Any = None
     random_state: Any = None
-    num_constraints: Any = DEPRECATED
-    convergence_threshold: Any = DEPRECATED
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from the rows whose label is not negative."""
@@ -266,7 +260,6 @@ class SDML_Supervised(_SDML, _FromLabels):
     verbose: bool = False
     preprocessor: Any = None
     random_state: Any = None
-    num_constraints: Any = DEPRECATED
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from the rows whose label is not negative."""

@@ -1,6 +1,5 @@
 """What every estimator shares: its parameters, its inputs, and using the learned map."""
 
-from copy import copy
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -11,16 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearfar.base.arrays import Floats
 from nearfar.base.parameters import COUNT, NONE, Rule
-from nearfar.base.warning import warn
 from nearfar.compat.metric_learn._inputs import (
-    DEPRECATED,
     ArrayIndexer,
-    is_given,
     read_points,
     read_preprocessor,
     read_setting,
     read_tuples,
-    renamed,
 )
 from nearfar.fitting import Learner
 
@@ -43,49 +38,14 @@ class BaseMetricLearner(BaseEstimator):
     True
     """
 
-    _new_names: ClassVar[dict[str, str]] = {
-        "convergence_threshold": "tol",
-        "num_chunks": "n_chunks",
-        "num_constraints": "n_constraints",
-    }
     _rules: ClassVar[dict[str, Rule]] = {}  # so that an error names the parameter that was given
 
     def __init__(self, preprocessor: Any = None) -> None:
         self.preprocessor = preprocessor
 
-    def __post_init__(self) -> None:
-        given = self.__dict__
-        for old, new in self._old_names_in_use():
-            given[new], given[old] = renamed(old, given[old], new, given[new]), DEPRECATED
-
-    def __sklearn_clone__(self) -> Self:
-        twin = copy(self)  # a clone's constructor must find nothing to rename
-        for old, new in self._old_names_in_use():
-            twin.__dict__.update({new: getattr(self, old), old: DEPRECATED})
-        return BaseEstimator.__sklearn_clone__(twin)
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters, by their present or their deprecated names."""
-        super().set_params(**params)
-        for old, new in self._old_names_in_use():
-            if old in params:
-                renamed(old, params[old], new, None)
-            # Given together, both stay as they are: `get_params` must return what was set.
-            if (old in params) != (new in params):
-                self.__dict__.update({new: params[old if old in params else new], old: DEPRECATED})
-        return self
-
-    def _old_names_in_use(self) -> list[tuple[str, str]]:
-        given = self.__dict__
-        return [
-            pair for pair in self._new_names.items() if is_given(given.get(pair[0], DEPRECATED))
-        ]
-
     def _setting(self, name: str) -> Any:
-        """A parameter's value, under either of its names, as its rule wants it."""
-        source = next((old for old, new in self._old_names_in_use() if new == name), name)
-        value = getattr(self, source)
-        return read_setting(name, value, self._rules[name]) if name in self._rules else value
+        """A parameter's value, as its rule wants it."""
+        return read_setting(name, getattr(self, name), self._rules[name])
 
     def _read(self, X: Any, tuple_size: int | None = None) -> Floats:
         """Check the parameters, and read the points or tuples of a fit."""
@@ -138,11 +98,6 @@ class MahalanobisMixin(BaseMetricLearner, MetricTransformer):
     def pair_score(self, pairs: ArrayLike) -> Floats:
         """Minus `pair_distance`, so that larger is more similar."""
         return -self.pair_distance(pairs)
-
-    def score_pairs(self, pairs: ArrayLike) -> Floats:
-        """The deprecated name of `pair_distance`."""
-        warn("score_pairs is deprecated; use pair_distance.", FutureWarning)
-        return self.pair_distance(pairs)
 
     def get_metric(self) -> partial[float]:
         """A function ``(u, v, squared=False)`` of two points, which a later fit leaves alone."""

@@ -11,14 +11,7 @@ from nearfar.base.arrays import Integers
 from nearfar.base.parameters import COUNT, generator
 from nearfar.base.resources import require_memory, start_workers
 from nearfar.base.warning import warn
-from nearfar.compat.metric_learn._inputs import (
-    DEPRECATED,
-    read_entries,
-    read_points,
-    read_seed,
-    read_setting,
-    renamed,
-)
+from nearfar.compat.metric_learn._inputs import read_entries, read_points, read_seed, read_setting
 from nearfar.learners.scml import neighbor_triplets
 from nearfar.supervision import UNLABELED, Labels
 from nearfar.supervision.blocks import ranks_in_class
@@ -46,11 +39,7 @@ class Constraints:
         self.partial_labels = np.asarray(partial_labels)
 
     def positive_negative_pairs(
-        self,
-        n_constraints: int,
-        same_length: bool = False,
-        random_state: Any = None,
-        num_constraints: Any = DEPRECATED,
+        self, n_constraints: int, same_length: bool = False, random_state: Any = None
     ) -> tuple[Integers, Integers, Integers, Integers]:
         """Draw `n_constraints` distinct ordered pairs of each kind, or warn and give all there are.
 
@@ -60,8 +49,7 @@ class Constraints:
             Rows ``a[i]`` and ``b[i]`` share a class, and rows ``c[i]`` and ``d[i]`` do not. With
             `same_length`, the larger kind is cut to the length of the smaller.
         """
-        count = renamed("num_constraints", num_constraints, "n_constraints", n_constraints)
-        count = read_setting("n_constraints", count, COUNT)
+        count = read_setting("n_constraints", n_constraints, COUNT)
         sampler = ClassSampler(self._labels(), generator(read_seed(random_state)))
         similar = _distinct_pairs(sampler, sampler.classmates, sampler.sizes - 1, count)
         n_strangers = len(sampler.rows) - sampler.sizes
@@ -91,11 +79,7 @@ class Constraints:
             return neighbor_triplets(points, labels, k_genuine, k_impostor, workers)
 
     def chunks(
-        self,
-        n_chunks: int = 100,
-        chunk_size: int = 2,
-        random_state: Any = None,
-        num_chunks: Any = DEPRECATED,
+        self, n_chunks: int = 100, chunk_size: int = 2, random_state: Any = None
     ) -> Integers:
         """Draw disjoint groups of `chunk_size` classmates, from each class in turn.
 
@@ -104,8 +88,7 @@ class Constraints:
         ndarray of int of shape (n_samples,)
             Each row's chunk, or -1 if it is in none.
         """
-        count = renamed("num_chunks", num_chunks, "n_chunks", n_chunks)
-        count = read_setting("n_chunks", count, COUNT, math.ceil)
+        count = read_setting("n_chunks", n_chunks, COUNT, math.ceil)
         chunk_size = read_setting("chunk_size", chunk_size, COUNT)
         labels, rng = self._labels(), generator(read_seed(random_state))
         rows, room = labels.labeled, labels.class_sizes // chunk_size
