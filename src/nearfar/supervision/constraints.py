@@ -19,7 +19,11 @@ from nearfar.supervision.checks import (
     similarity_flags,
 )
 from nearfar.supervision.kind import Supervision, TooLittleSupervision
+from nearfar.supervision.labels import read_labels
 from nearfar.supervision.links import connected_rows
+from nearfar.supervision.sampling import RowSampler
+from nearfar.supervision.target_matrix import has_several_columns
+from nearfar.supervision.targets import looks_continuous
 
 
 class Constraints(Supervision):
@@ -91,9 +95,7 @@ class Constraints(Supervision):
         >>> nf.Triplets([[0, 1, 2]], n_samples=5).with_labels([None, None, "a", "a", "b"])
         <31 Triplets among 5 rows>
         """
-        from nearfar.supervision.drawing import drawn_like  # which imports this module
-
-        return self + drawn_like(self, y, unlabeled)
+        return self + _drawn_like(self, y, unlabeled)
 
     def require_enough(self) -> None:
         if not self.weights.any():
@@ -364,3 +366,32 @@ class Chunks(Constraints):
         chunks = [new_numbers[chunk][new_numbers[chunk] >= 0] for chunk in self.indices]
         self.weights = self.weights[[len(chunk) > 1 for chunk in chunks]]
         self.indices = [chunk for chunk in chunks if len(chunk) > 1]
+
+
+def _drawn_like(given: Constraints, y: Any, unlabeled: Any) -> Any:
+    """Constraints of the same kind that follow from labels, weighing two for each label."""
+    if has_several_columns(y) or looks_continuous(y):
+        raise ValueError("with_labels takes one class for each row, not targets or several labels.")
+    labels = read_labels(y, unlabeled)
+    if len(labels) != len(given):
+        raise ValueError(f"y has {len(labels)} entries, but n_samples is {len(given)}.")
+    labels.require_enough()
+    n_labeled, n_samples = len(labels.labeled), len(labels)
+    sampler, count = RowSampler(labels, np.random.default_rng(0)), min(10 * n_labeled, 200_000)
+    if isinstance(given, Chunks):
+        classes = np.split(sampler.rows, np.cumsum(labels.class_sizes)[:-1])
+        return Chunks([rows for rows in classes if len(rows) > 1], n_samples=n_samples)
+    near, weights = sampler.similar_pairs(count), np.full(count, 2 * n_labeled / count)
+    triplets = np.column_stack([near, sampler.strangers(near[:, 0])])
+    if isinstance(given, Pairs):
+        pairs = np.vstack([sampler.similar_pairs(count // 2), sampler.dissimilar_pairs(count // 2)])
+        similar = np.arange(count) < count // 2
+        return Pairs(pairs, similar, n_samples=n_samples, weights=weights, transitive=True)
+    if isinstance(given, Triplets):
+        return Triplets(triplets, n_samples=n_samples, weights=weights)
+    if isinstance(given, Quadruplets):
+        return Quadruplets(triplets[:, [0, 1, 0, 2]], n_samples=n_samples, weights=weights)
+    raise ValueError(
+        "Labels do not say what grade classmates should get. Rate some pairs of them, and add "
+        "those Ratings with +."
+    )
