@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -59,6 +60,33 @@ def test_a_cache_that_cannot_be_written_is_done_without(new_kernel, pattern):
     file.unlink()
     file.mkdir()  # permissions would not stop root
     assert new_kernel()(2) == 4
+
+
+def test_the_cache_follows_a_change_in_another_file_of_the_package(tmp_path):
+    package = tmp_path / "nearfar"
+    shutil.copytree(Path(nf.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    (package / "probe.py").write_text(
+        "from nearfar.base.compiled import kernel\nfrom nearfar.step import step\n"
+        "@kernel\ndef stepped(x): return step(x)"
+    )
+    script = "from nearfar.probe import stepped as f; print(f(10), len(f.stats.cache_hits))"
+    settings = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": "cache"}
+
+    def answer_and_hits(size):
+        (package / "step.py").write_text(
+            f"from nearfar.base.compiled import inlined\n@inlined\ndef step(x): return x + {size}"
+        )
+        return subprocess.check_output([sys.executable, "-Bc", script], env=settings).split()
+
+    assert answer_and_hits(1) == [b"11", b"0"]
+    assert answer_and_hits(1) == [b"11", b"1"]
+    assert answer_and_hits(2) == [b"12", b"0"]
+
+
+def test_the_package_runs_as_the_command():
+    done = subprocess.run([sys.executable, "-m", "nearfar", "--version"], capture_output=True)
+    assert done.returncode == 0
+    assert nf.__version__ in done.stdout.decode()
 
 
 def test_an_early_end_of_input_is_not_called_an_interrupt(monkeypatch, capsys):
@@ -151,13 +179,13 @@ def test_a_forked_pool_reads_and_fits_without_a_warning():
 import multiprocessing, pathlib, warnings
 import numpy as np, pyarrow as pa, pyarrow.csv, pyarrow.parquet
 import nearfar as nf
-from nearfar.tables.options import ReadOptions
+from nearfar.tables.options import FileOptions
 from nearfar.tables.training_file import read_table
 
 def work(n_jobs):
     warnings.simplefilter("error", UserWarning)
     nf.LLML(n_jobs=n_jobs).fit(X[:60], y[:60])
-    return [len(read_table(pathlib.Path(name), ReadOptions()).table) for name in ("p", "c")]
+    return [len(read_table(pathlib.Path(name), FileOptions()).table) for name in ("p", "c")]
 
 X, y = np.random.default_rng(0).normal(size=(1200, 2)), np.arange(1200) % 3
 table = pa.table({"a": X[:, 0], "b": X[:, 1], "y": y})
@@ -168,6 +196,60 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     assert pool.map_async(work, [None, 2]).get(120) == [[1200, 1200]] * 2
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@linux
+def test_a_child_answers_whatever_another_thread_was_doing_at_the_fork():
+    script = """
+import multiprocessing, os, threading
+from numba.core.compiler_lock import global_compiler_lock
+from threadpoolctl import threadpool_info
+from nearfar.base import resources
+from nearfar.base.compiled import kernel
+
+def threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+def answer():
+    assert threads() == usual
+    with resources.start_workers(2) as workers:
+        assert threads() == {1}
+        assert list(workers.map(kernel(lambda x: 2 * x), [1, 2])) == [2, 4]
+    assert threads() == usual
+
+def fork():
+    child = multiprocessing.get_context("fork").Process(target=answer, daemon=True)
+    child.start()
+    ended.set()
+    child.join(120)
+    child.kill()
+    assert child.exitcode == 0
+
+def hold(context, until):
+    with context:
+        inside.set()
+        until.wait()
+
+usual = threads()
+inside, forking, ended = (threading.Event() for _ in range(3))
+os.register_at_fork(before=forking.set)
+for context, until in [
+    (resources.start_workers(1), ended),
+    (resources._single_threaded_blas._lock, forking),
+    (global_compiler_lock, forking),
+]:
+    for event in inside, forking, ended:
+        event.clear()
+    (other := threading.Thread(target=hold, args=(context, until))).start()
+    inside.wait()
+    fork()
+    other.join()
+with resources.start_workers(1):
+    fork()
+assert threads() == usual
+"""
+    settings = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", script], check=True, env=settings)
 
 
 def test_a_missing_argument_is_wrong_usage(capsys):

@@ -4,6 +4,7 @@ numba calls libm's exp one value at a time. A polynomial runs eight or more at o
 """
 
 import hashlib
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -15,6 +16,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic, overload
 from numpy.polynomial import Chebyshev, Polynomial
 
@@ -25,6 +27,14 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nnan", "ninf", "nsz"},  # true division is the quicker
     "error_model": "numpy",
 }
+
+if hasattr(os, "register_at_fork"):
+    # A child that is forked while another thread compiles would wait for this lock for ever.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 @cache

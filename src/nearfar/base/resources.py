@@ -1,6 +1,7 @@
 """The machine's cores and memory: how a fit shares the first and asks for the second."""
 
 import math
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -64,8 +65,7 @@ def start_workers(n_jobs: int | None, device_name: str | None = None) -> Iterato
     """Run a pool of threads (None: one for each core) with BLAS on one thread inside each."""
     count = _thread_count(n_jobs)
     device = None if device_name is None else Device.named(device_name)
-    # The last limit acts only if this thread already holds one, which then shuts others out.
-    with _plain_interrupts(), _single_threaded_blas, _blas_controller().limit(limits=1):
+    with _plain_interrupts(), _single_threaded_blas.held():
         if count == 1:
             yield Workers(device=device)
             return
@@ -106,25 +106,48 @@ class _SharedBlasLimit:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._users = 0
+        self._users: set[ExitStack] = set()
         self._restore = ExitStack()
+        if hasattr(os, "register_at_fork"):
+            # A fork waits for the lock, so the child finds this state and threadpoolctl's whole.
+            os.register_at_fork(
+                before=self._lock.acquire,
+                after_in_parent=self._lock.release,
+                after_in_child=self._forget_users,
+            )
 
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._users == 0:
-                keeper = self._restore.enter_context(ThreadPoolExecutor(1))
-                limit = keeper.submit(_blas_controller().limit, limits=1)
-                self._restore.callback(
-                    keeper.submit, lambda: limit.result().restore_original_limits()
-                )
-                limit.result()
-            self._users += 1
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        user = ExitStack()
+        try:
+            with self._lock:
+                if not self._users:
+                    self._start_keeper()
+                self._users.add(user)
+                # This acts only if this thread already holds a limit, which shuts the keeper out.
+                user.enter_context(_blas_controller().limit(limits=1))
+            yield
+        finally:
+            with self._lock:
+                if user in self._users:  # a forked child has forgotten it
+                    self._users.remove(user)
+                    user.close()
+                if not self._users:
+                    self._restore.close()
 
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users == 0:
-                self._restore.close()
+    def _start_keeper(self) -> None:
+        keeper = self._restore.enter_context(ThreadPoolExecutor(1))
+        limit = keeper.submit(_blas_controller().limit, limits=1)
+        self._restore.callback(keeper.submit, lambda: limit.result().restore_original_limits())
+        self._limit = limit.result()
+
+    def _forget_users(self) -> None:
+        """A forked child has neither the keeper nor the threads that would lift the limit."""
+        users, self._users, self._restore = self._users, set(), ExitStack()
+        self._lock.release()
+        if users:
+            with self._limit:  # leaving restores the settings, and lets other threads change them
+                pass
 
 
 @cache
