@@ -91,9 +91,13 @@ def numeric_gradient(function, x, step=1e-6):
     return gradient
 
 
+def values_of(table):
+    return {column.name: values for column, values in table.items()}
+
+
 def encoded(file):
     """A training file's rows as numbers."""
-    return file.table.under(file.table.learn())[:]
+    return file.table.learn(fewest=1).numbers()
 
 
 def streamed(path, metric, options=None, unusual=None):
@@ -126,3 +130,10 @@ def require_linear(learner):
     """What holds of a plain map of X does not hold with curves, which test_predictors covers."""
     if learner._needs.curves:
         pytest.skip("always has curves")
+
+
+def stored_text(model, folder):
+    """Every text and number in a model's file."""
+    model.save(folder / "stored.npz")
+    with np.load(folder / "stored.npz") as file:
+        return " ".join(str(file[name].tolist()) for name in file)

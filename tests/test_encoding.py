@@ -9,12 +9,16 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from nearfar.encoding.column_kinds import CategoryColumn, DateColumn, NumberColumn
+from nearfar.encoding.columns.category import CategoryColumn
+from nearfar.encoding.columns.date import DateColumn
+from nearfar.encoding.columns.number import NumberColumn
 from nearfar.encoding.dates import parse_date
-from nearfar.encoding.encoding import Encoded, Encoding, NewerEncodingError
+from nearfar.encoding.encoded import Encoded
+from nearfar.encoding.encoding import Encoding
 from nearfar.encoding.frames import Frame
 from nearfar.encoding.text import MISSING
 from nearfar.encoding.unusual import UnusualCells
+from nearfar.storage.parts import NewerFormatError, from_data, from_json
 
 ENCODING = Encoding(
     (NumberColumn("size", 2.5), CategoryColumn("colour", ("1", "red"))), (*MISSING, "-999")
@@ -22,8 +26,12 @@ ENCODING = Encoding(
 frames = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
 
 
+def parsed(text):
+    return from_data(from_json(text, {}))
+
+
 def encode(encoding, frame):
-    return Encoded(encoding, encoding.read_frame(Frame(frame), UnusualCells()))[:]
+    return Encoded(encoding, encoding.read_frame(Frame(frame), UnusualCells())).numbers()
 
 
 @frames
@@ -51,7 +59,7 @@ def test_nullable_pandas_columns_are_read_and_not_modified():
 
 @frames
 def test_a_wrong_frame_is_refused_by_column(frame):
-    with pytest.raises(ValueError, match="needs column 'colour'"):
+    with pytest.raises(ValueError, match="1 column that X lacks: 'colour'"):
         encode(ENCODING, frame({"size": [1.0]}))
     with pytest.raises(ValueError, match="Row 0, column 'size': 'big' is not a plain number"):
         encode(ENCODING, frame({"size": ["big"], "colour": ["red"]}))
@@ -65,14 +73,14 @@ def test_case_can_matter():
 
 
 def test_json_round_trip():
-    assert Encoding.from_json(ENCODING.to_json()) == ENCODING
+    assert parsed(ENCODING.to_json()) == ENCODING
 
 
 def test_an_unknown_kind_is_from_a_newer_release():
     stored = json.loads(ENCODING.to_json())
     stored["columns"].append({"kind": "hologram", "name": "day"})
-    with pytest.raises(NewerEncodingError, match="'hologram'"):
-        Encoding.from_json(json.dumps(stored))
+    with pytest.raises(NewerFormatError, match="'hologram'"):
+        parsed(json.dumps(stored))
 
 
 DAY = date(2024, 3, 15).toordinal() - date(1970, 1, 1).toordinal()
@@ -132,4 +140,4 @@ def test_text_has_the_decimal_mark_of_the_training_file(frame):
 
 
 def test_dates_and_the_layout_are_stored():
-    assert Encoding.from_json(DATED.to_json()) == DATED
+    assert parsed(DATED.to_json()) == DATED

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import nearfar as nf
 from nearfar.cli import exporting, main
-from nearfar.encoding.column_kinds import NumberColumn
+from nearfar.encoding.columns.number import NumberColumn
 from nearfar.encoding.encoding import Encoding
 from nearfar.export.faiss_index import faiss_index
 from nearfar.export.onnx_graph import onnx_model

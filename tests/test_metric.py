@@ -17,7 +17,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nearfar as nf
-from nearfar.encoding.column_kinds import NumberColumn
+from nearfar.encoding.columns.number import NumberColumn
 from nearfar.encoding.encoding import Encoding
 
 VERSION_1 = Path(__file__).parent / "data" / "version-1.npz"
@@ -184,7 +184,7 @@ def test_a_damaged_byte_is_refused_or_harmless(tmp_path):
     [
         ({"format": None}, "not a nearfar model"),
         ({"format": "other"}, "not a nearfar model"),
-        ({"version": 3, "components": None}, "version 3.*newer nearfar"),
+        ({"version": 4, "components": None}, "version 4.*newer nearfar"),
         ({"encoding": '{"columns": [{"kind": "hologram"}]}'}, "'hologram'.*newer nearfar"),
         ({"encoding": "{"}, "damaged"),
         ({"encoding": "[]"}, "damaged"),

@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import base_data, embeddings, mixed
 
 import nearfar as nf
-from nearfar.neighbors.kriging import Kernel, weigh
+from nearfar.neighbors.kriging import Kernel, krige
 from nearfar.scoring.calibration import Calibration
 
 (X, y), (FRESH, TRUTH) = base_data(), base_data(300, seed=1)
@@ -49,17 +49,17 @@ def test_weights_solve_the_kriging_system(k, smoothness, noise, seed):
     system = np.block([[K[:k] + np.diag(noise / precisions), np.ones((k, 1))], [np.ones(k), 0]])
     expected = np.linalg.solve(system, np.r_[K[k], 1])[:k]
     # Padded with a place that holds no case.
-    found = np.c_[cdist(query, cases), np.inf], np.r_[:k, -1][None]
-    weighed = weigh(cases, found, [Kernel(0.7, smoothness, noise)], np.r_[precisions, 1][None])
-    np.testing.assert_allclose(weighed.weights[0, 0], np.r_[expected, 0], atol=1e-4)
+    found = np.r_[:k, 0][None], np.c_[cdist(query, cases), np.inf], np.r_[precisions, 0][None]
+    weights = krige(cases, *found, np.zeros((1, k + 1)), [Kernel(0.7, smoothness, noise)])[0]
+    np.testing.assert_allclose(weights[0, 0], np.r_[expected, 0], atol=1e-4)
 
 
 @pytest.mark.parametrize("far", [1e8, 1e12, 1e90])
 def test_weights_hold_beside_a_far_cluster(far, rng):
     def weights(shift):
         moved = cases + shift * (np.arange(60) >= 54)[:, None] * np.eye(5)[0]
-        found = cdist(query, moved), np.arange(60)[None]
-        return weigh(moved, found, [Kernel(0.5, 0.5, 0.05)]).weights
+        found = np.arange(60)[None], cdist(query, moved), np.ones((1, 60)), np.zeros((1, 60))
+        return krige(moved, *found, [Kernel(0.5, 0.5, 0.05)])[0]
 
     cases, query = rng.normal(size=(60, 5)), rng.normal(size=(1, 5))
     cases[54:, 0] = 0
@@ -76,7 +76,13 @@ def test_a_few_wild_rows_do_not_blur_a_given_metric(rng):
 @given(st.floats(0.05, 10), st.floats(1e-3, 1), st.integers(0, 99))
 def test_calibration_keeps_the_order(power, softness, seed):
     shares = np.sort(np.random.default_rng(seed).normal(0.2, 0.4, size=(9, 5)))
-    chances = Calibration(power, softness)(shares)
+    shares[shares < 0.1] *= np.arange(45).reshape(9, 5)[shares < 0.1] > 20  # classes without a case
+    shares[:, -1] = 1
+    shares.sort()
+    calibration, classes = Calibration(power, softness), np.arange(9) % 5
+    chances = calibration(csr_array(shares))
+    brier = np.sum((chances - np.eye(5)[classes]) ** 2, axis=1)
+    np.testing.assert_allclose(calibration.errors(csr_array(shares), classes), brier, atol=1e-12)
     assert (np.diff(chances) >= 0).all()
     np.testing.assert_allclose(chances.sum(axis=1), 1)
 

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import pkgutil
 import subprocess
 import sys
 import zipfile
@@ -10,28 +11,37 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from released import pin, pin_pickles, pin_predictors, pin_vectors
+from released import pin, pin_fitted, pin_pickles, pin_predictors, pin_vectors
 from sklearn.base import clone
 
 import nearfar as nf
 from nearfar.cli import main
 
-RELEASE = Path(pin.__file__).with_name("0.1.0")
-PICKLES = zipfile.Path(RELEASE / "pickles.zip")
+FOLDERS = {name: Path(pin.__file__).with_name(name) for name in ("0.1.0", "0.2.0")}
+PICKLES = {name: zipfile.Path(folder / "pickles.zip") for name, folder in FOLDERS.items()}
+FITTED = zipfile.ZipFile(FOLDERS["0.2.0"] / "fitted.zip")
 NOW_AUTO = {
     ("nearfar:NCA", "scale"),
     ("nearfar:NCA", "regularization"),
     ("nearfar:LMNN", "n_passes"),
 }
+each_release = pytest.mark.parametrize("release", FOLDERS)
 
 
-def test_names_parameters_and_flags_remain():
-    then, now = json.loads((RELEASE / "interface.json").read_text()), pin.interface()
+@each_release
+def test_names_parameters_and_flags_remain(release):
+    then, now = json.loads((FOLDERS[release] / "interface.json").read_text()), pin.interface()
     for command, flags in then["commands"].items():
         assert set(flags) <= set(now["commands"][command]), command
     for name, old in then["names"].items():
+        if name.endswith(".score_pairs"):  # the changelog gives the drop-in's new names
+            continue
+        if name not in now["names"] and name.endswith(".set_params"):  # it is inherited
+            assert hasattr(pkgutil.resolve_name(name.removesuffix(".set_params")), "set_params")
+            continue
         new = now["names"][name]
         if old is not None:
+            old = [each for each in old if each[2] != "'deprecated'"]
             by_place = [each for each in old if each[1].startswith("POSITIONAL")]
             assert new[: len(by_place)] == by_place, name
             # Such a default is 'auto', and the old one can still be asked for.
@@ -40,9 +50,38 @@ def test_names_parameters_and_flags_remain():
             assert all(each in old or each[2] is not None for each in new), name
 
 
-@pytest.mark.parametrize("name", [entry.name for entry in PICKLES.iterdir()])
-def test_a_pickle_gives_the_same_numbers_and_goes_on_learning(name):
-    with (PICKLES / name).open("rb") as stream:
+@pytest.mark.parametrize("entry", [n for n in FITTED.namelist() if not n.endswith(".answers")])
+def test_a_fitted_model_answers_as_it_did_and_can_be_stored_again(entry, tmp_path):
+    name, how = entry.split(".")
+    model, expected = pin_fitted.stored(FITTED, name, how)
+    again = [model, pickle.loads(pickle.dumps(model))]
+    if hasattr(model, "save"):
+        model.save(tmp_path / "now.npz")
+        again.append(nf.load(tmp_path / "now.npz"))
+    for found in (pin_fitted.answers(name, each) for each in again):
+        assert found.keys() == expected.keys()
+        for key, values in expected.items():
+            if values.dtype.kind == "f":
+                np.testing.assert_allclose(found[key], values, rtol=1e-6, atol=1e-7, err_msg=key)
+            else:
+                np.testing.assert_array_equal(found[key], values, err_msg=key)
+
+
+@pytest.mark.parametrize("how", ["npz", "pickle"])
+def test_a_stored_predictor_takes_and_loses_cases(how):
+    model, X = pin_fitted.stored(FITTED, "table regressor", how)[0], pin_fitted.table(9, 3)[0]
+    before = model.predict(X)
+    assert model.add(X[:1], [99]).predict(X[:1]) > before[0] + 1
+    np.testing.assert_allclose(model.remove([48]).predict(X), before)
+    assert 1 not in model.remove([1]).explain(X).rows
+
+
+@pytest.mark.parametrize(
+    ("release", "name"),
+    [(r, entry.name) for r, folder in PICKLES.items() for entry in folder.iterdir()],
+)
+def test_a_pickle_gives_the_same_numbers_and_goes_on_learning(release, name):
+    with (PICKLES[release] / name).open("rb") as stream:
         stored, (attributes, expected) = pickle.load(stream), pickle.load(stream)
     assert all(hasattr(stored, attribute) for attribute in attributes)
     found = pin.numbers(name, pickle.loads(pickle.dumps(stored)))
@@ -56,16 +95,17 @@ def test_a_pickle_gives_the_same_numbers_and_goes_on_learning(name):
 
 
 def test_a_pickle_opens_before_nearfar_is_imported(tmp_path):
-    (tmp_path / "old").write_bytes((PICKLES / "SHLML, fitted, streaming").read_bytes())
+    (tmp_path / "old").write_bytes((PICKLES["0.1.0"] / "SHLML, fitted, streaming").read_bytes())
     code = "import pickle, sys; pickle.load(open(sys.argv[1], 'rb')).transform([[0, 0, 0, 0]])"
     subprocess.run([sys.executable, "-c", code, tmp_path / "old"], check=True)
 
 
-def test_a_model_of_the_command_reads_its_table(tmp_path):
-    model, data, expected = RELEASE / "model.npz", RELEASE / "table.csv", RELEASE / "mapped.npy"
+@each_release
+def test_a_model_of_the_command_reads_its_table(release, tmp_path):
+    model, data, expected = (FOLDERS[release] / n for n in ("model.npz", "table.csv", "mapped.npy"))
     assert main(["transform", str(model), str(data), "-o", str(tmp_path / "now.npy")]) == 0
     np.testing.assert_allclose(np.load(tmp_path / "now.npy"), np.load(expected), atol=1e-9)
-    for metric in nf.load(model), pickle.loads((RELEASE / "metric.pickle").read_bytes()):
+    for metric in nf.load(model), pickle.loads((FOLDERS[release] / "metric.pickle").read_bytes()):
         np.testing.assert_allclose(
             metric.transform(pd.read_csv(data)), np.load(expected), atol=1e-9
         )

@@ -42,7 +42,10 @@ class Page(HTMLParser):
         super().__init__()
         self.assessment = assess(table, learner, constraints)
         file, table, given = table, table.table, constraints or table.labels
-        metric, encoding = metric or learner.fit(table, given).metric_, table.learn()
+        metric, encoding = (
+            metric or learner.fit(table, given).metric_,
+            table.learn(fewest=1).encoding,
+        )
         metric = replace(metric, encoding=encoding, feature_names=encoding.outputs)
         self.tags, self.text = [], ""
         self.html = render(self.assessment, file, metric, source="<b>.csv", method="m", notes=notes)

@@ -14,7 +14,7 @@ import nearfar as nf
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.table import Table
 from nearfar.report import rivals
-from nearfar.report.predictor_assessment import assess_predictor, assessment_folds
+from nearfar.report.predictor_assessment import assess_predictor, predictor_folds
 from nearfar.report.predictor_page import render_predictor
 from nearfar.scoring.margins import paired_margin
 from nearfar.supervision import Targets
@@ -61,10 +61,10 @@ def test_noise_is_not_called_a_gain_and_groups_stay_whole(rng):
     x, y = rng.normal(size=(2, 30))[:, groups] + 1e-3 * rng.normal(size=(2, 120))
     file = TrainingFile(table_of({"x": x}), y, groups=groups)
     found = assess_predictor(
-        file, nf.NeighborRegressor(metric=nf.Covariance()), assessment_folds(file)
+        file, nf.NeighborRegressor(metric=nf.Covariance()), predictor_folds(file)
     )
     assert not any(set(groups[old]) & set(groups[new]) for old, new in found.folds)
-    assert found.error == pytest.approx(np.sqrt(np.mean((found.predicted - found.truth) ** 2)))
+    assert found.error == pytest.approx(np.sqrt(np.mean((found.predicted - found.actual) ** 2)))
     assert "beats" not in found.headline
     assert found.headline.endswith("a constant guess")
 
@@ -78,7 +78,7 @@ def test_users_cells_stay_text_and_a_lone_class_does_no_harm(rng):
     columns = {MARKUP + "x": 6 * classes + rng.normal(size=90), MARKUP + "word": words}
     file = TrainingFile(table_of(columns, MARKUP), labels)
     model = nf.NeighborClassifier(metric=nf.RCA())
-    found = assess_predictor(file, model, assessment_folds(file)[:2])
+    found = assess_predictor(file, model, predictor_folds(file)[:2])
     assert_allclose(found.predicted.sum(axis=1), 1)
     assert found.accuracy > 0.9
     about = {"source": MARKUP, "method": "m", "notes": [MARKUP]}

@@ -61,8 +61,7 @@ def test_a_saved_model_and_the_command_measure_the_same(model, tmp_path):
     loaded, expected = nf.load(tmp_path / "model.npz"), model.typicality(FOREIGN)
     np.testing.assert_allclose(loaded.typicality(FOREIGN), expected)
     np.testing.assert_allclose(loaded.predict_proba(NEW), model.predict_proba(NEW))
-    answers = loaded._answer(loaded._read(FOREIGN))
-    np.testing.assert_allclose(loaded._tuning.typicality(answers.isolations), expected)
+    np.testing.assert_allclose(loaded.answer(FOREIGN).typicality, expected)
 
 
 def test_an_added_class_is_routed_and_becomes_more_typical(model):

@@ -1,11 +1,12 @@
 """A table gives the same result however it was saved, or a message that names the cause."""
 
 import gzip
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import encoded, streamed
+from support import encoded, streamed, values_of
 
 from nearfar import Metric
 from nearfar.tables.options import FileOptions
@@ -124,7 +125,8 @@ def test_a_missing_number_is_filled_with_the_median(read, marker, line):
 
 def test_fill_values_and_categories_come_from_the_training_rows(read):
     table = read(with_line(13, ",10,green,cat")).table
-    X = table.under(encoding := table[np.arange(3)].learn())[:]
+    encoding = table[np.arange(3)].learn(fewest=1).encoding
+    X = replace(table, encoding=encoding).numbers()
     assert encoding.outputs == ("width", "height", "colour=blue", "colour=red")
     assert list(X[-1]) == [WIDTHS[1], 10, 0, 0]
 
@@ -170,15 +172,17 @@ def test_the_options_that_messages_name_settle_the_doubt(read):
         == 1
     )
     prices = with_column("price", ['"1,100"', '"1,200"'] * 6).replace(".", "")
-    assert read(prices, decimal=".").table.columns["price"][0] == 1100
-    assert read(prices, decimal=",").table.columns["price"][0] == 1.1
+    assert values_of(read(prices, decimal=".").table)["price"][0] == 1100
+    assert values_of(read(prices, decimal=",").table)["price"][0] == 1.1
     numbered = with_line(1, "400,410,420,kind")
-    assert list(read(numbered, header=True).table.columns) == ["400", "410", "420"]
-    assert list(read(numbered, label="kind").table.columns) == ["400", "410", "420"]
+    assert list(values_of(read(numbered, header=True).table)) == ["400", "410", "420"]
+    assert list(values_of(read(numbered, label="kind").table)) == ["400", "410", "420"]
     assert len(read(numbered, header=False, categorical=("3",)).labels) == 13
     assert list(read("1,2,red,cat\n" + CLEAN, skip=1).labels) == KINDS
     assert list(read(CLEAN.replace(",", ":"), separator=":").labels) == KINDS
-    assert "height=10" in read(CLEAN, categorical=("height",)).table.learn().outputs
+    assert (
+        "height=10" in read(CLEAN, categorical=("height",)).table.learn(fewest=1).encoding.outputs
+    )
     assert read(with_column("year", range(2000, 2012)), keep=("year",)).table.left_out == {}
     assert read(SAME["case"], match_case=True).labels[0] == "Cat"
     assert "--match-case" in read(SAME["case"]).notes[0]
@@ -204,7 +208,7 @@ def test_columns_that_say_nothing_are_left_out_with_a_reason(read, name, cells, 
 
 def test_a_table_of_text_alone(read):
     body = "red,small,cat\nblue,big,dog\nred,big,dog\nblue,small,cat\n"
-    assert list(read("colour,size,kind\n" + body).table.columns) == ["colour", "size"]
+    assert list(values_of(read("colour,size,kind\n" + body).table)) == ["colour", "size"]
     assert len(read(body).labels) == 4
 
 
@@ -230,7 +234,7 @@ def test_percent_and_currency_cells_are_numbers(read, cell, decimal, number):
     if decimal == ",":
         lines = zip(["x", *[cell, 7] * 6], content.splitlines(), strict=True)
         content = "\n".join(f"{first};{rest}" for first, rest in lines)
-    assert list(read(content).table.columns["x"][:2]) == [number, 7]
+    assert list(values_of(read(content).table)["x"][:2]) == [number, 7]
 
 
 def test_the_text_encoding_is_said_and_can_be_named(read):
@@ -271,9 +275,9 @@ def test_a_mark_inside_every_row_is_not_the_separator(read, mark):
 
 def test_numerals_can_be_kept_apart_as_written(read):
     content = with_column("code", ["1.1", "1.10", "01", "001"] * 3)
-    assert len(read(content, categorical=("code",)).table.columns["code"].names) == 2
+    assert len(values_of(read(content, categorical=("code",)).table)["code"].names) == 2
     options = {"categorical": ("code",), "match_case": True}
-    assert len(read(content, **options).table.columns["code"].names) == 4
+    assert len(values_of(read(content, **options).table)["code"].names) == 4
     assert len(set(read(content, label="code", **options).labels)) == 4
 
 
@@ -285,20 +289,20 @@ def test_a_row_without_a_label_is_kept(read, label):
 @pytest.mark.parametrize("label", ["kind", "KIND", "4", "last"])
 def test_a_column_is_a_name_a_number_or_last(read, label):
     table = read(CLEAN, label=label, ignore=("1", "colour"))
-    assert (table.label, list(table.table.columns)) == ("kind", ["height"])
+    assert (table.label, list(values_of(table.table))) == ("kind", ["height"])
 
 
 def test_repeated_names_stay_apart(read):
-    assert list(read(with_line(1, "x,x,x,kind")).table.columns) == ["x", "x.1", "x.2"]
+    assert list(values_of(read(with_line(1, "x,x,x,kind")).table)) == ["x", "x.1", "x.2"]
 
 
 @pytest.mark.parametrize("variant", SAME)
 def test_every_way_of_saving_gives_the_same_stream(read, tmp_path, variant):
-    encoding = read(CLEAN).table.learn()
+    encoding = read(CLEAN).table.learn(fewest=1).encoding
     metric = Metric(np.eye(4), encoding=encoding)
     read(SAME[variant], "new.csv")
     [batch] = streamed(tmp_path / "new.csv", metric, FileOptions(None))
-    assert_array_equal(batch.rows[:], EXPECTED)
+    assert_array_equal(batch.rows.numbers(), EXPECTED)
 
 
 def test_labels_keep_their_first_spelling(read):
@@ -317,20 +321,20 @@ def test_ids_are_kept_as_written_and_a_label_is_optional(read):
     codes = [f"{row * row:03}" for row in range(12)]
     table = read(with_column("code", codes), id="code", label=None)
     assert (list(table.ids), len(table.table), table.label, table.labels) == (codes, 12, None, None)
-    assert [each.kind for each in table.table.draft.columns] == ["number"] * 2 + ["category"] * 2
+    assert [each.kind for each in table.table.encoding.columns] == ["number"] * 2 + ["category"] * 2
 
 
 def test_dates_are_days_and_a_doubtful_order_is_asked_for(read):
     for cells in (["1970-01-03", "1970-02-14"], ["3/1/1970", "14/2/1970"], ["1/3/70", "2/14/70"]):
         table = read(with_column("day", cells * 6))
-        assert (table.table.draft.columns[0].kind, list(table.table.columns["day"][:2])) == (
+        assert (table.table.encoding.columns[0].kind, list(values_of(table.table)["day"][:2])) == (
             "date",
             [2, 44],
         )
     doubtful = with_column("day", ["03/01/1970", "04/02/1970"] * 6)
     with pytest.raises(ValueError, match=r"Line 2, column 'day': '03/01/1970'.*--dates dmy"):
         read(doubtful)
-    assert read(doubtful, dates="dmy").table.columns["day"][0] == 2
-    assert read(doubtful, dates="mdy").table.columns["day"][0] == 59
+    assert values_of(read(doubtful, dates="dmy").table)["day"][0] == 2
+    assert values_of(read(doubtful, dates="mdy").table)["day"][0] == 59
     with pytest.raises(ValueError, match=r"Line 13, column 'day': 'soon' is not a date"):
         read(with_column("day", [*["1970-01-03"] * 11, "soon"]))

@@ -29,7 +29,7 @@ def batches(tmp_path):
         path = tmp_path / "table.csv"
         if isinstance(trained, str):
             path.write_text(trained)
-            encoding = read_table(path, FileOptions(label)).table.learn()
+            encoding = read_table(path, FileOptions(label)).table.learn(fewest=1).encoding
             trained = Metric(np.eye(len(encoding.outputs)), encoding=encoding)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return streamed(path, trained, FileOptions(None, **options), unusual)
@@ -38,7 +38,7 @@ def batches(tmp_path):
 
 
 def rows(batches):
-    return np.vstack([batch.rows[:] for batch in batches])
+    return np.vstack([batch.rows.numbers() for batch in batches])
 
 
 def test_columns_are_matched_by_name_and_the_rest_is_carried(batches):
@@ -46,7 +46,7 @@ def test_columns_are_matched_by_name_and_the_rest_is_carried(batches):
         "Day,no,colour,size\n6 Jan 2024,007,green,\n,1.50,RED,4\n",
         unusual=(unusual := UnusualCells()),
     )
-    assert_array_equal(batch.rows[:], [[2.5, 0, 0, 19728], [4, 0, 1, 19728]])
+    assert_array_equal(batch.rows.numbers(), [[2.5, 0, 0, 19728], [4, 0, 1, 19728]])
     assert {name: list(cells) for name, cells in batch.others.items()} == {"no": ["007", "1.50"]}
     assert (batch.n_filled, unusual.unseen) == (2, {"colour": 1})
     with pytest.raises(ValueError, match=r"lacks: 'colour'; did you mean 'color'"):
@@ -81,7 +81,7 @@ def test_every_row_comes_once_and_as_in_the_whole_file(batches, tmp_path, n_rows
     pieces = list(batches(content, content))
     assert_array_equal(rows(pieces), encoded(read_table(tmp_path / "table.csv", FileOptions())))
     assert len(rows(pieces)) == n_rows
-    assert max(len(piece.rows[:]) for piece in pieces) <= 200
+    assert max(len(piece.rows.numbers()) for piece in pieces) <= 200
     assert sum(len(piece.notes) for piece in pieces) == 2
 
 

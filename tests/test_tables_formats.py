@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.datasets import dump_svmlight_file
-from support import encoded, streamed
+from support import encoded, streamed, values_of
 
 import nearfar as nf
 from nearfar import Metric
@@ -88,7 +88,7 @@ def save(tmp_path):
 
 
 def stream(path, table):
-    encoding = table.table.learn()
+    encoding = table.table.learn(fewest=1).encoding
     metric = Metric(np.eye(len(encoding.outputs)), encoding=encoding)
     [batch] = streamed(path, metric, FileOptions(None))
     return batch
@@ -101,7 +101,7 @@ def test_every_format_gives_the_same_rows_whole_and_streamed(save, kind):
     assert_array_equal(encoded(table), X)
     assert list(table.labels) == list(map(str, Y))
     batch = stream(path, table)
-    assert_array_equal(batch.rows[:], X)
+    assert_array_equal(batch.rows.numbers(), X)
     assert list(batch.others[table.label]) == list(table.labels)
 
 
@@ -110,7 +110,7 @@ def test_a_metric_from_one_format_reads_another(save, kind):
     for training in (CSV, FILES["npz"], FILES["libsvm from 0"]):
         table = read_table(save(training), FileOptions())
         if training is CSV or kind not in ("npy", "xlsx", "parquet"):
-            assert_array_equal(stream(save(FILES[kind]), table).rows[:], X)
+            assert_array_equal(stream(save(FILES[kind]), table).rows.numbers(), X)
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_a_truncated_file_is_named(save, kind):
 def test_a_sparse_file_keeps_its_columns_when_some_are_all_zeros(save):
     for kind, line in (("libsvm", b"1 2:5\n"), ("libsvm from 0", b"1 1:5\n")):
         table = read_table(save(FILES[kind]), FileOptions("1"))
-        assert_array_equal(stream(save(line), table).rows[:], [[0, 5, 0]])
+        assert_array_equal(stream(save(line), table).rows.numbers(), [[0, 5, 0]])
 
 
 def test_arff_keeps_quotes_gaps_and_sparse_rows(save):
@@ -162,7 +162,7 @@ def test_arrays_and_sheets_are_chosen_by_name(save):
     path = save(npz(X_train=X, y_train=Y, X_test=X[:6], y_test=Y[:6], row=np.arange(12) * 7))
     assert len(read_table(path, FileOptions("y_test")).table) == 6
     table = read_table(path, FileOptions("y_train", sheet="X_train", id="row"))
-    assert (len(table.table.columns), table.ids[2]) == (3, "14")
+    assert (len(values_of(table.table)), table.ids[2]) == (3, "14")
     rows = [FRAME.columns, *FRAME.rows()]
     book = save(workbook(first=rows, second=rows[:7]), "book")
     assert "--sheet reads 'second'" in read_table(book, FileOptions()).notes[0]
@@ -210,8 +210,8 @@ def test_typed_dates_gaps_and_long_ids_match_their_text(save):
     book = workbook(data=[frame.columns, *frame.rows()])
     for content in (written(frame.write_parquet), written(zoned.write_parquet), book, arff):
         file = read_table(save(content), FileOptions())
-        encoding, rows = file.table.learn(), encoded(file)
-        assert encoding == expected.table.learn()
+        encoding, rows = file.table.learn(fewest=1).encoding, encoded(file)
+        assert encoding == expected.table.learn(fewest=1).encoding
         assert_array_equal(rows, encoded(expected))
     assert_array_equal(nf.Metric(np.eye(4), encoding=encoding).transform(zoned), encoded(expected))
     long = frame.with_columns(key=pl.Series([2**62 + 1, None, 3, 4]))

@@ -1,9 +1,10 @@
 """Learn a distance: similar things near, different things far."""
 
 from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from nearfar.moved import keep_old_paths
+from nearfar.storage.old_names import keep_old_paths
 
 if TYPE_CHECKING:
     from nearfar.adapter.estimator import QueryAdapter
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from nearfar.learners.tablemetric import TableMetric
     from nearfar.metric import Metric
     from nearfar.pairwise.losses import Loss
+    from nearfar.predictors.answers import Answers
     from nearfar.predictors.classifier import NeighborClassifier
     from nearfar.predictors.regressor import NeighborRegressor
     from nearfar.search.explanation import Explanation
@@ -55,6 +57,7 @@ __all__ = [
     "SDML",
     "SHLML",
     "SML",
+    "Answers",
     "AutoMetric",
     "Chunks",
     "Contrastive",
@@ -90,6 +93,7 @@ _HOMES = {
     "storage.loading": ["load"],
     "metric": ["Metric"],
     "pairwise.losses": ["Loss"],
+    "predictors.answers": ["Answers"],
     "predictors.classifier": ["NeighborClassifier"],
     "search.explanation": ["Explanation"],
     "search.index": ["Index"],
@@ -105,6 +109,11 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'nearfar' has no attribute {name!r}")
     homes = (home for home, names in _HOMES.items() if name in names)
     return getattr(import_module(f"nearfar.{next(homes, f'learners.{name.lower()}')}"), name)
+
+
+def _unpickle(name: str | type) -> object:
+    """An empty object of a class. Every pickle names this function, so it must stay here."""
+    return object.__new__(resolve_name(name) if isinstance(name, str) else name)
 
 
 def __dir__() -> list[str]:

@@ -1,7 +1,7 @@
 """The result of every fit, and its file."""
 
 import os
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -11,25 +11,22 @@ from scipy.spatial.distance import cdist
 from nearfar.base.arrays import (
     Booleans,
     Floats,
-    Matrix,
     Rows,
-    column_names,
     require_finite,
     row_batches,
 )
 from nearfar.base.lazy import is_lazy, map_rows, no_rows
 from nearfar.base.resources import require_memory
-from nearfar.encoding.encoding import Encoded, Encoding
-from nearfar.encoding.frames import Frame, as_numbers
-from nearfar.encoding.table import Table
+from nearfar.encoding.encoded import Encoded
+from nearfar.encoding.encoding import Encoding
+from nearfar.encoding.frames import Frame, as_numbers, column_names
 from nearfar.encoding.unusual import UnusualCells
-from nearfar.storage.archive import METRIC, write_archive
-
-WIDEST_RANGES = 1500  # columns; a model file has room for no more ranges
+from nearfar.storage.archive import write_model
+from nearfar.storage.pickling import Stored
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Metric:
+class Metric(Stored):
     """A learned distance: the Euclidean distance after a linear map.
 
     It is immutable, holds no training data, and is all that deployment needs.
@@ -98,8 +95,8 @@ class Metric:
             checked["ranges"].flags.writeable = False
         vars(self).update(checked)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)
         self.__post_init__()  # unpickled arrays are writable
 
     def __repr__(self) -> str:
@@ -199,60 +196,61 @@ class Metric:
         ----------
         path : str or path
         """
-        version = self.encoding.version if self.encoding else 1
-        write_archive(path, {"format": METRIC, "version": version, **self._entries()})
-
-    def _entries(self) -> dict[str, Any]:
-        entries = {field.name: getattr(self, field.name) for field in fields(self)}
-        return entries | {"encoding": self.encoding and self.encoding.to_json()}
+        write_model(path, "Metric", **vars(self))
 
     @classmethod
-    def _from_entries(cls, entries: dict[str, Any]) -> "Metric":
-        if "encoding" in entries:
-            entries["encoding"] = Encoding.from_json(str(entries["encoding"]))
-        return cls(center=entries.pop("center"), normalize=entries.pop("normalize"), **entries)
+    def _from_fields(cls, center: Floats, normalize: bool, **others: Any) -> "Metric":
+        return cls(center=center, normalize=normalize, **others)
 
     def _transform_all(self, *tables: Rows) -> list[Floats]:
         """With one warning for whatever is unusual in any of them."""
         unusual = UnusualCells()
-        mapped = [self._map(self._numbers(X, unusual)) for X in tables]
+        mapped = [self._map(read_rows(self, X, unusual)) for X in tables]
         unusual.warn()
         return mapped
 
-    def _quietly(self, X: Rows) -> Floats:
-        """`transform` for rows of the training table, which has had its warnings."""
-        return self._map(self._numbers(X, UnusualCells()))
-
-    def _map(self, numbers: Matrix) -> Floats:
-        if issparse(numbers):
-            mapped = numbers @ self.components.T - self.components @ self.center
+    def _map(self, rows: Encoded) -> Floats:
+        if issparse(rows.values[0]):
+            mapped = rows.numbers() @ self.components.T - self.components @ self.center
         else:
-            mapped = np.empty((len(numbers), len(self.components)))
-            for rows in row_batches(numbers):
-                np.matmul(numbers[rows] - self.center, self.components.T, out=mapped[rows])
+            mapped = np.empty((len(rows), len(self.components)))
+            for part in row_batches(rows):
+                np.matmul(rows[part].numbers() - self.center, self.components.T, out=mapped[part])
         if self.normalize:
             lengths = np.linalg.norm(mapped, axis=1, keepdims=True)
             np.divide(mapped, lengths, out=mapped, where=lengths > 0)
         return mapped
 
-    def _numbers(self, X: Rows, unusual: UnusualCells) -> Matrix:
-        """The columns of `components`, as an array, a sparse one, or `Encoded`."""
-        names, width = column_names(X), self.components.shape[1]
-        if self.encoding and isinstance(X, Table):
-            return X.under(self.encoding)
-        if self.encoding and not issparse(X):
-            if self.encoding.takes_raw(frame := Frame(X)):
-                return Encoded(self.encoding, self.encoding.read_frame(frame, unusual))
-        elif names and self.feature_names and names != self.feature_names:
-            raise ValueError(_describe_mismatch(names, self.feature_names))
-        numbers = X.tocsr() if issparse(X) else as_numbers(X)
-        if numbers.ndim != 2 or numbers.shape[1] != width:
-            raise ValueError(f"Expected rows of shape (n, {width}); got shape {numbers.shape}.")
-        require_finite(numbers, self.feature_names)
-        if self.ranges is not None and not issparse(numbers):
-            for rows in row_batches(numbers):
-                unusual.watch(numbers[rows], self.ranges, self.feature_names)
-        return numbers
+
+def read_rows(metric: Metric, X: Rows, unusual: UnusualCells | None = None) -> Encoded:
+    """X as the metric reads it. What is unusual goes to `unusual`, or else into a warning."""
+    if isinstance(X, Encoded):
+        if metric.encoding and not X.encoding.is_matrix:
+            return Encoded(metric.encoding, X.values)
+        return Encoded.of_matrix(X.numbers(), metric.feature_names)
+    if unusual is None:
+        rows = read_rows(metric, X, unusual := UnusualCells())
+        unusual.warn()
+        return rows
+    names, width = column_names(X), metric.components.shape[1]
+    if metric.encoding and not issparse(X):
+        if metric.encoding.takes_raw(frame := Frame(X)):
+            return Encoded(metric.encoding, metric.encoding.read_frame(frame, unusual))
+    elif names and metric.feature_names and names != metric.feature_names:
+        raise ValueError(_describe_mismatch(names, metric.feature_names))
+    numbers = X.tocsr() if issparse(X) else as_numbers(X)
+    if numbers.ndim != 2 or numbers.shape[1] != width:
+        raise ValueError(f"Expected rows of shape (n, {width}); got shape {numbers.shape}.")
+    require_finite(numbers, metric.feature_names)
+    if metric.ranges is not None and not issparse(numbers):
+        for part in row_batches(numbers):
+            unusual.watch(numbers[part], metric.ranges, metric.feature_names)
+    return Encoded.of_matrix(numbers, metric.feature_names)
+
+
+def read_quietly(metric: Metric, X: Rows) -> Encoded:
+    """For rows of the training table, which has had its warnings."""
+    return read_rows(metric, X, UnusualCells())
 
 
 def metric_of(model: Any) -> Metric:

@@ -6,6 +6,7 @@ import numpy as np
 
 from nearfar.base.arrays import Floats, blocks
 from nearfar.base.linalg import unit_rows
+from nearfar.storage.parts import part
 
 
 def closeness(queries: Floats, anchors: Floats, sharpness: float) -> Floats:
@@ -13,6 +14,7 @@ def closeness(queries: Floats, anchors: Floats, sharpness: float) -> Floats:
     return np.exp((sharpness * (queries @ anchors.T - 1)).clip(-60))
 
 
+@part("adaptation")
 class Adaptation(NamedTuple):
     """With u a query at unit length, ``unit(u + u @ weights) + closeness(u, anchors) @ steps``."""
 

@@ -16,12 +16,13 @@ from nearfar.adapter.corpus import Corpus
 from nearfar.base.arrays import Floats, Rows, as_array
 from nearfar.base.parameters import checked_parameters, generator
 from nearfar.base.resources import start_workers
-from nearfar.storage.archive import VERSION, write_archive
+from nearfar.storage.archive import write_model
+from nearfar.storage.pickling import Stored
 from nearfar.supervision.judgements import read_judged, read_vectors
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class QueryAdapter(BaseEstimator):
+class QueryAdapter(Stored, BaseEstimator):
     """Moves queries towards the documents that answer them. The documents stay as they are.
 
     It has a linear part, which acts on every query, and a local part, which acts near the training
@@ -115,16 +116,16 @@ class QueryAdapter(BaseEstimator):
         """
         check_is_fitted(self)
         own = {"results": json.dumps(self.results_), "n_features": self.n_features_in_}
-        heading = {"format": "nearfar.QueryAdapter", "version": VERSION}
-        write_archive(path, heading | own | self._adaptation._asdict())
+        write_model(path, "QueryAdapter", **own, **self._adaptation._asdict())
 
     @classmethod
-    def _from_entries(cls, entries: dict[str, Any]) -> Self:
-        results, width = json.loads(str(entries.pop("results"))), int(entries.pop("n_features"))
-        adaptation = Adaptation(sharpness=float(entries.pop("sharpness")), **entries)
-        if not np.isfinite(adaptation(np.ones((1, width)))).all():
+    def _from_fields(
+        cls, results: str, n_features: int, sharpness: float, **arrays: Floats
+    ) -> Self:
+        adaptation = Adaptation(sharpness=sharpness, **arrays)
+        if not np.isfinite(adaptation(np.ones((1, n_features)))).all():
             raise ValueError("the adapter's arrays are not finite")
-        return cls()._commit(adaptation, results, width)
+        return cls()._commit(adaptation, json.loads(results), n_features)
 
     def _commit(self, adaptation: Adaptation, results: list[dict[str, Any]], width: int) -> Self:
         (self.choice_,) = (row["name"] for row in results if row["chosen"])

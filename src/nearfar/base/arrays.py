@@ -24,6 +24,11 @@ def row_batches(X: Matrix) -> list[slice]:
     return [slice(start, start + size) for start in range(0, X.shape[0], size)]
 
 
+def comparable(X: Matrix) -> Floats:
+    """Dense rows that are equal where the rows of X are."""
+    return X @ np.random.default_rng(0).random((X.shape[1], 2)) if issparse(X) else X
+
+
 def as_rows(X: Rows) -> Rows:
     """A single vector as one row, and anything else as it is."""
     if hasattr(X, "detach"):
@@ -32,12 +37,6 @@ def as_rows(X: Rows) -> Rows:
         return X.reshape(1, -1) if X.ndim == 1 else X
     plain = isinstance(X, list | tuple | np.ndarray)
     return [X] if plain and len(X) and np.ndim(X[0]) == 0 else X
-
-
-def column_names(X: Rows) -> tuple[str, ...] | None:
-    """A frame's column names, if all of them are text."""
-    names = tuple(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
 
 
 def require_finite(X: Matrix, names: tuple[str, ...] | None) -> None:

@@ -43,7 +43,7 @@ NON_NEGATIVE = _number("a finite number >= 0", Real, lambda value: 0 <= value < 
 SHARE = _number("a number from 0 to 1", Real, lambda value: 0 <= value <= 1)
 POSITIVE_SHARE = _number("above 0 and at most 1", Real, lambda value: 0 < value <= 1)
 _PART = _number("a share of the variance between 0 and 1", Real, lambda value: 0 < value < 1)
-_NATURAL = _number("a whole number >= 0", Integral, lambda value: value >= 0)
+NATURAL = _number("a whole number >= 0", Integral, lambda value: value >= 0)
 _GENERATOR = Rule(
     "a NumPy generator",
     lambda value: isinstance(value, np.random.Generator | np.random.RandomState),
@@ -57,9 +57,9 @@ SHARED_RULES = {
     "tol": NON_NEGATIVE,
     "max_time": POSITIVE | NONE,
     "warm_start": FLAG,
-    "random_state": _NATURAL | _GENERATOR | NONE,
+    "random_state": NATURAL | _GENERATOR | NONE,
     "n_jobs": _number("a whole number other than 0", Integral, bool) | NONE,
-    "verbose": _NATURAL | FLAG,
+    "verbose": NATURAL | FLAG,
     "sampling": one_of("auto", "always", "never"),
     "device": Rule("a name such as 'cuda'", lambda value: isinstance(value, str)) | NONE,
 }

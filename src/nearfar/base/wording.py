@@ -1,7 +1,8 @@
 """Counts and users' text in messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import Any
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -24,6 +25,20 @@ def suggestion(wanted: str, choices: Iterable[str]) -> str:
     if close := get_close_matches(wanted.casefold(), folded, n=1):
         return f"did you mean {quoted(folded[close[0]])}?"
     return f"the choices are {listed(map(quoted, folded.values()))}."
+
+
+def show_value(value: Any, digits: int = 4) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+    return "missing" if value is None else str(value)
+
+
+def show_values(values: Sequence[Any]) -> list[str]:
+    """With as many digits as it takes for different values not to print alike."""
+    for digits in range(4, 18):
+        if len({*(shown := [show_value(each, digits) for each in values])}) >= len({*values}):
+            return shown
+    return [repr(each) if isinstance(each, str) else show_value(each) for each in values]
 
 
 def visible(text: str) -> str:

@@ -51,8 +51,8 @@ def bikes() -> Training:
     with resources.as_file(folder / "bikeshare.csv.gz") as path:
         file = read_table(path, FileOptions(), continuous=True)
     # The file calls its target "value", which would tell a reader nothing.
-    draft = file.table.draft
-    draft = replace(draft, label="bikes", file_columns=(*draft.file_columns[:-1], "bikes"))
-    file = replace(file, table=replace(file.table, draft=draft), notes=())
+    encoding = file.table.encoding
+    encoding = replace(encoding, label="bikes", file_columns=(*encoding.file_columns[:-1], "bikes"))
+    file = replace(file, table=replace(file.table, encoding=encoding), notes=())
     credit = (folder / "NOTICE.txt").read_text("utf-8").strip()
     return Training(file, "UCI bike-sharing data", credit=credit)

@@ -11,13 +11,13 @@ from nearfar.base.arrays import Floats, Integers, blocks
 from nearfar.base.resources import start_workers
 from nearfar.base.wording import count
 from nearfar.cli.mapped_file import MappedFile
+from nearfar.cli.models import load_metric
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.reference import Reference, filled, read_searched
 from nearfar.cli.sources import label_file
 from nearfar.cli.terminal import progress, say, say_table
 from nearfar.metric import Metric
 from nearfar.neighbors.close_pairs import ClosePairs, TooManyPairs, close_pairs, reaching
-from nearfar.storage.loading import load_metric
 from nearfar.tables.options import FileOptions
 from nearfar.tables.writing import Piece, beside, write_table
 
@@ -49,12 +49,12 @@ def run(
             limit = metric.squared_threshold or 0.0
             distance, words = math.sqrt(limit), "under the model's threshold of"
         else:
-            limit, words = reaching(distance, reference.search), "within"
+            limit, words = reaching(distance, reference.rows.search), "within"
 
         queries = source.queries(query, query_sheet)
         with progress("Searching", shown=output != PRINTED) as show:
             pieces: Iterable[tuple[Piece, Floats]] = (
-                [(_joined([others for others, _ in own]), reference.search.rows)]
+                [(_joined([others for others, _ in own]), reference.rows.search.rows)]
                 if among_themselves
                 else ((batch.others, Z) for batch, Z in queries.pieces(show))
             )
@@ -111,7 +111,7 @@ def _search(
         for others, mapped in pieces:
             try:
                 pairs = close_pairs(
-                    reference.search, None if once else mapped, limit, workers, room
+                    reference.rows.search, None if once else mapped, limit, workers, room
                 )
             except TooManyPairs as error:
                 raise TooManyPairs(error.n_pairs + _MOST_PAIRS - room) from None

@@ -10,14 +10,15 @@ import numpy as np
 
 from nearfar.base.files import replacing
 from nearfar.base.wording import count, listed
+from nearfar.cli.models import is_adapter
 from nearfar.cli.outputs import PRINTED, check_outputs, describe_written, table_target
 from nearfar.cli.terminal import say
 from nearfar.codes.quantizer import Quantizer
 from nearfar.export.faiss_index import faiss_index
 from nearfar.export.inputs import input_columns
 from nearfar.export.onnx_graph import onnx_model
-from nearfar.metric import Metric
-from nearfar.storage.loading import is_adapter, load, metric_in
+from nearfar.metric import Metric, metric_of
+from nearfar.storage.loading import load
 from nearfar.tables.writing import WRITERS, Piece, dimensions, write_table
 
 _ENDINGS = {"onnx": (".onnx",), "faiss": (".faiss", ".index"), "matrix": tuple(WRITERS)}
@@ -37,7 +38,7 @@ def run(model: Path, output: Path, kind: str | None, float64: bool) -> dict[str,
         return _export_adapter(loaded, model, output, kind, precision)
     if isinstance(loaded, Quantizer):
         raise ValueError(f"{model} is a quantizer, and exports give floats; export its metric.")
-    metric = metric_in(loaded)
+    metric = metric_of(loaded)
     if kind == "matrix":
         with table_target(output, [model]) as target:
             assert target is not None
@@ -108,7 +109,7 @@ def _describe(metric: Metric, output: Path, kind: str, precision: str) -> dict[s
     say(f"  It takes {count(len(names), 'column')} of {precision}, in order: {listed(names, 40)}")
     if len(names) > 40:
         say("  --json lists them all.")
-    if metric.encoding and any(getattr(each, "curve", None) for each in metric.encoding.columns):
+    if metric.encoding and metric.encoding.has_curves:
         say("  Compute the curves first; --json gives them, and the manual their formula.")
     elif metric.encoding:
         say("  Fill in missing cells first; --json gives the values, and how columns are encoded.")

@@ -18,15 +18,16 @@ from nearfar.cli.sources import Sources
 from nearfar.cli.terminal import progress, say, say_table
 from nearfar.cli.training import Training
 from nearfar.fitting import Learner
-from nearfar.predictors.choosing import curves_unless_embedding
 from nearfar.predictors.classifier import NeighborClassifier
 from nearfar.predictors.regressor import NeighborRegressor
+from nearfar.predictors.training_set import curves_unless_embedding
 from nearfar.report.examples import examples
 from nearfar.report.predictor_assessment import (
     PredictorAssessment,
     assess_predictor,
-    assessment_folds,
     fit_predictor,
+    labels_of,
+    predictor_folds,
 )
 from nearfar.scoring.criterion import SCORING
 
@@ -86,7 +87,7 @@ def run(
     if learner:
         suit(learner, training.kind)
         model, method = model.set_params(metric=learner), f"{method} on {name_of(learner)}"
-    folds, assessment = assessment_folds(file), None
+    folds, assessment = predictor_folds(file), None
     bar = Bar(len(folds) + bool(output or report) + _REPORT_COST * bool(report))
     say()
     if folds:
@@ -108,7 +109,7 @@ def run(
     # The model comes first, so that a failure in the report does not lose the fit.
     if output:
         fitted.save(output)
-        held = count(int(fitted._cases.copies.sum()), "training row")
+        held = count(int(labels_of(file).known.sum()), "training row")
         say(f"Saved {output}. It holds the {held}, so share it as you would the data.")
     if report:
         with progress("Drawing the report", bar=bar):

@@ -28,7 +28,7 @@ class MappedFile:
     def pieces(self, show: Callable[[str], None] = no_progress) -> Iterator[tuple[Batch, Floats]]:
         for batch in read_batches(self.path, self.metric, self.options, self._unusual):
             with np.errstate(over="ignore", invalid="ignore"):
-                mapped = self.metric._map(batch.rows)
+                mapped = self.metric.transform(batch.rows)
                 overflows = ~np.isfinite(np.einsum("ij,ij->i", mapped, mapped))
             if overflows.any():
                 row = self.n_rows + overflows.argmax() + 1

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.base.arrays import Floats, blocks
-from nearfar.base.wording import count
+from nearfar.base.arrays import blocks
+from nearfar.base.wording import count, show_value, show_values
 from nearfar.cli.cases import differences, say_cases
 from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.terminal import no_progress, progress, say, say_table
+from nearfar.predictors.answers import Answers
 from nearfar.predictors.predictor import Predictor
-from nearfar.predictors.rows import KeptRows
-from nearfar.search.explanation import Case, show_value
+from nearfar.search.explanation import Case, counted_from_one
 from nearfar.storage.loading import load
 from nearfar.tables.options import FileOptions
 from nearfar.tables.writing import Piece, beside, write_table
@@ -31,7 +31,7 @@ class _Predicted(NamedTuple):
     carried: Piece
     added: Piece
     cases: list[list[Case]]  # for each row, with --explain
-    means: Floats  # of the cases' targets, or the classes' shares of the weight
+    answers: Answers
 
 
 def run(
@@ -52,17 +52,16 @@ def run(
             """The first `lead` rows come alone, so that a preview waits for no others."""
             done = 0
             for batch, _ in source.pieces():
-                # A model that was fitted on plain numbers keeps its cases as a matrix.
-                rows = KeptRows.of(metric, batch.rows)
+                rows = batch.rows
                 start = 0 if done else min(lead, len(rows))
                 parts = blocks(0, start, lead or 1) + blocks(start, len(rows), _MOST_QUERIES)
                 for part in parts:
                     carried = {name: cells[part] for name, cells in batch.others.items()}
-                    queries = rows[np.arange(part.start, part.stop)]
-                    yield _Predicted(
-                        done + 1, carried, *_predict(model, queries, explain, coverage)
-                    )
-                    done += len(queries)
+                    answers = model.answer(rows[part], _CASES * explain)
+                    found = answers.explanation.cases(_CASES) if answers.explanation else []
+                    cases = [list(map(counted_from_one, each)) for each in found]
+                    yield _Predicted(done + 1, carried, _columns(answers, coverage), cases, answers)
+                    done += len(answers)
                     show(count(done, "row"))
 
         result = {"predictor": type(model).__name__, "coverage": coverage}
@@ -99,7 +98,7 @@ def _load_predictor(path: Path) -> Predictor:
 
 
 def _checked_coverage(model: Predictor, coverage: float | None) -> float | None:
-    if model._classes is not None:
+    if hasattr(model, "classes_"):
         if coverage is not None:
             raise ValueError(
                 "--coverage is for a quantity's interval; this model predicts classes."
@@ -107,31 +106,20 @@ def _checked_coverage(model: Predictor, coverage: float | None) -> float | None:
         return None
     if coverage is not None and not 0 < coverage < 1:
         raise ValueError(f"--coverage must be above 0 and below 1, such as 0.9; got {coverage:g}.")
-    try:
-        model._tuning.half_widths(np.zeros(1), coverage or 0.9)
-    except ValueError as error:
-        raise ValueError(f"{error} Give a lower --coverage.") from None
     return coverage or 0.9
 
 
-def _predict(
-    model: Any, queries: KeptRows, explain: bool, coverage: float | None
-) -> tuple[Piece, list[list[Case]], Floats]:
-    answers = model._answer(queries, _CASES * explain)
-    if coverage is None:
-        chances, names = model._tuning.calibration(answers.means), model.classes_.tolist()
-        added = {"prediction": _cells(names)[chances.argmax(axis=1)]}
-        added |= {f"probability_{name}": each for name, each in zip(names, chances.T, strict=True)}
-    else:
-        lower, upper = model._interval(answers, coverage).T
-        added = {"prediction": answers.means, "lower": lower, "upper": upper}
-    added["typicality"] = model._tuning.typicality(answers.isolations)
-    if not explain:
-        return added, [], answers.means
-    why = model._explanation(queries, answers)
-    found = (why[query].cases(_CASES) for query in range(len(why)))
-    numbered = [[case._replace(row=case.row + 1) for case in cases] for cases in found]
-    return added, numbered, answers.means
+def _columns(answers: Answers, coverage: float | None) -> Piece:
+    added = {"prediction": _cells(answers.predictions.tolist())}
+    if answers.classes is not None:
+        pairs = zip(answers.classes.tolist(), answers.probabilities.T, strict=True)
+        added |= {f"probability_{name}": chances for name, chances in pairs}
+    elif coverage:
+        try:
+            added["lower"], added["upper"] = answers.interval(coverage).T
+        except ValueError as error:
+            raise ValueError(f"{error} Give a lower --coverage.") from None
+    return added | {"typicality": answers.typicality}
 
 
 def _cells(values: list[Any]) -> Any:
@@ -143,7 +131,7 @@ def _cells(values: list[Any]) -> Any:
 def _case_columns(part: _Predicted) -> Piece:
     piece = {}
     for place, cases in enumerate(zip(*part.cases, strict=True), start=1):
-        for name in ("row", "weight", "target"):
+        for name in ("row", "id", "weight", "target"):
             piece[f"case{place}_{name}"] = _cells([getattr(case, name) for case in cases])
         piece[f"case{place}_differs"] = _cells(list(map(differences, cases)))
     return piece
@@ -155,7 +143,7 @@ def _records(part: _Predicted) -> Iterator[dict[str, Any]]:
         apart = [
             {k: None if v is ... else v for k, v in d._asdict().items()} for d in case.differences
         ]
-        kept = "row", "weight", "distance", "target", "copies"
+        kept = "row", "id", "weight", "distance", "target", "copies"
         return {name: getattr(case, name) for name in kept} | {"differences": apart}
 
     for place in range(len(part.added["prediction"])):
@@ -173,7 +161,7 @@ def _preview(model: Predictor, part: _Predicted, coverage: float | None) -> None
     lines = [["row", *names, "prediction", doubt, "typicality"]]
     for record in _records(part):
         if coverage:
-            spread = f"{show_value(record['lower'])} to {show_value(record['upper'])}"
+            spread = " to ".join(show_values([float(record["lower"]), float(record["upper"])]))
         else:
             spread = f"{max(v for k, v in record.items() if k.startswith('probability_')):.0%}"
         said = show_value(record["prediction"]), spread, f"{record['typicality']:.2f}"
@@ -185,5 +173,5 @@ def _preview(model: Predictor, part: _Predicted, coverage: float | None) -> None
         say(f"Row {row}: its heaviest cases, with {weight:z.0%} of the weight. The rest count too.")
         say_cases(cases, (encoding and encoding.label) or "target")
         if not coverage:
-            answer, share = part.added["prediction"][row - 1], part.means[row - 1].max()
+            answer, share = part.added["prediction"][row - 1], part.answers.shares[row - 1].max()
             say(f"  Over all its cases, {show_value(answer)} has {share:.0%} of the weight.")

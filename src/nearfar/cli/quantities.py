@@ -16,10 +16,10 @@ _SURELY_CLASSES, _SURELY_QUANTITY = 20, 100  # different values
 def settle_label(file: TrainingFile) -> TrainingFile:
     """Many values are a quantity and few are classes. In between, only the user knows."""
     table, label = file.table, str(file.label)
-    if file.continuous or table.draft.label_kind:
+    if file.continuous or table.encoding.label_kind:
         return file
     texts = np.array([text or "" for text in file.labels], dtype=object)
-    names, decimal = set(texts) - {""}, table.draft.decimal
+    names, decimal = set(texts) - {""}, table.encoding.decimal
     # A stray word among prices must not turn them all into classes.
     n_numbers = sum(parse_number(name, decimal) is not None for name in names)
     if n_numbers <= max(_SURELY_CLASSES, 0.9 * len(names)):
@@ -35,7 +35,7 @@ def settle_label(file: TrainingFile) -> TrainingFile:
     cells = Cells(label, texts, options=table.options, lines=lines, unit="Data row")
     return replace(
         file,
-        table=replace(table, draft=replace(table.draft, label_kind="continuous")),
+        table=replace(table, encoding=replace(table.encoding, label_kind="continuous")),
         labels=read_label_column(cells, decimal, "continuous").values,
         notes=(*file.notes, f"Took the label's {found} as a quantity; for classes, add {classes}."),
     )

@@ -3,26 +3,25 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from nearfar.base.wording import count
 from nearfar.cli.mapped_file import MappedFile
+from nearfar.cli.models import load_metric
 from nearfar.cli.outputs import check_outputs
 from nearfar.cli.terminal import progress, say
 from nearfar.codes.quantizer import Quantizer
-from nearfar.storage.loading import load_metric
+from nearfar.encoding.encoded import Encoded
 from nearfar.tables.options import FileOptions
 
 
 def run(
-    model: Path, data: Path, options: FileOptions, precision: str, output: Path
+    model: Path, data: Path, options: FileOptions, precision: Any, output: Path
 ) -> dict[str, Any]:
     check_outputs([output], [model, data])
     source = MappedFile(data, metric := load_metric(model), options)
     with progress(f"Learning from {data}") as show:
-        mapped = np.concatenate([Z for _, Z in source.pieces(show)])
-        quantizer = Quantizer._from_mapped(metric, mapped, precision)
-    described, size = source.describe(), quantizer._codes(mapped[:1]).nbytes
+        rows = Encoded.joined([batch.rows for batch, _ in source.pieces(show)])
+        quantizer = Quantizer(metric, rows, precision)
+    described, size = source.describe(), quantizer.transform(rows[:1]).nbytes
     quantizer.save(output)
     say(f"Wrote {output}.", "bold")
     say(f"  With it, nearfar transform writes {count(size, 'byte')} a row.")

@@ -9,11 +9,11 @@ from nearfar.base.arrays import blocks
 from nearfar.base.warning import warn
 from nearfar.base.wording import count
 from nearfar.cli.mapped_file import MappedFile
+from nearfar.cli.models import load_metric
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.reference import Found, Reference, filled, read_searched
 from nearfar.cli.sources import label_file
 from nearfar.cli.terminal import fits_the_screen, no_progress, progress, say, say_table
-from nearfar.storage.loading import load_metric
 from nearfar.tables.options import FileOptions
 from nearfar.tables.writing import Piece, beside, write_table
 

@@ -54,7 +54,7 @@ class Sources:
         if file.labels is None:
             if optional or given is not None:
                 return Training(file, str(self.data), given)
-            names = list(map(quoted, file.table.draft.file_columns))
+            names = list(map(quoted, file.table.encoding.file_columns))
             names = names if len(names) <= 8 else [*names[:4], "...", *names[-3:]]
             raise ValueError(
                 "Say which rows are similar, with --label COLUMN, --pairs FILE or --triplets FILE; "

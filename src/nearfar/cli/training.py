@@ -1,6 +1,6 @@
 """What a method learns from: a table with labels, pairs or triplets, and an account of them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -10,9 +10,6 @@ import numpy as np
 from nearfar.base.warning import warn
 from nearfar.base.wording import count, listed, quoted
 from nearfar.cli.terminal import say
-from nearfar.encoding.cells import Categories
-from nearfar.encoding.column_kinds import MOST_CATEGORIES
-from nearfar.encoding.table import Table
 from nearfar.encoding.text import as_number
 from nearfar.supervision import Pairs, Ratings, Triplets
 from nearfar.supervision.targets import looks_continuous
@@ -40,7 +37,7 @@ class Training:
     def notes(self) -> list[str]:
         """What was read, a line for each finding."""
         given = [*self._label_notes(), *self._constraint_notes()]
-        return [*self.file.notes, *given, *_column_notes(self.file.table)]
+        return [*self.file.notes, *given, *self.file.table.summary()]
 
     def describe(self) -> dict[str, Any]:
         """Say what was read, and refuse labels that nothing can be learned from."""
@@ -56,7 +53,7 @@ class Training:
             "rows": len(table),
             "supervision": self.kind,
             "label": file.label,
-            "columns": {column.name: column.describe() for column in table.draft.columns},
+            "columns": {column.name: column.noun for column in table.encoding.columns},
             "left_out": table.left_out,
             "filled_cells": table.missing_cells(),
             "notes": notes,
@@ -66,12 +63,11 @@ class Training:
         if self.file.groups is not None:
             return
         table, suspects = self.file.table, dict(self.file.table.repeating_ids)
-        for name, values in table.columns.items() if self.kind == "classes" else ():
+        for name, codes in table.categories().items() if self.kind == "classes" else ():
             # Many small categories, each of one class, are more likely people than a finding.
-            if isinstance(values, Categories) and 20 <= len(values.names) > len(table) / 30:
-                pairs = set(zip(values.codes.tolist(), self.file.labels, strict=True))
-                if len(pairs) <= 1.05 * len(values.names):
-                    suspects[name] = len(values.names)
+            if 20 <= (size := int(codes.max()) + 1) > len(table) / 30:
+                pairs = set(zip(codes.tolist(), self.file.labels, strict=True))
+                suspects |= {name: size} if len(pairs) <= 1.05 * size else {}
         for name, size in islice(suspects.items(), 1):
             warn(
                 f"Column {quoted(name)} has {size:,} values in {len(table):,} rows. If rows that "
@@ -126,29 +122,3 @@ def _require_classes(label: str, classes: Counter[str]) -> None:
             f"Column {quoted(label)} is different in every row, so no rows are similar; give "
             "--label a column of classes, or add --continuous if it is a quantity."
         )
-
-
-def _column_notes(table: Table) -> list[str]:
-    used, reasons = defaultdict(list), defaultdict(list)
-    kinds = {column.name: column.describe() for column in table.draft.columns}
-    for name, values in table.columns.items():
-        size = len(values.names) if isinstance(values, Categories) else 0
-        pooled = ", the rarest pooled" * (size > MOST_CATEGORIES)
-        used[kinds[name]].append(name + f" ({size:,}{pooled})" * (size > 0))
-    for name, reason in table.left_out.items():
-        reasons[reason].append(name)
-    notes = [
-        f"Used {count(len(names), 'column')} of {kind}: {listed(names, 15)}"
-        for kind, names in used.items()
-    ]
-    notes += [f"Left out: {listed(names)} ({reason})" for reason, names in reasons.items()]
-    for how, categorical in (("with the column's median", False), ("as no category", True)):
-        cells = {
-            name: size
-            for name, size in table.missing_cells().items()
-            if (kinds[name] == "categories") == categorical
-        }
-        if cells:
-            places = listed((f"{name} ({size:,})" for name, size in cells.items()), 8)
-            notes.append(f"Filled in {count(sum(cells.values()), 'missing cell')} {how}: {places}")
-    return notes

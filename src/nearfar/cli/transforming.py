@@ -8,11 +8,13 @@ import numpy as np
 
 from nearfar.base.arrays import Floats
 from nearfar.cli.mapped_file import MappedFile
+from nearfar.cli.models import is_adapter
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.terminal import progress
 from nearfar.codes.quantizer import Quantizer
-from nearfar.metric import Metric
-from nearfar.storage.loading import is_adapter, load, metric_in
+from nearfar.encoding.encoded import Encoded
+from nearfar.metric import Metric, metric_of
+from nearfar.storage.loading import load
 from nearfar.tables.options import FileOptions
 from nearfar.tables.writing import Piece, beside, dimensions, write_table
 
@@ -34,26 +36,26 @@ def run(
         metric, finish = _steps(model, float32)
         source = MappedFile(data, metric, options)
 
-        def columns(Z: Floats) -> Piece:
-            Z = _in_float32(finish(Z)) if float32 else finish(Z)
+        def columns(rows: Encoded, Z: Floats) -> Piece:
+            Z = _in_float32(finish(rows, Z)) if float32 else finish(rows, Z)
             return {vector: Z} if vector else dimensions(Z)
 
         with progress(f"Writing {output}", shown=output != PRINTED) as show:
-            pieces = (beside(batch.others, columns(Z)) for batch, Z in source.pieces(show))
+            pieces = (beside(b.others, columns(b.rows, Z)) for b, Z in source.pieces(show))
             written = write_table(target, pieces)
         return {"data": source.describe(), "output": describe_written(written, target)}
 
 
-def _steps(path: Path, float32: bool) -> tuple[Metric, Callable[[Floats], Any]]:
-    """The metric that reads the file, and what is then done to its rows."""
+def _steps(path: Path, float32: bool) -> tuple[Metric, Callable[[Encoded, Floats], Any]]:
+    """The metric that reads the file, and what then becomes of its rows and their mapped form."""
     model = load(path)
     if is_adapter(model):
-        return Metric(np.eye(model.n_features_in_)), model.transform
+        return Metric(np.eye(model.n_features_in_)), lambda _, Z: model.transform(Z)
     if not isinstance(model, Quantizer):
-        return metric_in(model), np.asarray
+        return metric_of(model), lambda _, Z: Z
     if float32:
         raise ValueError(f"{path} gives {model.precision}, so leave out --float32.")
-    return model.metric, model._codes
+    return model.metric, lambda rows, _: model.transform(rows)
 
 
 def _in_float32(Z: Floats) -> Floats:

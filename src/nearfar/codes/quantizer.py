@@ -1,7 +1,7 @@
 """The saved map from rows to codes."""
 
 import os
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +10,15 @@ from nearfar.base.arrays import Floats, Rows, as_rows, row_batches
 from nearfar.base.parameters import SHARED_RULES, check, generator, one_of
 from nearfar.codes.planes import learn_planes
 from nearfar.metric import Metric, metric_of
-from nearfar.storage.archive import VERSION, write_archive
+from nearfar.storage.archive import write_model
+from nearfar.storage.pickling import Stored
 
 _PRECISION = one_of("bits", "int8")
 _MOST_ROWS = 20_000
 _UNCLIPPED = 0.9999  # of the cells; so that a few wild ones do not take int8's whole range
 
 
-class Quantizer:
+class Quantizer(Stored):
     """Turns rows into small codes whose distances follow a metric's.
 
     It maps rows by the metric, then by a map under which rounding loses little, and rounds them.
@@ -96,28 +97,20 @@ class Quantizer:
         path : str or path
         """
         own = {"precision": self.precision, "bias": self._bias, "weights": self._weights}
-        header = {"format": "nearfar.Quantizer", "version": VERSION}
-        write_archive(path, header | self.metric._entries() | own)
+        write_model(path, "Quantizer", metric=self.metric, **own)
+
+    @property
+    def _fitted_metric(self) -> Metric:
+        return self.metric
 
     @classmethod
-    def _from_entries(cls, entries: dict[str, Any]) -> "Quantizer":
+    def _from_fields(cls, metric: Metric, precision: str, bias: Floats, weights: Floats) -> Self:
         self = object.__new__(cls)
-        self.precision = str(entries.pop("precision"))
-        self._bias, self._weights = entries.pop("bias"), entries.pop("weights")
-        self.metric = Metric._from_entries(entries)
+        self.metric, self.precision, self._bias, self._weights = metric, precision, bias, weights
         check("precision", self.precision, _PRECISION)
         width = len(self.metric.components)
         if (self._bias.shape, self._weights.shape) != ((width,), (width, width)):
             raise ValueError("the weights do not fit the metric")
-        return self
-
-    @classmethod
-    def _from_mapped(
-        cls, metric: Metric, mapped: Floats, precision: str, random_state: Any = 0
-    ) -> "Quantizer":
-        self = object.__new__(cls)
-        self.metric, self.precision = metric, precision
-        self._learn(mapped, random_state)
         return self
 
     def _mapped(self, X: Rows) -> Floats:

@@ -1,5 +1,7 @@
 """One column's cells as numbers, dates or categories, from a frame, a file or a stream alike."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,45 +10,13 @@ import numpy as np
 
 from nearfar.base.arrays import Booleans, Floats, Integers
 from nearfar.base.wording import quoted
+from nearfar.encoding.categories import Categories
 from nearfar.encoding.dates import ORDERS, find_order, looks_like_date, parse_dates
 from nearfar.encoding.numbers import currency, looks_numeric, parse_numbers
 from nearfar.encoding.options import ColumnOptions
 from nearfar.encoding.text import as_text, each_distinct, spelling, tidy
 
-
-@dataclass(frozen=True)
-class Categories:
-    """Each row's place among sorted `names`, or -1 where it has none."""
-
-    names: tuple[str, ...]
-    codes: Integers
-    written: tuple[str, ...] = ()  # each name as the table first wrote it
-
-    def __len__(self) -> int:
-        return len(self.codes)
-
-    def __getitem__(self, rows: Any) -> "Categories":
-        return Categories(self.names, self.codes[rows], self.written)
-
-    def joined(self, later: "Categories") -> "Categories":
-        written = {
-            n: w for part in (later, self) for n, w in zip(part.names, part.written, strict=True)
-        }
-        places = {name: place for place, name in enumerate(sorted(written))}
-        codes = [
-            np.array([*map(places.get, part.names), -1], np.int32)[part.codes]
-            for part in (self, later)
-        ]
-        return Categories(
-            tuple(places), np.concatenate(codes), tuple(written[name] for name in places)
-        )
-
-    def shown(self, row: int) -> str | None:
-        return None if self.codes[row] < 0 else self.written[self.codes[row]]
-
-    @property
-    def sizes(self) -> Integers:
-        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+_SAMPLE, _PILOT = 5000, 30  # cells, to tell what kind of column it is
 
 
 @dataclass(frozen=True)
@@ -133,6 +103,31 @@ class Cells:
             text: place for place, text in enumerate(dict.fromkeys(self.values.tolist()))
         }
         return list(places), self.by_row(each_distinct(places.__getitem__, self.values, np.intp))
+
+    @cached_property
+    def sample(self) -> Counter[str]:
+        """Some of the cells that are not missing, tidied and in lower case."""
+        return self._sample(_SAMPLE)
+
+    def mostly(self, test: Callable[[str], Any]) -> bool:
+        """Whether over half of the cells that are not missing are text that passes the test."""
+        if self.values.dtype != object:
+            return False
+        if (pilot := self._sample(_PILOT)) and not any(map(test, pilot)):
+            return False
+        return 2 * sum(n for cell, n in self.sample.items() if test(cell)) > self.sample.total()
+
+    def _sample(self, size: int) -> Counter[str]:
+        places = self._filled
+        if len(places) > size:
+            places = np.random.default_rng(0).choice(places, size)
+        cells = each_distinct(lambda cell: tidy(cell).casefold(), as_text(self.values[places]))
+        return Counter(cell for cell in cells if cell not in self.options.markers)
+
+    @cached_property
+    def _filled(self) -> Integers:
+        """The places among `values` of the cells that are not empty."""
+        return self.by_row(np.arange(len(self.values)))[self.by_row(self.values != "")]
 
     def by_row(self, for_each_value: Any) -> Any:
         return for_each_value if self.codes is None else for_each_value[self.codes]

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearfar.base.arrays import Floats
+from nearfar.storage.parts import part
 
 _RAMPS, _RAMP_HEIGHT, _CLIP = 16, 0.5, 3.0
 _LONG_TAIL, _FEWEST_BEYOND = 4, 5  # in spans of the other ramps; in rows
 
 
+@part("curve")
 @dataclass(frozen=True)
 class Curve:
     """The scaled value, softly clipped; a ramp between each two knots; and a flag for gaps."""

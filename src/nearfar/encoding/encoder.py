@@ -11,19 +11,20 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearfar.base.arrays import Floats, Rows, column_names
+from nearfar.base.arrays import Floats, Rows
 from nearfar.base.lazy import is_lazy
 from nearfar.base.parameters import FLAG, NONE, Rule, checked_parameters, one_of, parameter
-from nearfar.base.wording import count, suggestion
-from nearfar.encoding.column_kinds import CategoryColumn
+from nearfar.base.wording import suggestion
 from nearfar.encoding.dates import ORDERS
 from nearfar.encoding.decimal_mark import DecimalMark
-from nearfar.encoding.encoding import Encoded, Encoding
-from nearfar.encoding.frames import Frame
+from nearfar.encoding.encoded import Encoded
+from nearfar.encoding.encoding import Encoding
+from nearfar.encoding.frames import Frame, column_names
 from nearfar.encoding.options import ColumnOptions
-from nearfar.encoding.table import Table, count_missing
+from nearfar.encoding.table import Table, describe_columns
 from nearfar.encoding.text import matching_names, tidy
 from nearfar.encoding.unusual import UnusualCells
+from nearfar.storage.pickling import Stored
 
 _SOME = Rule(
     "a name, a number, or a list of them",
@@ -32,7 +33,7 @@ _SOME = Rule(
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Encoder(TransformerMixin, BaseEstimator):
+class Encoder(Stored, TransformerMixin, BaseEstimator):
     """Turns a table with text, dates, gaps and vectors into numbers, as the command does.
 
     Give it to a learner as `encoder`, so that the Metric keeps it and each of the table's columns
@@ -103,7 +104,8 @@ class Encoder(TransformerMixin, BaseEstimator):
         self
         """
         table = read_frame(X, self)
-        return self._adopt(X, table, table.learn())
+        rows = table.learn(fewest=1)
+        return self._adopt(rows.encoding, describe_columns(rows, table.left_out), column_names(X))
 
     def transform(self, X: Rows) -> Floats:
         """The numbers, in the table's own units unless there are curves.
@@ -122,7 +124,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         require_width(X, self)
         values = self._encoding.read_frame(frame, unusual)
         unusual.warn()
-        return Encoded(self._encoding, values)[:]
+        return Encoded(self._encoding, values).numbers()
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the outputs, such as ``colour=red``.
@@ -143,11 +145,13 @@ class Encoder(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.categorical = True
         return tags
 
-    def _adopt(self, X: Rows, table: Table, encoding: Encoding) -> Self:
-        self._encoding, self.columns_ = encoding, _describe(table, encoding)
+    def _adopt(
+        self, encoding: Encoding, described: dict[str, str], names: tuple[str, ...] | None
+    ) -> Self:
+        self._encoding, self.columns_ = encoding, described
         self.n_features_in_ = len(encoding.file_columns)
         self.__dict__.pop("feature_names_in_", None)
-        if names := column_names(X):
+        if names:
             self.feature_names_in_ = np.array(names, dtype=object)
         return self
 
@@ -198,30 +202,9 @@ def _find(wanted: Any, names: tuple[str, ...], choice: str) -> str:
     return matches[0]
 
 
-def _describe(table: Table, encoding: Encoding) -> dict[str, str]:
-    found = {name: f"left out: {reason}" for name, reason in table.left_out.items()}
-    names, sources = encoding.sources
-    for name in encoding.vectors:
-        found[name] = f"vectors of {count(np.sum(sources == names.index(name)), 'number')}"
-    for column, values in zip(encoding.columns, table.values, strict=True):
-        parts, gaps = [column.describe()], count_missing(values)
-        if isinstance(column, CategoryColumn):
-            parts = [count(len(values.names), "category", "categories")]
-            if n_rare := len(values.names) - len(column.categories):
-                parts.append(f"the rarest {n_rare:,} {'pooled' if column.pooled else 'left out'}")
-            parts += [f"{count(gaps, 'missing cell')} in no category"] * (gaps > 0)
-        else:
-            parts[0] += ", as a curve" * bool(column.curve)
-            if gaps:
-                fill = column.show(column.fill)
-                parts.append(f"{count(gaps, 'missing cell')} filled with {fill}")
-        found[column.name] = "; ".join(parts)
-    return {name: found[name] for name in encoding.file_columns if name in found}
-
-
 def require_width(X: Rows, estimator: Any) -> None:
     """Without names, rows are read by position, so they must be as wide as in the fit."""
-    if issparse(X) or is_lazy(X) or isinstance(X, Table) or (frame := Frame(X)).named:
+    if issparse(X) or is_lazy(X) or isinstance(X, Encoded) or (frame := Frame(X)).named:
         return
     if len(frame.names) != estimator.n_features_in_:
         raise ValueError(

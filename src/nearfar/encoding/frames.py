@@ -1,11 +1,11 @@
-"""The cells of a pandas or polars frame, of an array, or of Arrow data."""
+"""The cells of a frame, of an array, or of Arrow data."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.sparse import issparse
@@ -17,66 +17,93 @@ from nearfar.encoding.cells import Cells
 from nearfar.encoding.numbers import parse_numbers
 from nearfar.encoding.text import as_text, distinct_names
 
+if TYPE_CHECKING:
+    from narwhals import DataFrame
+
+
+def as_frame(X: Rows) -> "DataFrame[Any] | None":
+    """A frame of pandas, polars or Arrow, under one interface."""
+    if not hasattr(X, "columns") or is_lazy(X):
+        return None
+    import narwhals as nw
+
+    if nw.dependencies.is_pandas_like_dataframe(X) and not X.columns.is_unique:
+        X = X.set_axis(distinct_names(list(map(str, X.columns))), axis=1)
+    return nw.from_native(X, eager_only=True)
+
 
 def is_frame(X: Rows) -> bool:
-    return hasattr(X, "columns") and hasattr(X, "dtypes") and not is_lazy(X)
+    return as_frame(X) is not None
+
+
+def column_names(X: Rows) -> tuple[str, ...] | None:
+    """A frame's column names, if all of them are text."""
+    frame = X if is_lazy(X) else as_frame(X)
+    names = tuple(getattr(frame, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def row_labels(X: Rows) -> Any:
+    """A pandas frame's index, unless it only counts the rows."""
+    if (frame := as_frame(X)) is None:
+        return None
+    import narwhals as nw
+
+    index = nw.maybe_get_index(frame)
+    counting = index is None or np.array_equal(index, np.arange(len(frame)))
+    return None if counting else np.asarray(index)
 
 
 def needs_encoding(X: Rows) -> bool:
     """Whether X is a frame with a gap, or with anything but numbers."""
-    if not is_frame(X):
+    if (frame := as_frame(X)) is None:
         return False
-    if hasattr(X, "iloc"):
-        return any(kind.kind not in "biuf" for kind in X.dtypes) or bool(X.isna().any(axis=None))
-    if not all(kind.is_numeric() or kind.to_python() is bool for kind in X.dtypes):
+    if not all(
+        kind.is_float() or kind.is_integer() or kind.is_boolean() for kind in frame.schema.values()
+    ):
         return True
-    return any(c.has_nulls() or (c.dtype.is_float() and c.is_nan().any()) for c in X.iter_columns())
+    numbers = as_array(X)
+    return numbers.dtype.kind in "fO" and bool((numbers != numbers).any())
 
 
 class Frame:
     """Named columns, each read only when it is asked for. Without names, they are numbered."""
 
     def __init__(self, X: Rows) -> None:
-        titles = list(X.columns) if is_frame(X) else []
-        if not is_frame(X):
+        self._frame = frame = as_frame(X)
+        if frame is None:
             if issparse(X) or is_lazy(X):
                 raise TypeError("An encoder cannot read sparse or Dask rows. Pass a dense table.")
-            X = as_array(X)
+            self._array = X = as_array(X)
             if X.ndim != 2:
                 raise ValueError(
                     f"X must have rows and columns; got shape {X.shape}. Reshape your data."
                 )
-        self.named = any(isinstance(title, str) for title in titles)
-        self.names = distinct_names(list(map(str, titles)) if self.named else [""] * X.shape[1])
-        self.n_rows, self._X = X.shape[0], X
+        self._titles = [] if frame is None else frame.columns
+        self.named = any(isinstance(title, str) for title in self._titles)
+        self.n_rows, width = X.shape
+        self.names = distinct_names(list(map(str, self._titles)) if self.named else [""] * width)
 
     def cells(self, place: int) -> list[Cells]:
         """One column, or one for each element of a column of vectors."""
-        name, X = self.names[place], self._X
-        column = X.iloc[:, place] if hasattr(X, "iloc") else X[:, place]
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufc":
-            if column.dtype.kind == "c":
+        name, frame = self.names[place], self._frame
+        series = None if frame is None else frame.get_column(self._titles[place])
+        native = self._array[:, place] if series is None else series.to_native()
+        if isinstance(kind := getattr(native, "dtype", None), np.dtype) and kind.kind in "iufc":
+            if kind.kind == "c":
                 raise ValueError(f"Complex data not supported, as in column {quoted(name)}.")
-            return [Cells(name, np.asarray(column))]
+            return [Cells(name, np.asarray(native))]
         import pyarrow as pa
 
-        kind = column.dtype
-        if str(kind) == "Object":  # polars would give Arrow only their addresses
-            column = column.to_list()
-        elif str(kind) == "category" and hasattr(column.cat.categories, "closed"):
-            column = column.cat.rename_categories(str)  # the bins of pd.cut, as a CSV has them
         try:
-            arrow = (
-                column.to_arrow()
-                if hasattr(column, "to_arrow")
-                else pa.array(column, from_pandas=True)
-            )
+            if series is None or str(series.dtype) == "Object":
+                column = pa.array(list(native), from_pandas=True)
+            else:
+                column = series.to_arrow()
         except (pa.ArrowException, OverflowError):  # cells of several types
-            arrow = pa.array(list(map(_written, column)), pa.string())
-        levels = None
-        if str(kind).startswith("Enum"):  # polars does not mark these as ordered
-            levels = kind.categories.to_list()
-        return arrow_cells(name, arrow, levels)
+            column = pa.array(list(map(_written, native)), pa.string())
+        declared = None if series is None else getattr(series.dtype, "categories", None)
+        return arrow_cells(name, column, declared and list(declared))
 
 
 def arrow_cells(name: str, column: Any, levels: list[Any] | None = None) -> list[Cells]:
@@ -85,7 +112,9 @@ def arrow_cells(name: str, column: Any, levels: list[Any] | None = None) -> list
     column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     kind, types = column.type, pa.types
     if types.is_dictionary(kind):
-        texts = [_plain(value) for value in column.dictionary.to_pylist()]
+        values = column.dictionary
+        bins = isinstance(values, pa.ExtensionArray)  # those of pd.cut, which a CSV has as text
+        texts = list(map(_plain, values.to_pandas() if bins else values.to_pylist()))
         levels = texts if kind.ordered and levels is None else levels
         codes = column.indices.cast(pa.int32()).fill_null(len(texts)).to_numpy()
         used = np.bincount(codes, minlength=len(texts) + 1) > 0
@@ -175,4 +204,4 @@ def as_numbers(X: Rows) -> np.ndarray:
 
 
 def take_rows(X: Rows, rows: Integers) -> Rows:
-    return X.iloc[rows] if hasattr(X, "iloc") else (X if is_frame(X) else as_array(X))[rows]
+    return as_array(X)[rows] if (frame := as_frame(X)) is None else frame[rows].to_native()

@@ -1,5 +1,7 @@
 """Reading new cells as the training table was read."""
 
+from collections.abc import Iterable
+
 from nearfar.base.arrays import Integers
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.decimal_mark import DecimalMark
@@ -17,6 +19,11 @@ class ParseState:
         self.orders: dict[str, str | None] = {}
         self.unusual = unusual or UnusualCells()
         self._usual, self._mark = usual, mark
+
+    def watch(self, columns: Iterable[Cells]) -> None:
+        """Count one block's evidence of a file's decimal mark."""
+        if self._mark:
+            self._mark.watch(columns)
 
     def decimal(self, cells: Cells) -> str:
         """A file has one mark. A frame's columns may each come from a file of their own."""

@@ -5,11 +5,14 @@ tenths, the further the next one may fall without surprise.
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from nearfar.base.arrays import Booleans, Floats
 from nearfar.base.wording import count
+from nearfar.encoding.cells import Cells
 from nearfar.encoding.options import ColumnOptions
 
+Wild = tuple[str, float, Floats, int]  # the first's place and value, the range, and how many
 FEWEST_ROWS = 20  # that say where values lie
 _LEAST_REACH, _MOST_REACH = 3, 100  # in widths of the range
 
@@ -57,8 +60,39 @@ def outside(X: Floats, limits: Floats) -> Booleans:
     return (X < limits[:, 0]) | (X > limits[:, 1])
 
 
-def describe_wild(places: list[tuple[str, float, Floats, int]], options: ColumnOptions) -> str:
-    """From each column's first wild cell: its place, its value, the range, and their number."""
+def ordinary_values(present: Floats) -> tuple[Floats, Floats | None]:
+    """The values of one column that are not wild, and its range if it has one."""
+    if len(present) < FEWEST_ROWS or not np.isfinite(limits := find_ranges(present[:, None])).all():
+        return present, None
+    return present[~outside(present, limits)], limits
+
+
+def rounded(ranges: Floats) -> Floats:
+    """Outwards, to round numbers, so that a stored range gives away no row's cell."""
+    with np.errstate(all="ignore"):
+        steps = 10 ** np.floor(np.log10((ranges[:, [1]] - ranges[:, [0]]) / 3)) * [-1, 1, -1, 1]
+        return np.asarray(np.ceil(ranges / steps) * steps + 0.0)
+
+
+def blurred(values: Floats, fewest: int) -> Floats:
+    """Sorted, with the mean of `fewest` neighbours for each value that fewer rows have."""
+    ordered, size = np.sort(values), min(fewest, len(values))
+    if size < 2:
+        return ordered
+    means = sliding_window_view(ordered / size, size).sum(axis=1)
+    means = np.pad(means, (size // 2, (size - 1) // 2), "edge")
+    counts = np.unique(ordered, return_counts=True)[1]
+    return np.where(np.repeat(counts >= fewest, counts), ordered, means)
+
+
+def wild_cells(cells: Cells, values: Floats) -> list[Wild]:
+    limits = ordinary_values(values[~np.isnan(values)])[1]
+    if limits is None or not (wild := outside(values, limits)).any():
+        return []
+    return [(cells.place(int(wild.argmax())), values[wild.argmax()], limits[0], int(wild.sum()))]
+
+
+def describe_wild(places: list[Wild], options: ColumnOptions) -> str:
     place, value, (low, high, *_), _ = places[0]
     n_others = sum(size for *_, size in places) - 1
     verb = "is" if n_others == 1 else "are"

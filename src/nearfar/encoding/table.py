@@ -1,30 +1,32 @@
 """A training table whose cells are read, from which each fold learns an encoding of its own."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from nearfar.base.arrays import Floats
 from nearfar.base.warning import DataWarning, warn
-from nearfar.base.wording import listed, quoted
-from nearfar.encoding.cells import Categories, Cells
-from nearfar.encoding.encoding import Encoded, Encoding
-from nearfar.encoding.inference import LeftOut, read_column
+from nearfar.base.wording import count, listed, quoted
+from nearfar.encoding.cells import Cells
+from nearfar.encoding.columns.column import KINDS, LeftOut, Recognised
+from nearfar.encoding.columns.number import NumberColumn
+from nearfar.encoding.columns.vector import looks_like_embedding
+from nearfar.encoding.encoded import Encoded
+from nearfar.encoding.encoding import Encoding
+from nearfar.encoding.identifiers import repeating
 from nearfar.encoding.options import ColumnOptions
-from nearfar.encoding.ranges import FEWEST_ROWS, describe_wild, find_ranges, outside
+from nearfar.encoding.ranges import describe_wild, wild_cells
 
-_FEWEST_IDS = 10
+FEWEST_KEPT = 3  # a Metric keeps no cell that fewer rows have
 
 
 @dataclass(frozen=True)
-class Table:
-    """The usable columns, with an account of the others."""
+class Table(Encoded):
+    """The usable columns, whose encoding has yet to `learn`, with an account of the others."""
 
-    draft: Encoding  # it has yet to learn its fill values, categories, curves and ranges
-    values: tuple[Any, ...]  # for each of its columns
     options: ColumnOptions
     left_out: dict[str, str] = field(default_factory=dict)  # the reason, by column
     notes: tuple[str, ...] = ()
@@ -43,15 +45,15 @@ class Table:
         used, left_out, repeats, vectors, wild = [], dict(unused), {}, dict[Any, None](), []
         for cells in columns:
             try:
-                used.append(read_column(cells, decimal))
+                used.append(found := recognise(cells, decimal))
             except LeftOut as reason:
                 left_out[cells.name] = str(reason)
                 if "ID" in str(reason) and (size := repeating(cells)):
                     repeats[cells.name] = size
                 continue
             vectors[cells.vector] = None
-            if not options.curves and (found := _wild_cells(cells, used[-1].values)):
-                wild.append(found)
+            if isinstance(found.column, NumberColumn) and not options.curves:
+                wild += wild_cells(cells, found.values)
         if not used:
             reasons = listed(f"{quoted(name)} ({reason})" for name, reason in left_out.items())
             raise ValueError(
@@ -60,68 +62,57 @@ class Table:
         if wild:
             warn(describe_wild(wild, options), DataWarning)
         kinds, values, notes = zip(*used, strict=True)
-        draft = Encoding(
-            kinds,
-            options.markers,
-            options.match_case,
-            decimal,
-            vectors=tuple(filter(None, vectors)),
-            **layout,
-        )
-        return cls(draft, values, options, left_out, tuple(chain(*notes)), repeats)
-
-    def __len__(self) -> int:
-        return len(self.values[0])
-
-    def __getitem__(self, rows: Any) -> "Table":
-        return replace(self, values=tuple(each[rows] for each in self.values))
+        layout["vectors"] = tuple(filter(None, vectors))
+        encoding = Encoding(kinds, options.markers, options.match_case, decimal, **layout)
+        return cls(encoding, values, options, left_out, tuple(chain(*notes)), repeats)
 
     @property
-    def columns(self) -> dict[str, Any]:
-        return {c.name: each for c, each in zip(self.draft.columns, self.values, strict=True)}
+    def holds_embedding(self) -> bool:
+        """As one column of vectors, or as a file's columns."""
+        if self.encoding.layouts[-1] == self.encoding.vectors[:1]:
+            return True
+        plain = not (self.encoding.changed or self.options.curves)
+        return plain and looks_like_embedding(self[:: -(-len(self) // 1000)].plain())
 
-    def with_curves(self, curves: bool) -> "Table":
+    def with_curves(self, curves: bool) -> Self:
         return replace(self, options=replace(self.options, curves=curves))
 
-    def learn(self) -> Encoding:
-        columns, ranges = [], []
-        curved = {*self.draft.sources[0]} - {*self.draft.vectors} if self.options.curves else ()
-        for column, values in zip(self.draft.columns, self.values, strict=True):
-            ordinary, limits = _ordinary(values)
-            columns.append(column.learned(values, ordinary, column.name in curved))
-            ranges.append(limits)
-        return replace(self.draft, columns=tuple(columns), ranges=tuple(ranges))
+    def learn(self, fewest: int = FEWEST_KEPT) -> Encoded:
+        """These rows, under the encoding that they teach."""
+        columns = (
+            c.learned(each, self.options.curves and not self.encoding.vector_of(c.name), fewest)
+            for c, each in self.items()
+        )
+        return Encoded(replace(self.encoding, columns=tuple(columns)), self.values)
 
-    def under(self, encoding: Encoding) -> Encoded:
-        """These rows under an encoding that was learned from some of them."""
-        return Encoded(encoding, self.values)
-
-    def missing_cells(self) -> dict[str, int]:
-        """How many cells are missing, in each column that has any."""
-        counts = {name: count_missing(values) for name, values in self.columns.items()}
-        return {name: number for name, number in counts.items() if number}
-
-
-def repeating(ids: Cells) -> int:
-    """How many different IDs there are, if many rows share theirs; else 0."""
-    values = ids.categories(ids.options.markers)
-    return len(values.names) * (_FEWEST_IDS <= len(values.names) < 0.8 * values.sizes.sum())
-
-
-def count_missing(values: Any) -> int:
-    return int(np.sum(values.codes < 0 if isinstance(values, Categories) else np.isnan(values)))
+    def summary(self) -> list[str]:
+        """What was read, a line for each finding."""
+        used, reasons, filled = defaultdict(list), defaultdict(list), defaultdict(list)
+        for column, values in self.items():
+            used[column.noun].append(column.title(values))
+            if size := int(column.gaps(values).sum()):
+                filled[column.filling].append((f"{column.name} ({size:,})", size))
+        for name, reason in self.left_out.items():
+            reasons[reason].append(name)
+        lines = [f"Used {count(len(v), 'column')} of {k}: {listed(v, 15)}" for k, v in used.items()]
+        lines += [f"Left out: {listed(names)} ({reason})" for reason, names in reasons.items()]
+        for how, columns in filled.items():
+            names, sizes = zip(*columns, strict=True)
+            lines.append(f"Filled in {count(sum(sizes), 'missing cell')} {how}: {listed(names, 8)}")
+        return lines
 
 
-def _ordinary(values: Any) -> tuple[Floats, tuple[float, ...] | None]:
-    """The values that are neither missing nor wild, and their range if there is one."""
-    present = np.empty(0) if isinstance(values, Categories) else values[~np.isnan(values)]
-    if len(present) < FEWEST_ROWS or not np.isfinite(limits := find_ranges(present[:, None])).all():
-        return present, None
-    return present[~outside(present, limits)], tuple(limits[0].tolist())
+def recognise(cells: Cells, decimal: str) -> Recognised:
+    """Decide what a whole column is, and read it as that."""
+    return next(filter(None, (kind.recognise(cells, decimal) for kind in KINDS)))
 
 
-def _wild_cells(cells: Cells, values: Any) -> tuple[str, float, Floats, int] | None:
-    limits = _ordinary(values)[1]
-    if not limits or not (wild := outside(values, np.array([limits]))).any():
-        return None
-    return cells.place(int(wild.argmax())), values[wild.argmax()], np.array(limits), int(wild.sum())
+def describe_columns(rows: Encoded, left_out: dict[str, str]) -> dict[str, str]:
+    """What was done with each of the table's columns."""
+    encoding = rows.encoding
+    found = {name: f"left out: {reason}" for name, reason in left_out.items()}
+    found |= {column.name: column.describe(values) for column, values in rows.items()}
+    names, sources = encoding.sources
+    for name in encoding.vectors:
+        found[name] = f"vectors of {count(np.sum(sources == names.index(name)), 'number')}"
+    return {name: found[name] for name in encoding.file_columns if name in found}

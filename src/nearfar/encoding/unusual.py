@@ -1,14 +1,14 @@
 """What new rows hold that the training rows did not, gathered so as to be said once."""
 
-import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from nearfar.base.arrays import Floats
 from nearfar.base.warning import DataWarning, warn
-from nearfar.base.wording import count, listed, quoted
+from nearfar.base.wording import count, listed, quoted, show_values
 from nearfar.encoding.ranges import outside
 
 _FEWEST_SHIFTED = 10  # rows
@@ -23,7 +23,11 @@ class UnusualCells:
         self._examples: dict[str, str] = {}
 
     def watch(
-        self, X: Floats, ranges: Floats, names: Sequence[str] | None, dates: bool = False
+        self,
+        X: Floats,
+        ranges: Floats,
+        names: Sequence[str] | None,
+        cell: Callable[[float], Any] = float,
     ) -> None:
         """A value counts if it is far outside its range, or if most are well outside it."""
         margins = (ranges[:, [1]] - ranges[:, [0]]) * [-0.5, 0.5]
@@ -35,7 +39,7 @@ class UnusualCells:
             name = names[column] if names else str(column)
             self.far[name] += int(far[:, column].sum())
             values = X[far[:, column].argmax(), column], *ranges[column, :2]
-            shown = (_as_date(each) if dates else f"{each:.4g}" for each in values)
+            shown = show_values(list(map(cell, values)))
             self._examples.setdefault(name, "such as {}, against {} to {}".format(*shown))
 
     def warn(self, subject: str = "X") -> None:
@@ -59,7 +63,3 @@ class UnusualCells:
             )
         if findings:
             warn(" ".join(findings), DataWarning)
-
-
-def _as_date(days: float) -> str:
-    return str(np.datetime64(math.floor(days), "D"))

@@ -11,9 +11,9 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from nearfar.base.arrays import Floats, Integers, Rows, column_names
+from nearfar.base.arrays import Floats, Integers, Rows
 from nearfar.encoding.encoder import Encoder
-from nearfar.encoding.frames import take_rows
+from nearfar.encoding.frames import column_names, take_rows
 from nearfar.encoding.table import Table
 from nearfar.evaluation.plain import PlainMetric, plain_metric
 from nearfar.fitting import Learner

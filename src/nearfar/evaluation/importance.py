@@ -4,14 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.base.arrays import Floats, Rows, column_names
-from nearfar.encoding.encoding import Encoded
-from nearfar.encoding.frames import Frame
+from nearfar.base.arrays import Floats, Rows
+from nearfar.encoding.frames import Frame, column_names
 from nearfar.encoding.table import Table
 from nearfar.encoding.text import distinct_names, matching_names
-from nearfar.encoding.unusual import UnusualCells
 from nearfar.fitting.space import Columns
-from nearfar.metric import Metric, metric_of
+from nearfar.metric import Metric, metric_of, read_quietly
 
 _MOST_ROWS = 50_000  # of a table, whose encoded rows may be wide
 
@@ -46,21 +44,23 @@ def column_importance(model: Any, X: Rows) -> Floats:
 
 def named_importance(metric: Metric, X: Rows) -> dict[str, float]:
     """For each column of X. If X is encoded already, for each of the table's that is used."""
-    rows, encoding = metric._numbers(X, UnusualCells()), metric.encoding
+    rows, encoding = read_quietly(metric, X), metric.encoding
     if encoding is None:
         moves = np.sum(
-            (metric.components * Columns.of(rows.astype(float, copy=False)).deviation) ** 2, axis=0
+            (metric.components * Columns.of(rows.numbers().astype(float, copy=False)).deviation)
+            ** 2,
+            axis=0,
         )
         names = metric.feature_names or column_names(X) or [f"x{i}" for i in range(len(moves))]
         return dict(zip(distinct_names(names), (moves / (moves.sum() or 1)).tolist(), strict=True))
-    sample = rows[:: -(-rows.shape[0] // _MOST_ROWS)]
+    sample = rows[:: -(-len(rows) // _MOST_ROWS)].numbers()
     names, sources = encoding.sources
     parts = (sources == place for place in range(len(names)))
     moves = np.array(
         [(sample[:, part] @ metric.components[:, part].T).var(axis=0).sum() for part in parts]
     )
     shares = dict(zip(names, (moves / (moves.sum() or 1)).tolist(), strict=True))
-    if isinstance(X, Table) or not isinstance(rows, Encoded):
+    if isinstance(X, Table) or rows.encoding.is_matrix:
         return shares
     given = encoding.names_in(Frame(X))
     found = {

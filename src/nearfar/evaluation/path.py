@@ -15,7 +15,7 @@ from nearfar.base.parameters import COUNT, check
 from nearfar.base.warning import DataWarning, DegenerateWarning
 from nearfar.fitting.inputs import read_whole
 from nearfar.learners.lrmlmr import LRMLMR
-from nearfar.metric import Metric
+from nearfar.metric import Metric, read_quietly
 from nearfar.scoring.criterion import Criterion
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.validation import Trial, Validation
@@ -130,7 +130,9 @@ def rank_path(
     criterion = Criterion("knn_accuracy", labels, n_neighbors)
 
     def score(metric: Metric, fold: Fold) -> Floats:
-        return criterion.scores(lambda numbers: metric._quietly(rows[numbers]), fold)
+        return criterion.scores(
+            lambda numbers: metric.transform(read_quietly(metric, rows[numbers])), fold
+        )
 
     Validation(folds, score).run(trials)
     table = np.column_stack([trial.fold_scores for trial in trials])

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from nearfar.base.arrays import Floats, Matrix, Rows
-from nearfar.encoding.encoding import Encoded, Encoding
+from nearfar.encoding.encoded import Encoded
+from nearfar.encoding.encoding import Encoding
 from nearfar.encoding.frames import Frame
 from nearfar.encoding.table import Table
 from nearfar.encoding.unusual import UnusualCells
@@ -27,15 +28,15 @@ class PlainMetric(NamedTuple):
             rows = cast(Matrix, read_whole(X, sparse=True))
             return csr_array(rows / self.units) if issparse(rows) else rows / self.units
         if isinstance(X, Table):
-            return X.under(self.encoding)[:] / self.units
+            return Encoded(self.encoding, X.values).numbers() / self.units
         values = self.encoding.read_frame(Frame(X), unusual := UnusualCells())
         unusual.warn()
-        return Encoded(self.encoding, values)[:] / self.units
+        return Encoded(self.encoding, values).numbers() / self.units
 
 
 def plain_metric(X: Floats | Table, standardised: bool) -> PlainMetric:
     """On a table's numbers as they are, or with the same variance for each of its own columns."""
-    encoding = X.with_curves(False).learn() if isinstance(X, Table) else None
+    encoding = X.with_curves(False).learn(fewest=1).encoding if isinstance(X, Table) else None
     plain = PlainMetric(encoding, np.ones(1))
     if not standardised:
         return plain

@@ -9,13 +9,14 @@ import numpy as np
 from nearfar.base.arrays import Rows
 from nearfar.base.parameters import COUNT, check
 from nearfar.scoring.folds import Fold, deal_groups, make_folds, split_by
+from nearfar.storage.pickling import Stored
 from nearfar.supervision import UNLABELED, Constraints
 from nearfar.supervision.labels import read_labels
 from nearfar.supervision.reading import read_groups
 
 
 @dataclass
-class Splitter:
+class Splitter(Stored):
     n_splits: int = 5
     _: KW_ONLY
     random_state: Any = 0

@@ -40,9 +40,7 @@ def _warn_of_rounded_input(metric: Metric, remedy: str) -> None:
     """No arithmetic brings back the digits that rows lose as they become float32."""
     typical = np.abs(metric.center)
     if metric.encoding:  # a fit with scale=None has no centre, but its fill values are medians
-        columns = metric.encoding.columns
-        fills = [getattr(c, "fill", 0) * (len(c.outputs) == 1) for c in columns for _ in c.outputs]
-        typical = np.maximum(typical, np.abs(fills))
+        typical = np.maximum(typical, np.abs(metric.encoding.fills))
     steps = typical * np.finfo(np.float32).eps
     errors = steps * np.linalg.norm(metric.components, axis=0)
     # A metric holds no data, but learned distances are typically 1 or more.

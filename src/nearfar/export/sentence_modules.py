@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from nearfar.encoding.column_kinds import NumberColumn
 from nearfar.metric import metric_of
 
 
@@ -28,12 +27,11 @@ def sentence_transformer_modules(metric: Any) -> list[Any]:
     >>> model.extend(modules).save("tuned")  # doctest: +SKIP
     """
     metric = metric_of(metric)
-    for column in metric.encoding.columns if metric.encoding else ():
-        if type(column) is not NumberColumn or column.curve:
-            raise ValueError(
-                f"This metric encodes column {column.name!r}, which a linear module cannot do. "
-                "Fit it on the vectors alone, without curves."
-            )
+    for name in metric.encoding.changed[:1] if metric.encoding else ():
+        raise ValueError(
+            f"This metric encodes column {name!r}, which a linear module cannot do. Fit it on the "
+            "vectors alone, without curves."
+        )
     try:
         import torch
 

@@ -16,11 +16,12 @@ from distributed import get_client
 from scipy.sparse import issparse
 from sklearn.utils import column_or_1d
 
-from nearfar.base.arrays import Floats, Rows, column_names, require_finite
+from nearfar.base.arrays import Floats, Rows, require_finite
 from nearfar.base.lazy import is_lazy
 from nearfar.base.linalg import covariance_space
 from nearfar.base.parameters import generator
 from nearfar.base.resources import Workers, require_memory
+from nearfar.encoding.frames import column_names
 from nearfar.fitting.plan import Plan
 from nearfar.fitting.space import Columns, WorkingSpace
 from nearfar.fitting.task import Part, Shared, Task

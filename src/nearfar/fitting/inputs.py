@@ -1,27 +1,28 @@
 """The user's X as numbers, through an encoding where it needs one."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
 from sklearn.base import clone
 from sklearn.utils import check_array
 
-from nearfar.base.arrays import Floats, Integers, Matrix, Rows, column_names, require_finite
+from nearfar.base.arrays import Floats, Integers, Matrix, Rows, require_finite
 from nearfar.base.lazy import is_lazy
 from nearfar.base.warning import DataWarning, warn
 from nearfar.base.wording import listed, quoted
+from nearfar.encoding.encoded import Encoded
 from nearfar.encoding.encoder import Encoder, read_frame
-from nearfar.encoding.encoding import Encoded, Encoding
-from nearfar.encoding.frames import Frame, as_numbers, is_frame, needs_encoding
-from nearfar.encoding.inference import numbering
+from nearfar.encoding.encoding import Encoding
+from nearfar.encoding.frames import Frame, as_numbers, column_names, is_frame, needs_encoding
+from nearfar.encoding.identifiers import numbering
 from nearfar.encoding.options import ColumnOptions
-from nearfar.encoding.ranges import FEWEST_ROWS, describe_wild, find_ranges, outside
-from nearfar.encoding.table import Table
+from nearfar.encoding.ranges import FEWEST_ROWS, describe_wild, find_ranges, outside, rounded
+from nearfar.encoding.table import Table, describe_columns
 from nearfar.encoding.unusual import UnusualCells
 from nearfar.fitting.plan import Plan
-from nearfar.metric import WIDEST_RANGES
 
+_WIDEST_SCREENED = 1500  # columns
 _KEPT_TYPES = [np.float64, np.float32, np.float16, np.int64, np.int32, np.int16, np.int8, np.uint8]
 
 
@@ -34,6 +35,10 @@ class Input(NamedTuple):
     encoding: Encoding | None = None
     encoder: Encoder | None = None  # fitted
     screen: bool = False  # whether its ranges and wild cells are still to be found
+
+    def numbers(self, rows: Any = slice(None)) -> Matrix:
+        some = self.rows[rows]
+        return some.numbers() if isinstance(some, Encoded) else some
 
     @property
     def n_columns(self) -> int:
@@ -67,8 +72,8 @@ def read_input(X: Rows, plan: Plan, encoding: Encoding | None = None, fewest: in
             plan.require_room(X.shape, issparse(X))
         table = X if isinstance(X, Table) else read_frame(X, encoder)
         table = table.with_curves(True) if plan.needs.curves else table
-        rows = table.under(encoding := table.learn())
-        encoder._adopt(X, table, encoding)
+        encoding = (rows := table.learn()).encoding
+        encoder._adopt(encoding, describe_columns(rows, table.left_out), column_names(X))
     plan.require_room(rows.shape, False)
     return Input(rows, weighed_together(encoding), encoding.outputs, encoding, encoder)
 
@@ -121,7 +126,7 @@ def screened_ranges(
 
     If the columns are `alike`, as pixels are, the narrow ones may vary as much as the others do.
     """
-    if len(X) < FEWEST_ROWS or X.shape[1] > WIDEST_RANGES:
+    if len(X) < FEWEST_ROWS or X.shape[1] > _WIDEST_SCREENED:
         return None
     ranges = find_ranges(X)
     if alike and np.isfinite(ranges).any():
@@ -137,7 +142,7 @@ def screened_ranges(
         )
     if places:
         warn(describe_wild(places, ColumnOptions()), DataWarning)
-    return ranges
+    return rounded(ranges)
 
 
 def read_whole(X: Rows, encoder: Encoder | None = None, sparse: bool = False) -> Floats | Table:

@@ -11,23 +11,23 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearfar.base.arrays import Booleans, Floats, Rows, column_names
+from nearfar.base.arrays import Booleans, Floats, Rows, comparable
 from nearfar.base.lazy import is_lazy
 from nearfar.base.parameters import checked_parameters, parameter
 from nearfar.base.resources import SERIAL, start_workers
 from nearfar.base.warning import ThresholdWarning, warn
 from nearfar.encoding.encoder import ENCODER, Encoder, require_width
-from nearfar.encoding.frames import as_numbers, is_frame, needs_encoding
+from nearfar.encoding.frames import as_numbers, column_names, is_frame, needs_encoding
 from nearfar.fitting.docstrings import complete_docstring
 from nearfar.fitting.inputs import Input, read_input
 from nearfar.fitting.plan import Needs, Plan
 from nearfar.fitting.preparation import make_task
 from nearfar.fitting.reservoir import Batch
 from nearfar.fitting.result import Result, State, run_method
-from nearfar.fitting.space import comparable
 from nearfar.fitting.task import Task
 from nearfar.metric import Metric
 from nearfar.scoring.threshold import choose_threshold
+from nearfar.storage.pickling import Stored
 from nearfar.supervision import Constraints, Unsupervised
 from nearfar.supervision.checks import similarity_flags
 from nearfar.supervision.conversion import warn_of_contradictions
@@ -38,7 +38,7 @@ _FEW_CELLS = 32_000  # below this, a closed form takes less time than starting t
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 @dataclass(kw_only=True, repr=False, eq=False)
-class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class Learner(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A scikit-learn transformer around one method.
 
     A subclass declares its parameters as dataclass fields, says what it `_needs`, and supplies
@@ -49,7 +49,6 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     scale: str | None = "columns"
     encoder: Encoder | None = parameter(None, ENCODER)
 
-    encoder_ = None  # in a learner that an earlier release pickled
     _threshold_doubt = None  # why the fit's own threshold may not hold for new pairs
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -102,9 +101,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         if self.metric_.encoding:
             require_width(X, self)
-        # Older scikit-learn does not see a new polars frame's names, so the Metric checks them.
-        polars = column_names(X) and not hasattr(X, "iloc")
-        if polars or self.metric_.encoding or is_lazy(X) or needs_encoding(X):
+        if column_names(X) or self.metric_.encoding or is_lazy(X) or needs_encoding(X):
             return self.metric_.transform(X)
         rows = X if is_frame(X) or issparse(X) else as_numbers(X)
         return self.metric_.transform(
@@ -248,7 +245,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             y, constraints, n_rows, plan.needs.kinds, plan.unlabeled, plan.name, plan.target
         )
         if not given.per_row:
-            warn_of_contradictions(comparable(data.rows[:]), given)
+            warn_of_contradictions(comparable(data.numbers()), given)
         brief = n_rows * n_columns <= _FEW_CELLS and not (plan.max_iter or plan.needs.sample)
         with nullcontext(SERIAL) if brief else start_workers(plan.n_jobs, plan.device) as workers:
             if plan.spread and not plan.device:

@@ -36,6 +36,7 @@ class Needs(NamedTuple):
     factored_beyond: float = np.inf  # the width past which it works on a narrow factor
     keeps_sparse: bool = False  # it takes sparse rows as `Task.wide`, with no sketch
     square_arrays: int = 100  # how many d-by-d arrays it holds at once
+    most_outputs: float = np.inf  # of its factor
     sample: SampleSizes | None = None  # for a method with the parameter `sampling`
     tries_ranges: bool = False  # in place of unit variance, if they suit the labels better
     curves: bool = False  # every X is encoded, with curves
@@ -116,7 +117,7 @@ class Plan:
                     f"{purpose} would have to make them dense. Use {_FACTORED}, or if there is "
                     "room, pass X.toarray()."
                 )
-            outputs = min(self.n_components or width, width)
+            outputs = int(min(self.n_components or width, width, self.needs.most_outputs))
             cells = self.needs.square_arrays * width**2 + (
                 6 * n_used * width + 3 * outputs * n_columns
             )

@@ -18,7 +18,7 @@ from nearfar.fitting.task import Task
 from nearfar.fitting.units import better_scale
 from nearfar.pairwise.tiles import project
 from nearfar.supervision import Labels, Supervision
-from nearfar.supervision.kind import convert
+from nearfar.supervision.converting import convert
 
 
 def make_task(
@@ -29,9 +29,7 @@ def make_task(
     if (chosen := plan.choose_rows(supervision, rng)) is not None:
         # Constraints may keep more rows than were allowed for.
         replace(plan, sampling="never").require_room((len(chosen), given.shape[1]), sparse)
-    rows = (
-        given if chosen is None and sparse else given[slice(None) if chosen is None else chosen]
-    ).astype(np.float64, copy=False)
+    rows = data.numbers(slice(None) if chosen is None else chosen).astype(np.float64, copy=False)
     order = canonical_order(rows)
     rows, order = rows[order], order if chosen is None else chosen[order]
     ranges = (

@@ -8,12 +8,14 @@ from scipy.sparse import csr_array, issparse, vstack
 
 from nearfar.base.arrays import Floats, Matrix
 from nearfar.metric import Metric
+from nearfar.storage.parts import part
 from nearfar.supervision import Labels, Pairs
 from nearfar.supervision.blocks import class_floor, ranks_in_class
 
 ROWS = 10_000
 
 
+@part("batch")
 class Batch(NamedTuple):
     """What `fit` leaves for a later `partial_fit`, which is none of its rows."""
 
@@ -22,6 +24,7 @@ class Batch(NamedTuple):
     deviations: Floats
 
 
+@part("reservoir")
 @dataclass(frozen=True)
 class Reservoir:
     """Labelled rows, or pairs with their rows. Each has a random key, and the lowest keys stay."""
@@ -31,11 +34,6 @@ class Reservoir:
     keys: Floats
     n_seen: int  # rows
     class_sizes: Any = None  # among all of those, if they are labelled
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if names := state.pop("class_numbers", None):  # where release 0.1 kept them
-            state["supervision"] = Labels(state["supervision"].codes, tuple(names))
-        vars(self).update(state)
 
     def joined(self, new: "Reservoir") -> "Reservoir":
         if type(self.supervision) is not type(new.supervision):

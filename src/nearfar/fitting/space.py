@@ -5,13 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.base.arrays import Booleans, Floats, Integers, Matrix
+from nearfar.base.arrays import Booleans, Floats, Integers, Matrix, comparable
 from nearfar.supervision import TooLittleSupervision
-
-
-def comparable(X: Matrix) -> Floats:
-    """Dense rows that are equal where the rows of X are."""
-    return X @ np.random.default_rng(0).random((X.shape[1], 2)) if issparse(X) else X
 
 
 def canonical_order(X: Matrix) -> Integers:

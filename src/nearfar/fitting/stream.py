@@ -7,23 +7,22 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
-from nearfar.base.arrays import Matrix, Rows, column_names
+from nearfar.base.arrays import Matrix, Rows, comparable
 from nearfar.base.linalg import principal_outputs
 from nearfar.base.parameters import generator
 from nearfar.base.resources import start_workers
 from nearfar.base.warning import warn
-from nearfar.encoding.frames import as_numbers, needs_encoding
+from nearfar.encoding.frames import as_numbers, column_names, needs_encoding
 from nearfar.fitting.inputs import read_input
 from nearfar.fitting.learner import IterativeLearner
 from nearfar.fitting.plan import Plan
 from nearfar.fitting.preparation import make_task
 from nearfar.fitting.reservoir import Batch, Reservoir
 from nearfar.fitting.result import run_method
-from nearfar.fitting.space import comparable
 from nearfar.metric import Metric
 from nearfar.supervision import Chunks, Constraints, Labels, Pairs, TooLittleSupervision
 from nearfar.supervision.conversion import pairs_from_chunks, warn_of_contradictions
-from nearfar.supervision.kind import convert
+from nearfar.supervision.converting import convert
 from nearfar.supervision.reading import one_for_each_row, read_y
 
 
@@ -61,14 +60,14 @@ class ScalableLearner(IterativeLearner):
         if started and not encoding and needs_encoding(X):  # then only the Metric's columns will do
             X = as_numbers(X)
         data = read_input(X, replace(plan, encoder=None) if started else plan, encoding, fewest=1)
-        rows, columns = data.rows[:], (data.n_columns, column_names(X))
+        rows, columns = data.numbers(), (data.n_columns, column_names(X))
         if started and not encoding:
             validate_data(self, X, reset=False, skip_check_array=True)
         seen = earlier.n_seen if earlier else 0
         chunk = _read_chunk(rows, y if constraints is None else constraints, seen, plan)
         kept = (earlier.joined(chunk) if earlier else chunk).trimmed()
         plan.require_room(kept.X.shape, issparse(kept.X))
-        memory = {"_memory": kept, "encoder_": data.encoder or self.encoder_}
+        memory = {"_memory": kept, "encoder_": data.encoder or last.get("encoder_")}
         try:
             kept.supervision.require_enough()
             with start_workers(plan.n_jobs, plan.device) as workers:

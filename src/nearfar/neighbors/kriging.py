@@ -12,7 +12,7 @@ import numpy as np
 from nearfar.base import lanes
 from nearfar.base.arrays import Floats, Integers
 from nearfar.base.compiled import dot, half_power, inlined, kernel
-from nearfar.neighbors.search import NO_NEIGHBOR
+from nearfar.storage.parts import part
 
 N_CASES = 128
 _LOG2_E = float(np.log2(np.e))
@@ -20,6 +20,7 @@ _FAR = 1e3  # in the kernel's units; past it, inner products lose close cases' d
 _WIDTH, _BAND = lanes.BYTES // 8, lanes.ROWS_AT_ONCE
 
 
+@part("kernel")
 class Kernel(NamedTuple):
     """Targets at distance d covary as exp(-r) * (1 + smoothness * r), where r is scale * d."""
 
@@ -28,43 +29,24 @@ class Kernel(NamedTuple):
     noise: float  # a case's own variance, beside the 1 that it shares
 
 
-class Weighed(NamedTuple):
-    """Some queries' nearest cases, nearest first, under each of several kernels."""
-
-    rows: Integers  # (queries, k); `NO_NEIGHBOR`, with no weight, where there are too few
-    distances: Floats
-    weights: Floats  # (kernels, queries, k)
-    spreads: Floats  # (kernels, queries): the error that the cases' targets lead one to expect
-
-    def means(self, targets: Floats) -> Floats:
-        return np.einsum("sqk,qk->sq", self.weights, targets[self.rows])
-
-    def shares(self, classes: Integers, n_classes: int) -> Floats:
-        """(kernels, queries, classes). They sum to 1, but may lie a little outside 0 to 1."""
-        n_queries = len(self.rows)
-        places = (np.arange(n_queries)[:, None] * n_classes + classes[self.rows]).ravel()
-        totals = [np.bincount(places, each.ravel(), n_queries * n_classes) for each in self.weights]
-        return np.reshape(totals, (len(self.weights), n_queries, n_classes)).astype(float)
-
-
-def weigh(
+def krige(
     cases: Floats,
-    found: tuple[Floats, Integers],
+    rows: Integers,
+    distances: Floats,
+    precisions: Floats,
+    values: Floats,
     kernels: Sequence[Kernel],
-    precisions: Floats | None = None,
-    targets: Floats | None = None,
-) -> Weighed:
-    """From `Neighbors.first`. A case found with a precision of 2 counts as two copies."""
-    distances, rows = found
-    precisions = (np.ones(rows.shape) if precisions is None else precisions) * (rows != NO_NEIGHBOR)
-    values = np.zeros(rows.shape) if targets is None else targets[rows]
+) -> tuple[Floats, Floats]:
+    """Weights of shape (kernels, queries, k), and the error that `values` lead one to expect.
+
+    A case with a precision of 2 counts as two copies, and one with 0 is passed over.
+    """
     reach = np.minimum(distances, 1e100)
     stride = -(-(rows.shape[1] + 3) // _WIDTH) * _WIDTH
     heights = cases.shape[1], rows.shape[1] + _BAND, rows.shape[1] + _BAND
     room = (lanes.aligned_zeros((height, stride), np.float64) for height in heights)
     settings = np.array(kernels, dtype=np.float64)
-    solved = _solve(cases, rows, reach, precisions, values, settings, *room)
-    return Weighed(rows, distances, *solved)
+    return _solve(cases, rows, reach, precisions, values, settings, *room)
 
 
 @kernel

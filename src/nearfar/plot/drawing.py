@@ -121,11 +121,10 @@ def draw_bars(ax: Axes, names: Sequence[str], lengths: Sequence[float], pattern:
     ax.spines[["top", "right", "bottom"]].set_visible(False)
 
 
-def draw_stretch(ax: Axes, values: Floats, distances: Floats, dates: bool) -> None:
-    steps: Any = np.round(values * 86400).astype("datetime64[s]") if dates else values
-    ax.plot(steps, distances, color=LEARNED, marker="o" if len(values) <= 31 else "", ms=3.5)
-    ax.fill_between(steps, distances, color=LEARNED, alpha=0.08, linewidth=0)
-    if dates:
+def draw_stretch(ax: Axes, values: np.ndarray, distances: Floats) -> None:
+    ax.plot(values, distances, color=LEARNED, marker="o" if len(values) <= 31 else "", ms=3.5)
+    ax.fill_between(values, distances, color=LEARNED, alpha=0.08, linewidth=0)
+    if values.dtype.kind == "M":
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     else:

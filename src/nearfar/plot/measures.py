@@ -17,8 +17,8 @@ from nearfar.scoring.criterion import Criterion
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.listed import pair_distances
 from nearfar.supervision import UNLABELED, Labels, Pairs, Quadruplets, Ratings, Supervision
+from nearfar.supervision.converting import convert
 from nearfar.supervision.drawing import ClassSampler
-from nearfar.supervision.kind import convert
 
 MOST_CLASSES = 8  # that colours can tell apart
 _MOST_POINTS, _MOST_LINKS, _DRAWN_PAIRS, _MOST_AXIS_ROWS = 800, 150, 5000, 5000

@@ -7,11 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from nearfar.base.arrays import Floats, Rows
-from nearfar.base.wording import count, quoted
-from nearfar.metric import metric_of
+from nearfar.base.wording import count, quoted, show_value
+from nearfar.metric import metric_of, read_rows
 from nearfar.plot import checks, drawing, measures
 from nearfar.plot.stretch import stretches
-from nearfar.search.explanation import show_value
 from nearfar.supervision.labels import read_labels
 from nearfar.supervision.reading import one_for_each_row
 from nearfar.supervision.targets import read_targets
@@ -99,7 +98,7 @@ def column_stretch(
         drawing.draw_bars(ax, names, stretch.distances.tolist(), "{:.2f}")
         title = f"{title}: distance from {names[0]}"
     else:
-        drawing.draw_stretch(ax, stretch.values, stretch.distances, stretch.kind == "date")
+        drawing.draw_stretch(ax, stretch.values, stretch.distances)
         ax.set_ylabel("Distance travelled")
     ax.set_xlabel(title, **drawing.as_text())
     return ax
@@ -181,12 +180,12 @@ def nearest_cases(model: Any, X: Rows, row: int = 0, *, ax: Axes | None = None) 
     """
     if not hasattr(model, "typicality"):
         raise TypeError(f"Expected a NeighborClassifier or NeighborRegressor; got {model!r}.")
-    query = model._read(X)[np.array([row])]
-    answers = model._answer(query, _CASES)
-    cases, ax = model._explanation(query, answers)[0].cases(_CASES), drawing.new_axes(ax)
+    answers = model.answer(read_rows(model.metric_, X)[np.array([row])], _CASES)
+    cases, ax = answers.explanation[0].cases(_CASES), drawing.new_axes(ax)
+    short = drawing.shortened
     names = [
-        f"Row {case.row}: {drawing.shortened(show_value(case.target))}\n"
-        + "\n".join(drawing.shortened(str(each), 48) for each in case.differences[:2])
+        f"Row {short(str(case.id))}: {short(show_value(case.target))}\n"
+        + "\n".join(short(str(each), 48) for each in case.differences[:2])
         for case in cases
     ]
     weights = [case.weight for case in cases]
@@ -194,13 +193,13 @@ def nearest_cases(model: Any, X: Rows, row: int = 0, *, ax: Axes | None = None) 
     ax.tick_params(labelsize="small")
     ax.set_xlim(left=min(0, 1.3 * min(weights)))
     ax.set_xlabel(f"Weight ({count(len(cases), 'case')}: {sum(weights):.0%} together)")
-    title = drawing.shortened(model._in_words(answers)[0], 48)
+    title = drawing.shortened(answers.headlines[0], 48)
     ax.set_title(f"Prediction: {title}", loc="left", **drawing.as_text())
     return ax
 
 
 def _beside_truth(model: Any, X: Rows, y: Any) -> tuple[Floats, Any, Any, list[Any]]:
-    """Predictions and truth for the rows that have one; which those are; and any class names."""
+    """Predictions and true values for the rows that have one; which those are; and any class names."""
     names: list[Any] = []
     if hasattr(model, "classes_"):
         chances = model.predict_proba(X)

@@ -1,74 +1,106 @@
-"""A predictor's cases, and the weights that they get for a query."""
+"""A predictor's cases: the training rows, with those that are equal taken as one."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nearfar.base.arrays import Floats, Integers
-from nearfar.neighbors.kriging import N_CASES, Kernel, Weighed, weigh
-from nearfar.neighbors.search import Neighbors
+from nearfar.base.threads import cached
+from nearfar.encoding.encoded import Encoded
+from nearfar.neighbors.neighborhoods import Outcomes
 from nearfar.predictors.centres import Centres
-from nearfar.search.index import Index
-from nearfar.supervision import Labels, Targets
-
-_FOR_ISOLATION = 5  # nearest cases
-Summary = TypeVar("Summary")
+from nearfar.search.ids import RowIds
+from nearfar.search.rows import MappedRows
+from nearfar.storage.parts import part
 
 
+@part("cases")
 @dataclass(frozen=True)
 class Cases:
-    """Rows that are equal, with their targets, are one case."""
+    """They never change: `added` and `without` give others."""
 
-    index: Index  # its ids are each case's first position among the user's rows
-    targets: Any  # floats, or class numbers
-    weights: Floats  # of all its rows together
-    copies: Integers
-    routing: bool = False  # embeddings with a few examples a class
+    rows: MappedRows
+    targets: np.ndarray  # floats, or places among `classes`
+    classes: np.ndarray | None  # sorted
+    members: RowIds  # the user's rows, in order
+    case_of: Integers  # for each member
+    member_weights: Floats
+    weight_unit: float  # the sample weight that stands for 1
+
+    def __post_init__(self) -> None:
+        if len(self.targets) != len(self.rows) or len(self.copies) != len(self.rows):
+            raise ValueError("its cases differ in number")
 
     def __len__(self) -> int:
         return len(self.targets)
 
-    def weigh(
-        self, Z: Floats, kernel: Kernel, summary: Callable[[Weighed], Summary]
-    ) -> list[Summary]:
-        """`summary` of one run of queries after another."""
-        k, cases = min(N_CASES, len(self)), self.index._search.rows
-
-        def each(near: Neighbors) -> Summary:
-            found = near.first(k)
-            return summary(weigh(cases, found, [kernel], self.weights[found[1]], self.quantities))
-
-        return self.index._summarise(Z, k, each)
-
-    def isolations(self, Z: Floats) -> Floats:
-        if self.routing:
-            return self.centres.distances(Z)
-
-        def each(near: Neighbors) -> Floats:
-            distances, rows = near.first(min(_FOR_ISOLATION, len(self)))
-            return isolation(distances, self.copies[rows])
-
-        return np.concatenate(self.index._summarise(Z, _FOR_ISOLATION, each))
-
-    @cached_property
-    def centres(self) -> Centres:
-        return Centres(self.index._search.rows, self.targets, self.weights)
-
     @property
-    def quantities(self) -> Floats | None:
-        return self.targets if self.targets.dtype.kind == "f" else None
+    def outcomes(self) -> Outcomes:
+        return Outcomes(self.targets, 0 if self.classes is None else len(self.classes))
+
+    @cached
+    def weights(self) -> Floats:
+        return np.bincount(self.case_of, self.member_weights).astype(float)
+
+    @cached
+    def copies(self) -> Integers:
+        return np.bincount(self.case_of)
+
+    @cached
+    def ids(self) -> RowIds:
+        """Those of each case's first member."""
+        return self.members[np.unique(self.case_of, return_index=True)[1]]
+
+    @cached
+    def centres(self) -> Centres:
+        return Centres(self.rows.points, self.targets, self.weights)
+
+    def added(
+        self,
+        rows: MappedRows,
+        targets: np.ndarray,
+        classes: np.ndarray | None,
+        members: RowIds,
+        weights: Floats,
+    ) -> "Cases":
+        """`classes` and `members` include the earlier ones."""
+        earlier = self.targets
+        if classes is not None and self.classes is not None:
+            earlier = np.searchsorted(classes, self.classes)[earlier]
+        rows, targets = self.rows.joined(rows), np.append(earlier, targets)
+        firsts, merged = merge(rows.cells, targets)
+        case_of = np.append(merged[self.case_of], merged[len(self) :])
+        weights = np.append(self.member_weights, weights / self.weight_unit)
+        return Cases(
+            rows[firsts], targets[firsts], classes, members, case_of, weights, self.weight_unit
+        )
+
+    def without(self, ids: ArrayLike, forget: bool) -> "Cases":
+        """With `forget`, the metric loses the names of categories that no case has any more."""
+        kept = self.members.others(ids)
+        living, case_of = np.unique(self.case_of[kept], return_inverse=True)
+        rows, targets = self.rows[living], self.targets[living]
+        if forget and (old := rows.metric.encoding):
+            gone = self.rows.cells[self.case_of[~kept]]
+            columns = (
+                c.forgetting(a, b) for (c, a), b in zip(gone.items(), rows.values, strict=True)
+            )
+            if not gone.encoding.is_matrix and (new := replace(old, columns=tuple(columns))) != old:
+                metric = replace(rows.metric, encoding=new, feature_names=new.outputs)
+                rows = MappedRows(metric, rows.values)
+        members, weights = self.members[kept], self.member_weights[kept]
+        classes = self.classes
+        if classes is not None:
+            present, targets = np.unique(targets, return_inverse=True)
+            classes = classes[present]
+        return Cases(rows, targets, classes, members, case_of, weights, self.weight_unit)
 
 
-def isolation(distances: Floats, copies: Integers) -> Floats:
-    """The mean distance to the nearest few rows, from cases that may each stand for several."""
-    counted = np.diff(np.minimum(np.cumsum(copies, axis=1), _FOR_ISOLATION), axis=1, prepend=0)
-    return np.sum(np.where(counted > 0, distances, 0) * counted, axis=1) / counted.sum(axis=1).clip(
-        1
-    )
+def merge(rows: Encoded, targets: np.ndarray) -> tuple[Integers, Integers]:
+    """The first row of each case, and each row's case.
 
-
-def targets_of(supervision: Labels | Targets) -> Any:
-    return supervision.codes if isinstance(supervision, Labels) else supervision.values
+    The cases' order is random but fixed by their values, so it favours none.
+    """
+    _, firsts, case_of = np.unique(rows.fingerprints(targets), True, True)
+    return firsts, case_of

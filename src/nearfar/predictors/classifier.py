@@ -1,18 +1,19 @@
 """NeighborClassifier."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
 from nearfar.base.arrays import Floats, Rows
 from nearfar.base.lazy import is_lazy, map_rows
-from nearfar.predictors.predictor import SHARED_DOC, Answers, Predictor
+from nearfar.predictors.predictor import SHARED_DOC, Predictor
 from nearfar.supervision import UNLABELED, Labels
 from nearfar.supervision.labels import read_labels
 from nearfar.supervision.reading import one_for_each_row
 from nearfar.supervision.targets import looks_continuous
+
+_MOST_CLASSES = 100_000
 
 
 class NeighborClassifier(ClassifierMixin, Predictor):
@@ -20,7 +21,7 @@ class NeighborClassifier(ClassifierMixin, Predictor):
 
     The 128 nearest cases get weights that sum to 1, and a class's share is the weight of its
     cases. Probabilities are those shares after a calibration that keeps their order. The fitted
-    model, and its file, hold the training rows.
+    model, and its file, hold the training rows. It takes up to 100,000 classes.
 
     {shared}
     classes_ : ndarray of shape (n_classes,)
@@ -41,8 +42,7 @@ class NeighborClassifier(ClassifierMixin, Predictor):
 
     @property
     def classes_(self) -> np.ndarray:
-        check_is_fitted(self)
-        return self._classes
+        return cast(np.ndarray, self._state().cases.classes)
 
     def predict(self, X: Rows) -> np.ndarray:
         """The class whose cases weigh most.
@@ -57,8 +57,7 @@ class NeighborClassifier(ClassifierMixin, Predictor):
         """
         if is_lazy(X):
             return map_rows(self, "predict", X, None, self.classes_.dtype)
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        return self.answer(X).predictions
 
     def predict_proba(self, X: Rows) -> Floats:
         """The probability of each of `classes_`.
@@ -73,8 +72,7 @@ class NeighborClassifier(ClassifierMixin, Predictor):
         """
         if is_lazy(X):
             return map_rows(self, "predict_proba", X, list(self.classes_))
-        shares = self._answer(self._read(X)).means
-        return self._tuning.calibration(shares)
+        return self.answer(X).probabilities
 
     def _read_y(self, y: Any, n_rows: int, earlier: Any = None) -> tuple[Labels, Any]:
         if y is None:
@@ -92,16 +90,11 @@ class NeighborClassifier(ClassifierMixin, Predictor):
             raise ValueError("The classes must be all text or all numbers.")
         if earlier is None and len(names) < 2:
             labels.require_enough()
+        if len(names) > _MOST_CLASSES:
+            raise ValueError(
+                f"y has {len(names):,} classes, and the limit is {_MOST_CLASSES:,}. To find the "
+                "nearest of so many, use an Index."
+            )
         classes = np.array(sorted(names))
         codes = np.append(np.searchsorted(classes, labels.names), UNLABELED)[labels.codes]
         return Labels(codes, tuple(classes.tolist())), classes
-
-    def _in_words(self, answers: Answers) -> list[str]:
-        chances = self._tuning.calibration(answers.means)
-        pairs = zip(
-            self.classes_[chances.argmax(axis=1)], chances.max(axis=1).tolist(), strict=True
-        )
-        return [
-            f"{name}, with probability {'over ' * (p > 0.995)}{min(p, 0.99):.0%}"
-            for name, p in pairs
-        ]

@@ -1,100 +1,77 @@
-"""A predictor's fit: from rows to cases, a metric and a tuning."""
+"""A predictor's metric, with fits of it that have each left some rows unseen."""
 
-from itertools import chain
-from typing import Any
+import warnings
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.base.arrays import Floats
-from nearfar.base.parameters import generator
-from nearfar.base.resources import start_workers
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.resources import Workers
+from nearfar.base.warning import DataWarning
 from nearfar.learners.tablemetric import TableMetric
 from nearfar.metric import Metric
 from nearfar.neighbors.kriging import Kernel
-from nearfar.predictors.cases import Cases, targets_of
-from nearfar.predictors.choosing import (
-    Lesson,
-    candidates_for,
-    is_routing,
-    rehearsals_of,
-    rehearse,
-    with_unit_length,
-)
-from nearfar.predictors.routing import routing_learners
-from nearfar.predictors.rows import fingerprints
-from nearfar.predictors.tuning import Rehearsal, Tuner, Tuning
-from nearfar.scoring.folds import predictor_folds
-from nearfar.search.index import Index
+from nearfar.predictors.approach import Approach
+from nearfar.predictors.held_out import MetricFit, Validator
+from nearfar.predictors.training_set import TrainingSet
+from nearfar.predictors.tuning import best_move
+from nearfar.scoring.folds import Fold, choose_folds
+from nearfar.scoring.validation import Trial, Validation
+from nearfar.supervision import TooLittleSupervision
 
-_FEWEST_CASES, _MANY_ROWS = 30, 100  # either is enough to hold some out
+_MOST_COMPARED = 300  # rows of a fold
 
 
-def learn_cases(
-    lesson: Lesson, weights: Floats, given: Any, options: dict[str, Any]
-) -> tuple[Cases, Tuning, float]:
-    """Also gives the sample weight that stands for one row."""
-    numbers = np.flatnonzero(lesson.supervision.known & (weights > 0))
-    if len(numbers) < 2:
-        raise ValueError(
-            "A predictor needs 2 rows that have a target, and a weight that is not zero; got "
-            f"{len(numbers)} sample(s)."
-        )
-    # The order of these marks is random but fixed by the values, so it settles ties without favour.
-    marks = fingerprints(chain(lesson.columns, [lesson.supervision.values]))[numbers]
-    _, firsts, merged, copies = np.unique(marks, True, True, True)
-    chosen, totals, few = (
-        numbers[firsts],
-        np.bincount(merged, weights[numbers]),
-        len(firsts) < _FEWEST_CASES and len(numbers) < _MANY_ROWS,
-    )
-    # Of few cases, nothing may depend on whether a row was repeated or weighted.
-    unit = min(1.0, float(np.median(totals))) if few else float(np.median(weights[numbers]))
-    places = np.full(len(weights), -1)
-    places[numbers] = merged
-    groups = None if lesson.groups is None else lesson.groups[chosen]
-    if groups is not None and groups.min() == groups.max():
-        raise ValueError("groups has only one value, so no rows can be held out.")
-    # Unlabeled rows may help a learner.
-    rows = (
-        chosen
-        if few
-        else np.append(
-            numbers[np.argsort(merged, kind="stable")],
-            np.flatnonzero(~lesson.supervision.known & (weights > 0)),
-        )
-    )
-    routing = is_routing(lesson, given, chosen)
+class Learned(NamedTuple):
+    metric: Metric
+    kernel: Kernel | None
+    fits: list[MetricFit]
 
-    def cases_under(metric: Metric) -> Cases:
-        index = Index(metric, lesson.under(metric)[chosen], chosen, n_jobs=options["n_jobs"])
-        return Cases(index, targets_of(lesson.supervision)[chosen], totals / unit, copies, routing)
 
-    with start_workers(options["n_jobs"]) as workers:
-        kernel, rehearsals = None, list[Rehearsal]()
-        if isinstance(given, Metric):
-            metric = given
-        else:
-            if routing:
-                learners = routing_learners(targets_of(lesson.supervision)[chosen], few)
-                candidates = [(each, True) for each in learners]
-            else:
-                candidates = candidates_for(lesson, given, options)
-            # The first is fitted before any fold is, so that its errors and warnings come first.
-            learner, unit_length = candidates[0]
-            learner = lesson.fit(learner, rows)
-            metric = with_unit_length(learner.metric_, unit_length)
-            if isinstance(learner, TableMetric):
-                kernel = Kernel(*vars(learner)["_kernel"])
-                rehearsals = rehearsals_of(learner, rows)
-            elif not few:
-                tuner = Tuner(cases_under(metric), places, groups, workers)
-                related = None if lesson.groups is None else lesson.groups[rows]
-                folds = predictor_folds(
-                    lesson.supervision[rows], related, generator(options["random_state"])
-                )
-                best, rehearsals = rehearse(lesson, candidates, rows, folds, tuner)
-                if best:
-                    learner, unit_length = candidates[best]
-                    metric = with_unit_length(lesson.fit(learner, rows).metric_, unit_length)
-        tuner = Tuner(cases_under(metric), places, groups, workers)
-        return tuner.cases, tuner.tune(rehearsals, kernel, few), unit
+def learn_metric(
+    training: TrainingSet, approach: Approach, rng: np.random.Generator, workers: Workers
+) -> Learned:
+    """The best of the approach's candidates."""
+    default, rows = approach.candidates[0], training.taught
+    if isinstance(default, Metric):
+        return Learned(default, None, [])
+
+    def finished(learner: Any) -> Metric:
+        return replace(learner.metric_, normalize=True) if approach.unit_length else learner.metric_
+
+    # The default is fitted before any fold is, so that its errors and warnings come first.
+    metric = finished(learner := training.fit(default, rows))
+    if isinstance(learner, TableMetric):  # it has validated itself
+        fits = [
+            MetricFit(
+                metric if c is None else replace(metric, components=c), kernel, rows[held_out]
+            )
+            for held_out, c, kernel in learner.folds_
+        ]
+        return Learned(metric, learner.kernel_, fits)
+    if training.few:
+        return Learned(metric, None, [])
+
+    groups = None if training.groups is None else training.groups[rows]
+    folds = choose_folds(training.y[rows], groups, rng)
+    validator = Validator(training, training.cases(metric), approach.kernel, None, workers)
+
+    def fit(candidate: Any, fold: int, kept: Integers) -> MetricFit:
+        return MetricFit(finished(training.fit(candidate, rows[kept])), None, rows[folds[fold][1]])
+
+    def score(fit: MetricFit, _: Fold) -> Floats:
+        if len(trials) == 1:
+            return np.empty(0)
+        return -best_move(validator, [validator.ask(fit)], approach.caution, _MOST_COMPARED)[1]
+
+    trials = [Trial(repr(each), partial(fit, each)) for each in approach.candidates]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)
+        Validation(folds, score, (TooLittleSupervision,)).run(trials)
+    better = [t for t in trials[1:] if not t.failure and t.beats(trials[0], approach.caution)]
+    best = max(better, key=lambda trial: trial.score, default=trials[0])
+    if best is not trials[0]:
+        metric = finished(training.fit(approach.candidates[trials.index(best)], rows))
+    return Learned(metric, None, best.models)

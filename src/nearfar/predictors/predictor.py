@@ -1,35 +1,45 @@
 """What the classifier and the regressor share."""
 
-import copy
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearfar.base.arrays import Floats, Integers, Rows, column_names
-from nearfar.base.parameters import Rule, checked_parameters, one_of, parameter
+from nearfar.base.arrays import Floats, Rows
+from nearfar.base.parameters import (
+    NATURAL,
+    NONE,
+    Rule,
+    check,
+    checked_parameters,
+    generator,
+    one_of,
+    parameter,
+)
+from nearfar.base.resources import start_workers
+from nearfar.base.threads import CHANGING
 from nearfar.encoding.encoder import ENCODER, Encoder, require_width
-from nearfar.encoding.table import Table
-from nearfar.encoding.unusual import UnusualCells
+from nearfar.encoding.frames import column_names, row_labels
+from nearfar.encoding.table import Table, describe_columns
 from nearfar.fitting import Learner
-from nearfar.metric import Metric
-from nearfar.neighbors.kriging import N_CASES, Kernel, Weighed
-from nearfar.predictors.cases import Cases, isolation, targets_of
-from nearfar.predictors.choosing import Lesson, read_data
-from nearfar.predictors.learning import learn_cases
-from nearfar.predictors.rows import KeptRows
-from nearfar.predictors.tuning import Tuning
-from nearfar.scoring.calibration import Calibration
-from nearfar.search.explanation import Explanation, Shown
-from nearfar.search.index import Index
-from nearfar.storage.archive import VERSION, write_archive
+from nearfar.metric import Metric, read_rows
+from nearfar.predictors.answers import Answers
+from nearfar.predictors.approach import choose_approach
+from nearfar.predictors.fitted import Fitted, Schema
+from nearfar.predictors.held_out import N_NEAREST, Validator
+from nearfar.predictors.learning import learn_metric
+from nearfar.predictors.training_set import TrainingSet, read_training_rows
+from nearfar.predictors.tuning import tune
+from nearfar.search.explanation import Explanation
+from nearfar.search.ids import RowIds
+from nearfar.search.rows import MappedRows
+from nearfar.storage.archive import write_model
+from nearfar.storage.pickling import Stored
 from nearfar.supervision import Labels, Targets
 from nearfar.supervision.checks import checked_weights
 from nearfar.supervision.reading import read_groups
@@ -59,19 +69,8 @@ SHARED_DOC = """Parameters
         The fitted encoder, whose `columns_` says what it did."""
 
 
-class Answers(NamedTuple):
-    """All that one search says of some queries."""
-
-    means: Floats  # of the target; or the classes' shares, a row for each query
-    spreads: Floats
-    isolations: Floats
-    found: Integers  # these three hold the heaviest cases, if any were asked for
-    weights: Floats
-    distances: Floats
-
-
 @dataclass(kw_only=True, repr=False, eq=False)
-class Predictor(BaseEstimator):
+class Predictor(Stored, BaseEstimator):
     """Cases, a metric, and a weighted mean."""
 
     _kind: ClassVar[str]
@@ -83,7 +82,13 @@ class Predictor(BaseEstimator):
     verbose: int = 0
 
     def fit(
-        self, X: Rows, y: Any, sample_weight: ArrayLike | None = None, *, groups: Any = None
+        self,
+        X: Rows,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: Any = None,
+        ids: ArrayLike | None = None,
     ) -> Self:
         """Learn the metric, keep the rows as cases, and set their weights on held-out rows.
 
@@ -99,29 +104,50 @@ class Predictor(BaseEstimator):
         groups : array-like of shape (n_samples,), optional
             Rows of one group, such as one patient's, are held out together, so that probabilities
             and intervals hold for new groups.
+        ids : array-like of shape (n_samples,), optional
+            What explanations and `remove` call the rows. By default a pandas frame's index, or else
+            the positions. The model's file holds them.
 
         Returns
         -------
         self
         """
         checked_parameters(self)
-        data = read_data(X, self.metric, self.encoder)
-        n_rows = data.shape[0] if issparse(data) else len(data)
-        supervision, classes = self._read_y(y, n_rows)
-        lesson = Lesson(data, supervision, read_groups(groups, n_rows), column_names(X))
+        rows = read_training_rows(X, self.metric, self.encoder)
+        n_rows, names = len(rows), column_names(X)
+        training = TrainingSet(
+            rows,
+            *self._read_y(y, n_rows),
+            checked_weights(sample_weight, n_rows, "row"),
+            read_groups(groups, n_rows),
+            RowIds.of(n_rows, ids, row_labels(X)),
+            names,
+        )
         shared = {name: getattr(self, name) for name in ("random_state", "n_jobs", "verbose")}
-        cases, tuning, weight_unit = learn_cases(
-            lesson, checked_weights(sample_weight, n_rows, "row"), self.metric, shared
-        )
-        encoder, encoding = None, cases.index.metric.encoding
-        if encoding and isinstance(data, Table):
-            encoder = clone(self.encoder or Encoder())._adopt(X, data, encoding)
-        columns = len(data.draft.file_columns) if isinstance(data, Table) else np.shape(X)[-1]
-        return self._commit(
-            cases, tuning, classes, [n_rows, columns, weight_unit], lesson.names, encoder
-        )
+        approach = choose_approach(training, self.metric, shared)
+        with start_workers(self.n_jobs) as workers:
+            learned = learn_metric(training, approach, generator(self.random_state), workers)
+            cases = training.cases(learned.metric)
+            validator = Validator(training, cases, approach.kernel, learned.kernel, workers)
+            tuning = tune(validator, learned.fits, approach)
+        if isinstance(rows, Table):
+            described = describe_columns(
+                read_rows(learned.metric, rows[training.taught]), rows.left_out
+            )
+            schema = Schema(len(rows.encoding.file_columns), names, described)
+        else:
+            schema = Schema(np.shape(X)[-1], names, None)
+        self._fitted = Fitted(cases, tuning, schema)
+        return self
 
-    def add(self, X: Rows, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+    def add(
+        self,
+        X: Rows,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        ids: ArrayLike | None = None,
+    ) -> Self:
         """Take more cases, also of new classes, and leave the metric and the tuning as they are.
 
         Parameters
@@ -130,29 +156,61 @@ class Predictor(BaseEstimator):
             In an explanation, these rows' positions follow those of the earlier ones.
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
+        ids : array-like of shape (n_samples,), optional
+            Needed if `fit` was given them.
 
         Returns
         -------
         self
         """
-        rows, old, (n_rows, n_columns, unit) = self._read(X), self._cases, self._counts
-        (supervision, classes), targets = self._read_y(y, len(rows), self._classes), old.targets
-        if classes is not None:
-            targets = np.searchsorted(classes, self._classes)[targets]
-        weights = checked_weights(sample_weight, len(rows), "row") / unit
-        new = np.flatnonzero(supervision.known & (weights > 0))
-        cases = Cases(
-            copy.copy(old.index).add(rows[new], int(n_rows) + new),
-            np.append(targets, targets_of(supervision)[new]),
-            np.append(old.weights, weights[new]),
-            np.append(old.copies, np.ones(len(new), np.intp)),
-            old.routing,
-        )
-        counts, names = (
-            [n_rows + len(rows), n_columns, unit],
-            getattr(self, "feature_names_in_", None),
-        )
-        return self._commit(cases, self._tuning, classes, counts, names, self.encoder_)
+        with CHANGING:
+            fitted = self._state()
+            rows, old = self._read(X, fitted), fitted.cases
+            y, classes = self._read_y(y, len(rows), old.classes)
+            weights = checked_weights(sample_weight, len(rows), "row")
+            new, n_old = np.flatnonzero(y.known & (weights > 0)), len(old.case_of)
+            members = old.members.extended(len(rows), ids, row_labels(X))
+            members = members[np.append(np.arange(n_old), n_old + new)]
+            cases = old.added(rows[new], y.outcomes[new], classes, members, weights[new])
+            self._fitted = replace(fitted, cases=cases)
+        return self
+
+    def remove(self, ids: ArrayLike) -> Self:
+        """Remove rows, and all their cells. The other cases keep their rows and IDs.
+
+        The metric and the tuning stay as they were learned, with these rows, until a refit.
+
+        Parameters
+        ----------
+        ids : array-like
+            Every row that has one of these is removed. They are as in ``explain(X).ids``.
+
+        Returns
+        -------
+        self
+        """
+        with CHANGING:
+            fitted = self._state()
+            cases = fitted.cases.without(ids, forget=fitted.schema.described is not None)
+            self._fitted = replace(fitted, cases=cases)
+        return self
+
+    def answer(self, X: Rows, n_cases: int | None = 0) -> Answers:
+        """Predictions, their doubt, typicality and cases, all for the cost of one search.
+
+        Parameters
+        ----------
+        X : frame or array-like of shape (n_queries, n_features)
+        n_cases : int or None, default=0
+            How many of each row's heaviest cases the explanation is to list. None lists all.
+
+        Returns
+        -------
+        Answers
+        """
+        check("n_cases", n_cases, NATURAL | NONE)
+        fitted, n_listed = self._state(), np.inf if n_cases is None else n_cases
+        return fitted.answer(self._read(X, fitted), n_listed, self.n_jobs)
 
     def explain(self, X: Rows) -> Explanation:
         """The cases behind each prediction, heaviest first.
@@ -167,10 +225,9 @@ class Predictor(BaseEstimator):
         Returns
         -------
         Explanation
-            With up to 128 cases for each row.
+            With 128 cases for each row, and more where cases tie for the last place.
         """
-        queries = self._read(X)
-        return self._explanation(queries, self._answer(queries, N_CASES))
+        return cast(Explanation, self.answer(X, None).explanation)
 
     def typicality(self, X: Rows) -> Floats:
         """The share of rows like the training rows that lie at least as far from their cases.
@@ -188,8 +245,8 @@ class Predictor(BaseEstimator):
         ndarray of shape (n_queries,)
             From 0 to 1.
         """
-        queries = self._read(X)
-        return self._tuning.typicality(self._cases.isolations(queries.mapped()))
+        fitted = self._state()
+        return fitted.answer(self._read(X, fitted), 0, self.n_jobs, N_NEAREST).typicality
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an ``.npz`` file, which :func:`load` reads. It holds the training rows.
@@ -198,25 +255,33 @@ class Predictor(BaseEstimator):
         ----------
         path : str or path
         """
-        check_is_fitted(self)
-        own = {name: getattr(self._cases, name) for name in ("targets", "weights", "copies")}
-        own |= vars(self._tuning) | {"classes": self._classes, "counts": self._counts}
-        if own.pop("routing"):  # under its own name, so that no reader mistakes what it measures
-            own["centre_distances"] = own.pop("isolations")
-        names = getattr(self, "feature_names_in_", None)
-        own["columns"] = None if names is None else names.astype(str)
-        kind = {"format": f"nearfar.{self._kind}", "version": VERSION}
-        write_archive(path, kind | own | self._cases.index._entries())
+        write_model(path, self._kind, fitted=self._state())
 
     @property
     def metric_(self) -> Metric:
-        check_is_fitted(self)
-        return self._cases.index.metric
+        return self._state().cases.rows.metric
 
     _fitted_metric = metric_
 
+    @property
+    def encoder_(self) -> Encoder | None:
+        _, names, described = self._state().schema
+        if described is None or not (encoding := self.metric_.encoding):
+            return None
+        return clone(self.encoder or Encoder())._adopt(encoding, dict(described), names)
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._state().schema.n_columns
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if (names := self._state().schema.names) is None:
+            raise AttributeError("The columns of the fit had no names.")
+        return np.array(names, dtype=object)
+
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_cases")
+        return hasattr(self, "_fitted")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -224,98 +289,25 @@ class Predictor(BaseEstimator):
         return tags
 
     def _read_y(self, y: Any, n_rows: int, earlier: Any = None) -> tuple[Labels | Targets, Any]:
-        """The truth and, if it is classes, their sorted names, which include the `earlier` ones."""
+        """y and, if it is classes, their sorted names, which include the `earlier` ones."""
         raise NotImplementedError
 
-    def _in_words(self, answers: Answers) -> Sequence[str]:
-        raise NotImplementedError
+    def _state(self) -> Fitted:
+        check_is_fitted(self)
+        return self._fitted
 
-    def _commit(
-        self,
-        cases: Cases,
-        tuning: Tuning,
-        classes: Any,
-        counts: Any,
-        names: Any,
-        encoder: Encoder | None,
-    ) -> Self:
-        """`counts` are the user's rows and columns, and the sample weight that stands for 1."""
-        self._cases, self._tuning, self._classes, self._counts = cases, tuning, classes, counts
-        self.n_features_in_, self.encoder_ = int(counts[1]), encoder
-        self.__dict__.pop("feature_names_in_", None)
-        if names is not None:
-            self.feature_names_in_ = np.array(names, dtype=object)
-        return self
+    def _read(self, X: Rows, fitted: Fitted) -> MappedRows:
+        metric = fitted.cases.rows.metric
+        own = fitted.schema.described is not None
+        # A model of the command also takes the columns of a file, with or without its label.
+        if not metric.encoding or (own and metric.encoding.raw_arrays):
+            require_width(X, self)
+        if len(rows := read_rows(metric, X)) == 0:
+            raise ValueError("X has no rows.")
+        return MappedRows(metric, rows.values)
 
     @classmethod
-    def _from_entries(cls, entries: dict[str, Any]) -> Self:
-        own = [entries.pop(name) for name in ("targets", "weights", "copies")]
-        kernel, calibration, errors, least = (entries.pop(each.name) for each in fields(Tuning)[:4])
-        routing = "centre_distances" in entries
-        tuning = Tuning(
-            Kernel(*kernel.tolist()),
-            Calibration(*calibration.tolist()),
-            errors,
-            float(least),
-            entries.pop("centre_distances" if routing else "isolations"),
-            routing,
-        )
-        index, others = (
-            Index._from_entries(entries),
-            map(entries.get, ("classes", "counts", "columns")),
-        )
-        if any(each.shape != (len(index),) for each in own):
-            raise ValueError("its cases differ in number")
-        classes, counts, names = others
-        return cls(metric=index.metric)._commit(
-            Cases(index, own[0], own[1], own[2], routing), tuning, classes, counts, names, None
-        )
-
-    def _read(self, X: Rows) -> KeptRows:
-        metric = self.metric_
-        if not isinstance(X, KeptRows) and (self.encoder_ or not metric.encoding):
-            require_width(X, self)
-        rows = KeptRows.read(metric, X, unusual := UnusualCells())
-        unusual.warn()
-        if len(rows) == 0:
-            raise ValueError("X has no rows.")
-        return rows
-
-    def _answer(self, queries: KeptRows, n_heaviest: int = 0) -> Answers:
-        cases = self._cases
-
-        def summary(weighed: Weighed) -> Answers:
-            if self._classes is None:
-                means = weighed.means(cases.targets)
-            else:
-                means = weighed.shares(cases.targets, len(self._classes))
-            isolations = isolation(weighed.distances[:, :8], cases.copies[weighed.rows[:, :8]])
-            order = np.argsort(
-                -weighed.weights[0] if n_heaviest else weighed.rows[:, :0], axis=1, kind="stable"
-            )[:, :n_heaviest]
-            parts: Any = weighed.rows, weighed.weights[0], weighed.distances
-            return Answers(
-                means[0],
-                weighed.spreads[0],
-                isolations,
-                *(np.take_along_axis(each, order, axis=1) for each in parts),
-            )
-
-        Z = queries.mapped()
-        parts = cases.weigh(Z, self._tuning.kernel, summary)
-        answers = Answers(*map(np.concatenate, zip(*parts, strict=True)))
-        return answers._replace(isolations=cases.isolations(Z)) if cases.routing else answers
-
-    def _explanation(self, queries: KeptRows, answers: Answers) -> Explanation:
-        cases, index = self._cases, self._cases.index
-        targets = cases.targets if self._classes is None else self._classes[cases.targets]
-        shown = Shown(
-            queries,
-            index._rows,
-            answers.found,
-            index.ids,
-            targets,
-            self._in_words(answers),
-            cases.copies,
-        )
-        return Explanation(index.ids[answers.found], answers.weights, answers.distances, shown)
+    def _from_fields(cls, fitted: Fitted) -> Self:
+        self = cls(metric=fitted.cases.rows.metric)
+        self._fitted = fitted
+        return self

@@ -2,20 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearfar.base.arrays import Floats, Rows
 from nearfar.base.lazy import is_lazy, map_rows
-from nearfar.base.parameters import POSITIVE_SHARE, Rule, check
-from nearfar.predictors.predictor import SHARED_DOC, Answers, Predictor
-from nearfar.search.explanation import show_value
+from nearfar.predictors.predictor import SHARED_DOC, Predictor
 from nearfar.supervision import Targets
 from nearfar.supervision.reading import one_for_each_row
 from nearfar.supervision.targets import read_targets
-
-_COVERAGE = Rule("above 0 and below 1", lambda value: POSITIVE_SHARE.allows(value) and value < 1)
 
 
 class NeighborRegressor(RegressorMixin, Predictor):
@@ -54,7 +49,7 @@ class NeighborRegressor(RegressorMixin, Predictor):
         if is_lazy(X):
             check_is_fitted(self)
             return map_rows(self, "predict", X, None)
-        return self._answer(self._read(X)).means
+        return self.answer(X).predictions
 
     def predict_interval(self, X: Rows, coverage: float = 0.9) -> Floats:
         """Limits that hold the target for this share of rows like the training rows.
@@ -72,17 +67,9 @@ class NeighborRegressor(RegressorMixin, Predictor):
         ndarray of shape (n_queries, 2)
             The lower and the upper limit.
         """
-        check("coverage", coverage, _COVERAGE)
-        return self._interval(self._answer(self._read(X)), coverage)
-
-    def _interval(self, answers: Answers, coverage: float) -> Floats:
-        reach = self._tuning.half_widths(answers.spreads, coverage)
-        return np.column_stack([answers.means - reach, answers.means + reach])
+        return self.answer(X).interval(coverage)
 
     def _read_y(self, y: Any, n_rows: int, earlier: Any = None) -> tuple[Targets, None]:
         if y is None:
             raise ValueError("NeighborRegressor requires y to be passed, but the target y is None.")
         return one_for_each_row(read_targets(y), n_rows), None
-
-    def _in_words(self, answers: Answers) -> list[str]:
-        return list(map(show_value, answers.means.tolist()))

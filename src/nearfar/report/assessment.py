@@ -13,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 from nearfar.base.arrays import Booleans, Floats, Integers, Matrix
 from nearfar.evaluation.plain import BASELINES, plain_metric
 from nearfar.fitting import Learner
-from nearfar.report.folds import choose_criterion, choose_folds, describe_folds
+from nearfar.report.folds import assessment_folds, choose_criterion, describe_folds
 from nearfar.report.score_words import SCORE_WORDS
 from nearfar.scoring.criterion import Criterion
 from nearfar.scoring.folds import Fold
@@ -155,7 +155,7 @@ def assess(
     n_rows = len(file.table)
     supervision, groups = criterion.supervision, read_groups(file.groups, n_rows)
     whole_classes = constraints is not None and supervision.per_row
-    folds = choose_folds(supervision, file.n_columns, whole_classes, groups)
+    folds = assessment_folds(supervision, file.n_columns, whole_classes, groups)
     nowhere = np.arange(n_rows, dtype=np.float64)[:, None]
     folds = [fold for fold in folds if len(criterion.scores(nowhere.__getitem__, fold))]
 

@@ -1,15 +1,17 @@
 """A few held-out rows beside the cases behind their predictions, chosen by rule and not by eye."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from nearfar.base.arrays import Integers
+from nearfar.base.wording import show_value, show_values
 from nearfar.encoding.table import Table
+from nearfar.metric import read_rows
 from nearfar.plot.checks import squared_errors
 from nearfar.plot.measures import column_shares
 from nearfar.report.predictor_assessment import PredictorAssessment
-from nearfar.search.explanation import Case, show_value
+from nearfar.search.explanation import Case, Explanation, counted_from_one
 
 _CASES, _COLUMNS = 3, 6
 
@@ -56,29 +58,24 @@ def _example(assessment: PredictorAssessment, table: Table, place: int, title: s
     row = int(np.concatenate([rows for _, rows in folds])[place])
     fold = next(number for number, (_, rows) in enumerate(folds) if row in rows)
     model, training = assessment.models[fold], folds[fold][0]
-    query = model._read(table[np.array([row])])
-    answers = model._answer(query, _CASES)
-    cases = model._explanation(query, answers)[0].cases(_CASES)
+    answers = model.answer(table[np.array([row])], _CASES)
+    cases = cast(Explanation, answers.explanation)[0].cases(_CASES)
     rows = training[[case.row for case in cases]]
 
     # The columns that matter most show why the cases are near; the others, how each is not.
     ranked = [name for name, _ in column_shares(model.metric_, table[training[:2000]])]
     apart = {each.column for case in cases for each in case.differences[:1]}
-    kept, sources = model._read(table[np.append(row, rows)]), query.sources[0]
-    cells: dict[str, list[Any]] = {
-        name: [kept.cell(number, sources.index(name)) for number in range(len(kept))]
-        for rank, name in enumerate(ranked)
-        if rank < _COLUMNS or name in apart
-    }
-    prediction, actual = model._in_words(answers)[0], assessment.actual[place].item()
+    kept = read_rows(model.metric_, table[np.append(row, rows)])
+    cells = {n: kept.cells(n) for rank, n in enumerate(ranked) if rank < _COLUMNS or n in apart}
+    prediction, actual = answers.headlines[0], assessment.actual[place].item()
     if 0.9 in assessment.intervals:
-        low, high = map(show_value, assessment.intervals[0.9][place].tolist())
+        low, high = show_values(assessment.intervals[0.9][place].tolist())
         prediction += f" (90% interval {low} to {high})"
     return Example(
         title,
         row + 1,
         names[actual] if names else show_value(actual),
         prediction,
-        [case._replace(row=int(n) + 1) for case, n in zip(cases, rows, strict=True)],
-        {name: list(map(show_value, each)) for name, each in cells.items() if ... not in each},
+        [counted_from_one(case, int(n)) for case, n in zip(cases, rows, strict=True)],
+        {name: show_values(each) for name, each in cells.items() if ... not in each},
     )

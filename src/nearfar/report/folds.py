@@ -6,7 +6,7 @@ from nearfar.base.arrays import Integers
 from nearfar.base.wording import count
 from nearfar.fitting import Learner
 from nearfar.scoring.criterion import Criterion
-from nearfar.scoring.folds import Fold, make_folds
+from nearfar.scoring.folds import Fold, choose_folds
 from nearfar.supervision import (
     UNLABELED,
     Constraints,
@@ -38,7 +38,7 @@ def choose_criterion(
     return Criterion.of(scoring, constraints)
 
 
-def choose_folds(
+def assessment_folds(
     supervision: Supervision, n_columns: int, whole_classes: bool, groups: Integers | None
 ) -> list[Fold]:
     """Every fold of a small table, or one hold-out of a large one."""
@@ -47,7 +47,7 @@ def choose_folds(
     if isinstance(supervision, Constraints):
         # A constraint counts only if all its rows are on one side, which favours large folds.
         both = isinstance(supervision, Pairs) and not supervision.similar.all()
-        folds = make_folds(supervision, groups, 3, rng)
+        folds = choose_folds(supervision, groups, rng, 3)
         folds = [fold for fold in folds if _teaches(supervision[fold[0]], both)]
         return folds if small or len(supervision.weights) <= _FEW_CONSTRAINTS else folds[:1]
 
@@ -65,8 +65,8 @@ def choose_folds(
         )
     folds = [
         (training, held_out)
-        for training, held_out in make_folds(eligible, groups, 5 if small else 4, rng)
-        if len(held_out) and _teaches(supervision[training])
+        for training, held_out in choose_folds(eligible, groups, rng, 5 if small else 4)
+        if _teaches(supervision[training])
         if not whole_classes or _teaches(supervision[held_out])
     ]
     if small or not folds:

@@ -11,11 +11,10 @@ from sklearn.base import clone
 
 from nearfar.base.arrays import Floats, Integers
 from nearfar.plot.checks import chances_of, squared_errors
-from nearfar.predictors.cases import targets_of
-from nearfar.predictors.predictor import Answers, Predictor
-from nearfar.predictors.rows import fingerprints
+from nearfar.predictors.answers import Answers
+from nearfar.predictors.predictor import Predictor
 from nearfar.report import rivals
-from nearfar.report.folds import choose_folds, describe_folds
+from nearfar.report.folds import assessment_folds, describe_folds
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.margins import paired_margin
 from nearfar.scoring.validation import Trial, Validation
@@ -116,10 +115,10 @@ def labels_of(file: TrainingFile) -> Labels | Targets:
     return Targets(file.labels) if file.continuous else read_labels(file.labels)
 
 
-def assessment_folds(file: TrainingFile) -> list[Fold]:
+def predictor_folds(file: TrainingFile) -> list[Fold]:
     """Those of a metric's assessment; or none, if they hold out too little to judge by."""
     groups = read_groups(file.groups, len(file.table))
-    folds = choose_folds(labels_of(file), len(file.table.values), False, groups)
+    folds = assessment_folds(labels_of(file), len(file.table.values), False, groups)
     return folds if sum(len(held_out) for _, held_out in folds) >= _FEWEST_HELD_OUT else []
 
 
@@ -127,7 +126,8 @@ def fit_predictor(model: Predictor, file: TrainingFile, rows: Integers) -> Predi
     groups = None if file.groups is None else file.groups[rows]
     if groups is not None and not np.ptp(groups[labels_of(file).known[rows]]):
         groups = None  # one group cannot be split for tuning
-    return clone(model).fit(file.table[rows], file.labels[rows], groups=groups)
+    ids = None if file.ids is None else file.ids[rows]
+    return clone(model).fit(file.table[rows], file.labels[rows], groups=groups, ids=ids)
 
 
 def assess_predictor(
@@ -138,15 +138,15 @@ def assess_predictor(
 ) -> PredictorAssessment:
     """`fitted` is called after each fold's fit of the predictor."""
     table, y, groups = file.table, labels_of(file), read_groups(file.groups, len(file.table))
-    names, values = list(getattr(y, "names", ())) or None, targets_of(y)
+    names, values = list(getattr(y, "names", ())) or None, y.outcomes
 
     def fit(number: int, training: Integers) -> _Said:
         own = fit_predictor(model, file, training)
-        answers = own._answer(own._read(table[folds[number][1]]))
+        answers = own.answer(table[folds[number][1]])
         fitted()
         if not names:
-            return _Said(answers.means, own, answers)
-        return _Said(chances_of(names, own._classes, own._tuning.calibration(answers.means)), own)
+            return _Said(answers.predictions, own, answers)
+        return _Said(chances_of(names, answers.classes, answers.probabilities), own)
 
     def fit_rival(rival: Callable[[Fold], Floats], number: int, training: Integers) -> _Said:
         return _Said(rival((training[y.known[training]], folds[number][1])))
@@ -176,7 +176,7 @@ def assess_predictor(
         gap = measured(ours)[0] - measured(trial)[0]
         return Rival(RIVALS[trial.name], *measured(trial), gap, gap - margin, gap + margin)
 
-    marks = fingerprints(table.values)
+    marks = table.fingerprints()
     return PredictorAssessment(
         *measured(ours),
         rivals={trial.name: rival(trial) for trial in others},
@@ -195,5 +195,5 @@ def _intervals(said: list[_Said]) -> dict[float, Floats]:
     found = {}
     for coverage in COVERAGES:
         with suppress(ValueError):  # too few errors for this coverage
-            found[coverage] = np.vstack([s.model._interval(s.answers, coverage) for s in said])
+            found[coverage] = np.vstack([s.answers.interval(coverage) for s in said if s.answers])
     return found

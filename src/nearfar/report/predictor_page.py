@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from nearfar.base.wording import show_value
 from nearfar.encoding.table import Table
 from nearfar.metric import Metric
 from nearfar.plot import checks, drawing, measures
@@ -13,7 +14,6 @@ from nearfar.plot.stretch import Stretch, stretches
 from nearfar.report.examples import examples
 from nearfar.report.predictor_assessment import PredictorAssessment
 from nearfar.report.rendering import Section, fill, picture
-from nearfar.search.explanation import show_value
 
 _MOST_CURVES, _MOST_CLASSES = 6, 4
 
@@ -35,7 +35,7 @@ def render_predictor(
         source=source,
         method=method,
         notes=notes,
-        label=table.draft.label,
+        label=table.encoding.label,
         n_rows=len(table),
         n_columns=len(metric.encoding.sources[0] if metric.encoding else metric.center),
         stretches=[(each, None if each.named else _curve(each)) for each in found],
@@ -46,8 +46,7 @@ def render_predictor(
 
 
 def _curve(stretch: Stretch) -> str:
-    data = stretch.values, stretch.distances, stretch.kind == "date"
-    return picture(2.0, drawing.draw_stretch, *data, width=3.4)
+    return picture(2.0, drawing.draw_stretch, stretch.values, stretch.distances, width=3.4)
 
 
 def _classes(assessment: PredictorAssessment) -> Section:

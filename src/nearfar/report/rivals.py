@@ -10,7 +10,6 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from nearfar.base.arrays import Floats, Integers
 from nearfar.base.resources import start_workers
-from nearfar.encoding.cells import Categories
 from nearfar.encoding.table import Table
 from nearfar.evaluation.plain import plain_metric
 from nearfar.neighbors.search import Neighbors, Search
@@ -39,7 +38,7 @@ def plain_neighbors(
     training, held_out = fold
     metric = plain_metric(table[training], True)
     search = Search(metric.transform(table[training]))
-    known: Any = (y.codes if isinstance(y, Labels) else y.values)[training]
+    known: Any = y.outcomes[training]
     related: Integers = np.arange(len(training))
     if groups is not None and np.ptp(groups[training]):
         related = groups[training]
@@ -66,9 +65,11 @@ def plain_neighbors(
 def boosting(table: Table, y: Labels | Targets, fold: Fold) -> Floats:
     """At scikit-learn's defaults, told which columns are categories, and with gaps left as gaps."""
     training, held_out = fold
-    X = np.column_stack([_for_trees(values, training) for values in table.values])
+    X, categories = table.plain(), table.categories()
+    categorical = [column.name in categories for column in table.encoding.columns]
+    for place, codes in zip(np.flatnonzero(categorical), categories.values(), strict=True):
+        X[:, place] = _commonest(codes, training)
     X[:, np.isnan(X[training]).all(axis=0)] = 0  # a column of gaps alone cannot be binned
-    categorical = [isinstance(values, Categories) for values in table.values]
     options: dict[str, Any] = {"categorical_features": categorical, "random_state": 0}
     if isinstance(y, Targets):
         model = HistGradientBoostingRegressor(**options).fit(X[training], y.values[training])
@@ -81,10 +82,9 @@ def boosting(table: Table, y: Labels | Targets, fold: Fold) -> Floats:
     return chances
 
 
-def _for_trees(values: Any, training: Integers) -> Floats:
-    if not isinstance(values, Categories):
-        return np.asarray(values, dtype=float)
-    common = np.argsort(-values[training].sizes, kind="stable")[:_MOST_CATEGORIES]
-    numbers = np.full(len(values.names) + 1, np.nan)
+def _commonest(codes: Integers, training: Integers) -> Floats:
+    sizes = np.bincount(codes[training] + 1, minlength=codes.max() + 2)[1:]
+    common = np.argsort(-sizes, kind="stable")[:_MOST_CATEGORIES]
+    numbers = np.full(len(sizes) + 1, np.nan)
     numbers[common] = np.arange(len(common))
-    return numbers[values.codes]
+    return numbers[codes]

@@ -18,7 +18,8 @@ from nearfar.scoring.held_out import HeldOut
 from nearfar.scoring.scores import BY_CLASS, SCORES, Score
 from nearfar.supervision import Chunks, Labels, Supervision, TargetMatrix, Targets
 from nearfar.supervision.conversion import labels_from_chunks
-from nearfar.supervision.kind import Kinds, convert
+from nearfar.supervision.converting import convert
+from nearfar.supervision.kind import Kinds
 from nearfar.supervision.reading import read_y
 
 SCORING = Rule(

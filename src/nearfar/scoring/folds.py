@@ -52,14 +52,22 @@ def linked_rows(given: Supervision, n_folds: int) -> Integers:
     return np.unique(np.where(too_large, n + np.arange(n), groups), return_inverse=True)[1]
 
 
-def predictor_folds(
-    supervision: Supervision, groups: Integers | None, rng: np.random.Generator
+def choose_folds(
+    supervision: Supervision,
+    groups: Integers | None,
+    rng: np.random.Generator,
+    n_folds: int | None = None,
+    enough: float = np.inf,
 ) -> list[Fold]:
-    """As few quarters as hold out enough rows to judge errors by; of many rows, just that many."""
-    n_known = int(supervision.known.sum())
-    folds = make_folds(supervision, groups, max(4, min(n_known // _ENOUGH_ERRORS, 500)), rng)
-    folds = [fold for fold in folds if len(fold[1]) and supervision.known[fold[0]].sum() > 1]
-    return leading_folds(folds, 0.6 * _ENOUGH_ERRORS)
+    """The folds that a fit or a report judges by: as few as hold out `enough` rows.
+
+    Without `n_folds` they are a predictor's: quarters, or of many rows a smaller part.
+    """
+    if n_folds is None:
+        n_folds = int(np.clip(supervision.known.sum() // _ENOUGH_ERRORS, 4, 500))
+        enough = 0.6 * _ENOUGH_ERRORS
+    folds, known = make_folds(supervision, groups, n_folds, rng), supervision.known
+    return leading_folds([f for f in folds if len(f[1]) and known[f[0]].sum() > 1], enough)
 
 
 def leading_folds(folds: list[Fold], n_held_out: float) -> list[Fold]:

@@ -1,7 +1,9 @@
 """The cases behind some answers, and how each differs from its query."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from html import escape
 from itertools import chain, repeat, starmap
 from typing import Any, NamedTuple
@@ -9,25 +11,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.base.arrays import Floats, Integers, runs
+from nearfar.base.arrays import Floats, Integers, blocks, runs
 from nearfar.base.resources import require_memory
-from nearfar.base.wording import count, visible
-from nearfar.predictors.rows import KeptRows
+from nearfar.base.wording import count, show_value, show_values, visible
+from nearfar.encoding.encoded import Encoded
+from nearfar.search.rows import MappedRows
+from nearfar.storage.parts import part
+from nearfar.storage.pickling import Stored
 
 _SHOWN_CASES, _SHOWN_COLUMNS, _SHOWN_QUERIES = 5, 3, 3
-_LEAST_SHARE = 0.02
+_LEAST_SHARE, _CELLS_AT_ONCE = 0.02, 2**21
 
 
+@part("shown")
 class Shown(NamedTuple):
     """What an explanation needs in order to speak in the user's own values."""
 
-    queries: KeptRows
-    cases: KeptRows
+    queries: MappedRows
+    cases: MappedRows
     found: Integers  # (queries, k): places among `cases`
-    names: Any  # of each case
-    targets: Any = None  # of each case
-    answers: Any = None  # for each query, in words
-    copies: Any = None  # how many equal rows each case stands for
+    ids: np.ndarray  # of each case
+    targets: np.ndarray | None = None  # of each case
+    headlines: Any = None  # each query's answer, in words
+    copies: Integers | None = None  # how many equal rows each case stands for
 
 
 class Difference(NamedTuple):
@@ -41,7 +47,7 @@ class Difference(NamedTuple):
     def __str__(self) -> str:
         if self.case is ...:
             return self.column
-        return f"{self.column} {show_value(self.case)} (not {show_value(self.query)})"
+        return "{} {} (not {})".format(self.column, *show_values([self.case, self.query]))
 
 
 class Case(NamedTuple):
@@ -56,8 +62,14 @@ class Case(NamedTuple):
     differences: list[Difference]
 
 
+def counted_from_one(case: Case, row: int | None = None) -> Case:
+    """As the command counts rows. An ID that is only the position follows it."""
+    number = 1 + (case.row if row is None else row)
+    return case._replace(row=number, id=number if case.id == case.row else case.id)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
-class Explanation:
+class Explanation(Stored):
     """The cases behind each answer. ``why[i]`` is that of one query, and prints as a table.
 
     Attributes
@@ -65,7 +77,9 @@ class Explanation:
     rows : ndarray of int of shape (n_queries, k)
         The cases, as positions from 0 among the rows that were fitted and added: heaviest first
         from a predictor, and nearest first from an :class:`Index`. Rows that are equal in every
-        cell and in their target are one case, at the first of their positions.
+        cell and in their target are one case, at the first of their positions. A predictor lists
+        128 cases, and more where cases tie for the last place. A query that has fewer than the
+        others is padded with weights of 0.
     weights : ndarray of shape (n_queries, k)
         They sum to 1. A case that stands behind another may have a small negative weight. From
         an :class:`Index` they are equal.
@@ -105,9 +119,19 @@ class Explanation:
         return Explanation(rows, weights, distances, self._shown, self._numbers[queries])
 
     @property
+    def ids(self) -> np.ndarray:
+        """The cases' IDs: as given; else a predictor's pandas index; else as `rows`."""
+        return self._shown.ids[self._places]
+
+    @property
+    def targets(self) -> np.ndarray | None:
+        """The cases' targets or classes. From an :class:`Index`, None."""
+        return None if self._shown.targets is None else self._shown.targets[self._places]
+
+    @property
     def columns(self) -> tuple[str, ...]:
         """The names of the table's columns that the metric reads."""
-        return self._shown.cases.sources[0]
+        return self._shown.cases.cells.encoding.sources[0]
 
     @property
     def shares(self) -> Floats:
@@ -116,14 +140,14 @@ class Explanation:
         A column counts by how far the query would move if that column alone were the case's. The
         shares are never negative, and sum to 1 unless the two rows are the same.
         """
-        if self.rows.ndim == 1:
-            return self._shares(slice(None))
         shape = (*self.rows.shape, len(self.columns))
         require_memory(16 * math.prod(shape), "Every case's shares", "Take why[i].shares.")
-        return np.reshape([self[query].shares for query in range(len(self))], shape)
+        batches = self._batches(self.rows.shape[-1])
+        shares = [self._shares(queries, cases) for queries, cases in batches]
+        return np.concatenate(shares).reshape(shape)
 
-    def cases(self, n: int = _SHOWN_CASES) -> list[Case]:
-        """One query's first cases, each with the columns that set it apart, largest share first.
+    def cases(self, n: int = _SHOWN_CASES) -> list[Any]:
+        """The first cases, each with the columns that set it apart, largest share first.
 
         Parameters
         ----------
@@ -133,38 +157,26 @@ class Explanation:
         -------
         list of named tuples
             With `row`, `id`, `weight`, `distance`, `target`, `copies` and `differences`. Each
-            difference has a `column`, a `share`, and the `query`'s and the `case`'s value.
+            difference has a `column`, a `share`, and the `query`'s and the `case`'s value. Of
+            several queries, there is such a list for each.
         """
-        if self.rows.ndim != 1:
-            raise TypeError("This explains several queries. Take one first, as why[0].cases().")
-        shown, query, columns, cases = self._shown, int(self._numbers), self.columns, []
-        for place, shares in enumerate(self._shares(slice(n))):
-            case = int(shown.found[query, place])
-            order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= _LEAST_SHARE)]
-            order = order if len(order) or not shares.any() else shares.argmax(keepdims=True)
-            differences = [
-                Difference(
-                    columns[j],
-                    float(shares[j]),
-                    shown.queries.cell(query, j),
-                    shown.cases.cell(case, j),
-                )
-                for j in order
-            ]
-            target = None if shown.targets is None else shown.targets[case : case + 1].tolist()[0]
-            copies = 1 if shown.copies is None else int(shown.copies[case])
-            numbers = float(self.weights[place]), float(self.distances[place])
-            cases.append(
-                Case(
-                    int(self.rows[place]),
-                    shown.names[case].item(),
-                    *numbers,
-                    target,
-                    copies,
-                    differences,
-                )
+        shown, n = self._shown, len(range(self.rows.shape[-1])[:n])
+        places = self._places[..., :n].ravel()
+        cases = list(
+            map(
+                Case,
+                self.rows[..., :n].ravel().tolist(),
+                shown.ids[places].tolist() if shown.ids.dtype.kind != "M" else shown.ids[places],
+                self.weights[..., :n].ravel().tolist(),
+                self.distances[..., :n].ravel().tolist(),
+                repeat(None) if shown.targets is None else shown.targets[places].tolist(),
+                repeat(1) if shown.copies is None else shown.copies[places].tolist(),
+                chain.from_iterable(starmap(self._differences, self._batches(n) if n else ())),
             )
-        return cases
+        )
+        return (
+            cases if self.rows.ndim == 1 else [cases[i * n : (i + 1) * n] for i in range(len(self))]
+        )
 
     def __repr__(self) -> str:
         def as_text(title: str, lines: list[list[str]], rest: str) -> str:
@@ -193,46 +205,62 @@ class Explanation:
     def _numbers(self) -> Any:
         return np.arange(len(self._shown.found)) if self._queries is None else self._queries
 
-    def _shares(self, places: slice) -> Floats:
-        shown, query = self._shown, np.array([self._numbers])
-        cases, own = (
-            shown.cases[shown.found[query[0], places]].numbers()[:],
-            shown.queries[query].numbers()[:],
-        )
-        changes = np.subtract(
-            *(each.toarray() if issparse(each) else each for each in (cases, own)), dtype=float
-        )
-        (names, sources), components = shown.cases.sources, shown.cases.metric.components
+    @property
+    def _places(self) -> Integers:
+        return self._shown.found[self._numbers]
+
+    def _batches(self, n: int) -> Iterator[tuple[Encoded, Encoded]]:
+        """Some queries, and the first `n` cases of each, end to end."""
+        shown, numbers = self._shown, np.atleast_1d(self._numbers)
+        size = _CELLS_AT_ONCE // (n * shown.cases.cells.shape[1]) + 1
+        for some in blocks(0, len(numbers), size):
+            places = shown.found[numbers[some], :n].ravel()
+            yield shown.queries.cells[numbers[some]], shown.cases.cells[places]
+
+    def _shares(self, queries: Encoded, cases: Encoded) -> Floats:
+        own, others = (rows.numbers() for rows in (queries, cases))
+        own, others = (each.toarray() if issparse(each) else each for each in (own, others))
+        changes = np.subtract(others, own.repeat(len(cases) // len(queries), axis=0), dtype=float)
+        (names, sources), components = cases.encoding.sources, self._shown.cases.metric.components
         if len(names) == len(sources):
             moves = changes**2 * np.sum(components**2, axis=0)
         else:
-            parts = [changes[:, part] @ components[:, part].T for part in runs(sources)]
-            moves = np.column_stack([np.sum(part**2, axis=1) for part in parts])
+            parts = (changes[:, run] @ components[:, run].T for run in runs(sources))
+            moves = np.column_stack([np.sum(each**2, axis=1) for each in parts])
         totals = moves.sum(axis=1, keepdims=True)
         return moves / np.where(totals > 0, totals, 1)
+
+    def _differences(self, queries: Encoded, cases: Encoded) -> list[list[Difference]]:
+        shares, names, n = self._shares(queries, cases), self.columns, len(cases) // len(queries)
+        largest = (shares > 0) & (shares == shares.max(axis=1, keepdims=True))
+        owners, sources = np.nonzero((shares >= _LEAST_SHARE) | largest)
+        order = np.lexsort((-shares[owners, sources], owners))
+        entries = (each[order].tolist() for each in (owners, sources, shares[owners, sources]))
+        found: list[list[Difference]] = [[] for _ in shares]
+        own, others = cache(queries.cells), cache(cases.cells)
+        for case, source, share in zip(*entries, strict=True):
+            name = names[source]
+            found[case].append(Difference(name, share, own(name)[case // n], others(name)[case]))
+        return found
 
     def _tables(self) -> list[tuple[str, list[list[str]], str]]:
         if self.rows.ndim != 1:
             return [self[query]._tables()[0] for query in range(min(len(self), _SHOWN_QUERIES))]
         predicts, cases = self._shown.targets is not None, self.cases()
-        lines = [["row", *["weight", "target"] * predicts, "distance", "differs most in"]]
+        title = "row" if all(case.id == case.row for case in cases) else "id"
+        lines = [[title, *["weight", "target"] * predicts, "distance", "differs most in"]]
         for case in cases:
-            name = show_value(case.id) + f" (x{case.copies})" * (case.copies > 1)
+            name = str(case.id) + f" (x{case.copies})" * (case.copies > 1)
             apart = ", ".join(map(str, case.differences[:_SHOWN_COLUMNS])) or "nothing"
             vote = [f"{case.weight:.0%}", show_value(case.target)]
             lines.append([name, *vote * predicts, f"{case.distance:.3g}", apart])
         if not predicts:
             return [("", lines, "")]
-        n_others, weight = len(self.rows) - len(cases), self.weights[len(cases) :].sum()
+        others = self.weights[len(cases) :]
+        n_others, weight = int(np.count_nonzero(others)), others.sum()
         rest = f"The other {count(n_others, 'case')} weigh {weight:z.0%} together." * (n_others > 0)
-        return [(f"Prediction: {self._shown.answers[self._numbers]}", lines, rest)]
+        return [(f"Prediction: {self._shown.headlines[self._numbers]}", lines, rest)]
 
     def _others(self) -> list[str]:
         n_others = len(self) - _SHOWN_QUERIES if self.rows.ndim != 1 else 0
         return [f"And {count(n_others, 'more query', 'more queries')}."] * (n_others > 0)
-
-
-def show_value(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
-    return "missing" if value is None else str(value)

@@ -1,35 +1,78 @@
 """Exact search over a table, by a metric."""
 
 import os
-from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import fields
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearfar.base.arrays import Floats, Integers, Rows, as_rows
+from nearfar.base.arrays import Booleans, Floats, Integers, Rows, as_rows
 from nearfar.base.lazy import is_lazy, map_rows
 from nearfar.base.parameters import COUNT, NONE, POSITIVE_SHARE, SHARED_RULES, check
-from nearfar.base.resources import SERIAL, require_memory, start_workers
+from nearfar.base.resources import require_memory
+from nearfar.base.threads import CHANGING, cached
 from nearfar.base.wording import count
-from nearfar.encoding.unusual import UnusualCells
-from nearfar.metric import Metric, metric_of
-from nearfar.neighbors.approximate import Approximate
-from nearfar.neighbors.search import Neighbors, Search
-from nearfar.predictors.rows import KeptRows
+from nearfar.metric import Metric, metric_of, read_rows
 from nearfar.search.explanation import Explanation, Shown
-from nearfar.storage.archive import VERSION, write_archive
+from nearfar.search.ids import RowIds
+from nearfar.search.rows import MappedRows
+from nearfar.storage.archive import write_model
+from nearfar.storage.parts import part
+from nearfar.storage.pickling import Stored
 
-_DERIVED = "_search", "_approximate"
+
+@part("index")
+@dataclass(frozen=True)
+class Contents:
+    """All that an Index holds. A call takes it once, and so sees no change halfway."""
+
+    rows: MappedRows
+    ids: RowIds
+
+    @cached
+    def ids_by_position(self) -> np.ndarray:
+        if len(self.rows) == self.ids.n_given:
+            return self.ids.ids
+        ids = np.full(self.ids.n_given, None, dtype=object)
+        ids[self.ids.positions] = list(self.ids.ids)
+        return ids
+
+    def read(self, X: Rows) -> MappedRows:
+        metric = self.rows.metric
+        return MappedRows(metric, read_rows(metric, as_rows(X)).values)
+
+    def allowed(self, among: ArrayLike | None) -> Booleans | None:
+        if among is None:
+            return None
+        mask, n = np.asarray(among), self.ids.n_given
+        if mask.dtype != bool or mask.shape != (n,):
+            raise ValueError(
+                f"among must be True or False for each of the {n:,} positions; got "
+                f"{mask.dtype} of shape {mask.shape}."
+            )
+        return mask[self.ids.positions]
+
+    def nearest(
+        self, queries: MappedRows, k: int, allowed: Booleans | None, n_jobs: int | None
+    ) -> tuple[Floats, Integers]:
+        """Distances, and places among `rows`."""
+        n = len(queries)
+        require_memory(40 * n * k, f"Listing {k:,} rows for each query", "Pass fewer at a time.")
+        if n == 0 or k == 0:
+            return np.empty((n, k)), np.empty((n, k), np.intp)
+        # A query passes over its own group.
+        groups = None if allowed is None else (np.zeros(n, np.intp), allowed.astype(np.intp))
+        parts = self.rows.summarise(queries.points, k, lambda near: near.first(k), n_jobs, groups)
+        distances, places = map(np.concatenate, zip(*parts, strict=True))
+        return distances, places
 
 
-class Index:
+class Index(Stored):
     """Rows that can be searched exactly by a learned distance.
 
-    Unlike a :class:`Metric`, it holds the rows, and so does its file.
+    Unlike a :class:`Metric`, it holds the rows, and so does its file. Threads may search it while
+    others add or remove rows.
 
     Parameters
     ----------
@@ -44,7 +87,8 @@ class Index:
     ----------
     metric : Metric
     ids : ndarray of shape (n_samples,)
-        As given, or else the positions. ``index.ids[rows]`` names what `search` found.
+        As given, or else the positions. ``index.ids[rows]`` names what `search` found. A removed
+        row's is None.
     recall_ : float
         After an approximate search, its measured recall.
 
@@ -61,30 +105,31 @@ class Index:
         self, metric: Any, X: Rows, ids: ArrayLike | None = None, *, n_jobs: int | None = None
     ) -> None:
         check("n_jobs", n_jobs, SHARED_RULES["n_jobs"])
-        self.metric, self.n_jobs = metric_of(metric), n_jobs
-        rows = self._read(X)
+        metric = metric_of(metric)
+        rows = read_rows(metric, as_rows(X)).trimmed()
         if len(rows) == 0:
             raise ValueError("An Index needs at least one row.")
-        self._named, self.ids = ids is not None, _read_ids(ids, 0, len(rows))
-        # A copy, or a later change to the user's array would part it from its mapped rows.
-        self._rows = rows if rows is X else rows[np.arange(len(rows))]
+        self.n_jobs = n_jobs
+        self._contents = Contents(MappedRows(metric, rows.values), RowIds.of(len(rows), ids))
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self._contents.rows)
 
     def __repr__(self) -> str:
         return f"<Index of {count(len(self), 'row')} in {len(self.metric.components)} dimensions>"
 
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
+    @property
+    def metric(self) -> Metric:
+        return self._contents.rows.metric
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in _DERIVED}
+    _fitted_metric = metric
+
+    @property
+    def ids(self) -> np.ndarray:
+        return self._contents.ids_by_position
 
     def search(
-        self, X: Rows, k: int = 10, *, recall: float | None = None
+        self, X: Rows, k: int = 10, *, recall: float | None = None, among: ArrayLike | None = None
     ) -> tuple[Floats, Integers]:
         """The `k` nearest rows to each row of X.
 
@@ -98,6 +143,8 @@ class Index:
             Search faster and approximately, through FAISS, aiming to find this share of the `k`
             nearest. `recall_` then holds the share that it found for some of the index's own rows.
             Where the exact search would be quicker, it is used, and `recall_` is 1.
+        among : array-like of bool of shape (len(ids),), optional
+            Search only the rows at these positions. Such a search is always exact.
 
         Returns
         -------
@@ -108,18 +155,25 @@ class Index:
         """
         check("k", k, COUNT)
         check("recall", recall, POSITIVE_SHARE | NONE)
-        k = min(k, len(self))
+        contents = self._contents
+        allowed = contents.allowed(among)
+        k = min(k, len(contents.rows) if allowed is None else int(allowed.sum()))
         if is_lazy(X):
             names = [f"{kind}{place}" for kind in ("distance", "row") for place in range(1, k + 1)]
-            both = map_rows(self, "_side_by_side", X, names, k=k, recall=recall)
+            both = map_rows(self, "_side_by_side", X, names, k=k, recall=recall, among=among)
             both = getattr(both, "iloc", both)
             return both[:, :k], both[:, k:].astype(np.intp)
-        queries, n_lists = self._read(X), 0
+        queries, n_lists = contents.read(X), 0
         if recall is not None:
-            n_lists, self.recall_ = self._approximate.effort(k, recall)
+            exact = allowed is not None
+            n_lists, self.recall_ = (
+                (0, 1.0) if exact else contents.rows.approximate.effort(k, recall)
+            )
         if n_lists:
-            return self._approximate.find(queries.mapped(), k, n_lists)
-        return self._nearest(queries, k)
+            distances, places = contents.rows.approximate.find(queries.points, k, n_lists)
+        else:
+            distances, places = contents.nearest(queries, k, allowed, self.n_jobs)
+        return distances, contents.ids.positions[places]
 
     def explain(self, X: Rows, k: int = 10) -> Explanation:
         """What `search` finds, with the columns that set each row apart from its query.
@@ -134,9 +188,13 @@ class Index:
         -------
         Explanation
         """
-        distances, rows = self._nearest(queries := self._read(X), k)
-        weights = np.full(rows.shape, 1 / rows.shape[1])
-        return Explanation(rows, weights, distances, Shown(queries, self._rows, rows, self.ids))
+        check("k", k, COUNT)
+        contents = self._contents
+        queries, k = contents.read(X), min(k, len(contents.rows))
+        distances, places = contents.nearest(queries, k, None, self.n_jobs)
+        shown = Shown(queries, contents.rows, places, contents.ids.ids)
+        weights = np.full(places.shape, 1 / k)
+        return Explanation(contents.ids.positions[places], weights, distances, shown)
 
     def add(self, X: Rows, ids: ArrayLike | None = None) -> Self:
         """Add rows, whose positions follow those of the others.
@@ -152,20 +210,28 @@ class Index:
         -------
         self
         """
-        if self._named != (ids is not None):
-            raise ValueError(
-                f"The rows of this Index have {'' if self._named else 'no '}ids, so new rows must "
-                f"have {'them too' if self._named else 'none'}."
-            )
-        rows = self._read(X)
-        names = _read_ids(ids, len(self), len(rows))
-        if (names.dtype.kind == "U") != (self.ids.dtype.kind == "U"):
-            raise ValueError("ids must be all numbers or all text.")
-        state = {"_rows": self._rows.joined(rows), "ids": np.append(self.ids, names)}
-        if "_search" in vars(self):
-            state["_search"] = Search(np.vstack([self._search.rows, rows.mapped()]))
-        vars(self).pop("_approximate", None)
-        vars(self).update(state)
+        rows = self._contents.read(X)
+        with CHANGING:
+            old = self._contents
+            self._contents = Contents(old.rows.joined(rows), old.ids.extended(len(rows), ids))
+        return self
+
+    def remove(self, ids: ArrayLike) -> Self:
+        """Remove rows, and all that the Index holds of them. The others keep their positions.
+
+        Parameters
+        ----------
+        ids : array-like
+            Every row that has one of these is removed. Without IDs, give positions.
+
+        Returns
+        -------
+        self
+        """
+        with CHANGING:
+            old = self._contents
+            kept = np.flatnonzero(old.ids.others(ids))
+            self._contents = Contents(old.rows[kept], old.ids[kept])
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -175,56 +241,13 @@ class Index:
         ----------
         path : str or path
         """
-        write_archive(path, {"format": "nearfar.Index", "version": VERSION, **self._entries()})
-
-    @cached_property
-    def _search(self) -> Search:
-        return Search(self._rows.mapped())
-
-    @cached_property
-    def _approximate(self) -> Approximate:
-        return Approximate(self._search)
-
-    def _side_by_side(self, X: Rows, k: int, recall: float | None) -> Floats:
-        return np.hstack(self.search(X, k, recall=recall))
-
-    def _read(self, X: Rows) -> KeptRows:
-        rows = KeptRows.read(self.metric, as_rows(X), unusual := UnusualCells())
-        unusual.warn()
-        return rows
-
-    def _nearest(self, queries: KeptRows, k: int) -> tuple[Floats, Integers]:
-        check("k", k, COUNT)
-        k = min(k, len(self))
-        require_memory(
-            40 * len(queries) * k, f"Listing {k:,} rows for each query", "Pass fewer at a time."
-        )
-        parts = self._summarise(queries.mapped(), k, lambda near: near.first(k))
-        distances, rows = zip((np.empty((0, k)), np.empty((0, k), np.intp)), *parts, strict=True)
-        return np.concatenate(distances), np.concatenate(rows)
-
-    def _summarise(self, Z: Floats, k: int, summary: Callable[[Neighbors], Any]) -> list[Any]:
-        search = self._search
-        with nullcontext(SERIAL) if len(Z) == 1 else start_workers(self.n_jobs) as workers:
-            return search.summarise(Z, k, summary, workers)
-
-    def _entries(self) -> dict[str, Any]:
-        return (
-            self.metric._entries()
-            | self._rows.entries()
-            | {"ids": self.ids if self._named else None}
-        )
+        write_model(path, "Index", contents=self._contents)
 
     @classmethod
-    def _from_entries(cls, entries: dict[str, Any]) -> "Index":
-        own = {each.name: entries.pop(each.name) for each in fields(Metric) if each.name in entries}
-        metric = Metric._from_entries(own)
-        return cls(metric, KeptRows.take_from(entries, metric), entries.pop("ids", None))
+    def _from_fields(cls, contents: Contents) -> Self:
+        self = object.__new__(cls)
+        self.n_jobs, self._contents = None, contents
+        return self
 
-
-def _read_ids(ids: ArrayLike | None, first: int, n_rows: int) -> np.ndarray:
-    names = np.arange(first, first + n_rows) if ids is None else np.array(ids, ndmin=1)
-    if names.shape != (n_rows,):
-        raise ValueError(f"ids must have shape ({n_rows},), one for each row; got {names.shape}.")
-    names = np.array(names.tolist()) if names.dtype == object else names
-    return names if names.dtype.kind in "iuf" else names.astype(str)
+    def _side_by_side(self, X: Rows, **options: Any) -> Floats:
+        return np.hstack(self.search(X, **options))

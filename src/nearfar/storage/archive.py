@@ -1,53 +1,57 @@
-"""The model file: NumPy arrays in a zip archive, with no pickle."""
+"""The model file: NumPy arrays in a zip archive, with no pickle.
 
+Each of a model's fields is an entry. A part is JSON text, in which an array is the name of another
+entry. The metric's fields stand at the top of every file, where NumPy alone can use them.
+"""
+
+import json
 import os
 import zipfile
-import zlib
-from base64 import b64decode, b64encode
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nearfar.base.files import replacing
-from nearfar.encoding.encoding import NewerEncodingError
+from nearfar.storage.parts import METRIC, VERSION, from_json, to_data
+from nearfar.storage.pickling import Stored
 
-VERSION = 2
-METRIC = "nearfar.Metric"
+_PART = '{"kind": '
 
 
-def write_archive(path: str | os.PathLike[str], entries: dict[str, Any]) -> None:
-    """Entries that are None are left out. A failure leaves an older file intact."""
-    present = {name: value for name, value in entries.items() if value is not None}
-    # A reader of version 1 refuses an entry that it does not know, but passes over a comment.
-    ranges = present.pop("ranges", None) if entries["version"] == 1 else None
+def write_model(path: str | os.PathLike[str], kind: str, /, **fields: Any) -> None:
+    """Fields that are None are left out. A failure leaves an older file intact."""
+    entries: dict[str, Any] = {"format": f"nearfar.{kind}", "version": VERSION}
+
+    def add(fields: dict[str, Any]) -> None:
+        for name, value in fields.items():
+            if isinstance(data := to_data(value), dict | Stored):
+                entries[name] = json.dumps(without_arrays(data, name), default=np.generic.item)
+            elif data is not None:
+                entries[name] = data
+
+    def without_arrays(data: Any, name: str) -> Any:
+        if isinstance(data, Stored):
+            add(vars(data))
+            return METRIC
+        if isinstance(data, np.ndarray):
+            entries[name] = data
+            return {"kind": "array", "entry": name}
+        if isinstance(data, dict):
+            return {key: without_arrays(each, f"{name}.{key}") for key, each in data.items()}
+        if isinstance(data, list | tuple):
+            return [without_arrays(each, f"{name}.{place}") for place, each in enumerate(data)]
+        return data
+
+    add(fields)
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
-        for name, value in present.items():
+        for name, value in entries.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(value), allow_pickle=False)
-        if ranges is not None:
-            archive.comment = b64encode(zlib.compress(ranges.astype("<f8").tobytes()))
 
 
-@contextmanager
-def reading_archive(path: str | os.PathLike[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The file's format and other entries. An error in the block is taken to be the file's."""
-    entries = _read(path)
-    try:
-        if (version := int(entries.pop("version"))) > VERSION:
-            raise NewerEncodingError(
-                f"format version {version} (this release reads up to version {VERSION})"
-            )
-        yield str(entries.pop("format")), entries
-    except NewerEncodingError as error:
-        raise ValueError(f"{path} has {error}, from a newer nearfar. Upgrade nearfar.") from None
-    except (IndexError, KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is a damaged nearfar model file ({error!r}).") from error
-
-
-def _read(path: str | os.PathLike[str]) -> dict[str, Any]:
+def read_entries(path: str | os.PathLike[str]) -> tuple[dict[str, Any], bytes]:
+    """The archive's entries, and its comment."""
     with Path(path).open("rb") as stream:
         try:
             archive: Any = np.lib.npyio.NpzFile(stream, allow_pickle=False)
@@ -56,13 +60,22 @@ def _read(path: str | os.PathLike[str]) -> dict[str, Any]:
             if ours and (archive.zip.testzip() or any(e.comment for e in archive.zip.infolist())):
                 raise ValueError("a checksum or the list of entries is wrong")
             entries = {name: archive[name] for name in archive if ours}
-            if ours and archive.zip.comment:
-                packed = zlib.decompress(b64decode(archive.zip.comment))
-                entries["ranges"] = np.frombuffer(packed, "<f8").reshape(-1, 4)
         except Exception as error:  # zipfile and NumPy raise a dozen kinds on damaged bytes
             raise ValueError(
                 f"{path} is truncated, damaged or not a nearfar model file ({error})."
             ) from error
-    if not ours:
-        raise ValueError(f"{path} is an .npz archive, but not a nearfar model file.")
-    return entries
+        if not ours:
+            raise ValueError(f"{path} is an .npz archive, but not a nearfar model file.")
+        values = {name: each if each.ndim else each.item() for name, each in entries.items()}
+        return values, archive.zip.comment
+
+
+def as_data(entries: dict[str, Any]) -> dict[str, Any]:
+    """The fields that were written, as plain data."""
+    return {
+        name: from_json(value, entries)
+        if isinstance(value, str) and value.startswith(_PART)
+        else value
+        for name, value in entries.items()
+        if "." not in name
+    }

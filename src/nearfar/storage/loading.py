@@ -1,16 +1,14 @@
 """Opening a model file of any kind."""
 
 import os
+import zlib
+from dataclasses import fields
 from importlib import import_module
 from typing import Any
 
-from nearfar.codes.quantizer import Quantizer
-from nearfar.encoding.encoding import NewerEncodingError
-from nearfar.metric import Metric, metric_of
-from nearfar.storage.archive import reading_archive
-
-# Each is imported only when its file is met, so that a Metric needs no scikit-learn or numba.
-_KINDS = "Metric", "Quantizer", "Index", "NeighborClassifier", "NeighborRegressor", "QueryAdapter"
+from nearfar.storage.archive import as_data, read_entries
+from nearfar.storage.old_layouts import upgraded_file
+from nearfar.storage.parts import METRIC, NewerFormatError, from_data, require_known
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -39,29 +37,34 @@ def load(path: str | os.PathLike[str]) -> Any:
     ...     nf.load(path).transform([[1, 1]])
     array([[3.]])
     """
-    with reading_archive(path) as (kind, entries):
-        if (name := kind.removeprefix("nearfar.")) not in _KINDS:
-            raise NewerEncodingError(f"a model of kind {kind!r}")
-        return getattr(import_module("nearfar"), name)._from_entries(entries)
+    entries, comment = read_entries(path)
+    try:
+        require_known(version := int(entries.pop("version")))
+        name, package = entries.pop("format").removeprefix("nearfar."), import_module("nearfar")
+        # Only this class is imported, so that a Metric needs no scikit-learn or numba.
+        cls: Any = getattr(package, name, None)
+        if not hasattr(cls, "save"):
+            raise NewerFormatError(f"a model of kind 'nearfar.{name}'")
+        old = version < 3
+        data = upgraded_file(name, entries, comment) if old else as_data(entries)
+        if "components" not in data:
+            return cls._from_fields(**from_data(data))
+        own = {
+            each.name: data.pop(each.name) for each in fields(package.Metric) if each.name in data
+        }
+        metric = package.Metric._from_fields(**from_data(own))
+        if cls is package.Metric and not data:
+            return metric
+        return cls._from_fields(**from_data(_placed(metric, data)))
+    except NewerFormatError as error:
+        raise ValueError(f"{path} has {error}, from a newer nearfar. Upgrade nearfar.") from None
+    except (AttributeError, LookupError, TypeError, ValueError, zlib.error) as error:
+        raise ValueError(f"{path} is a damaged nearfar model file ({error!r}).") from error
 
 
-def load_metric(path: str | os.PathLike[str]) -> Metric:
-    """The metric in a file of any kind."""
-    model = load(path)
-    if is_adapter(model):
-        raise ValueError(
-            f"{path} is a query adapter, which has no distance. Move queries with nearfar "
-            "transform, and search your documents with the result, by inner product."
-        )
-    return metric_in(model)
-
-
-def metric_in(model: Any) -> Metric:
-    """The metric of a loaded model that is not an adapter."""
-    holds_one = hasattr(model, "search") or isinstance(model, Quantizer)
-    return metric_of(model.metric if holds_one else model)
-
-
-def is_adapter(model: Any) -> bool:
-    """Told without importing the class, which needs scikit-learn."""
-    return hasattr(model, "_adaptation")
+def _placed(metric: Any, data: Any) -> Any:
+    if not isinstance(data, dict):
+        return data
+    if data.get("kind") == METRIC["kind"]:
+        return metric
+    return {name: _placed(metric, each) for name, each in data.items()}

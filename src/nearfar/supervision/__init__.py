@@ -1,6 +1,5 @@
 """What a learner is told. Each kind is a subclass of `kind.Supervision`, and is listed here."""
 
-from nearfar.supervision import conversion, grading  # which fill the table of conversions
 from nearfar.supervision.constraints import (
     Chunks,
     Constraints,

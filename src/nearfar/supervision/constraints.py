@@ -11,6 +11,7 @@ from sklearn.utils import check_scalar
 
 from nearfar.base.arrays import Booleans, Floats, Integers
 from nearfar.base.parameters import FLAG, check
+from nearfar.storage.pickling import Stored
 from nearfar.supervision.checks import (
     as_table,
     checked_grades,
@@ -26,7 +27,7 @@ from nearfar.supervision.target_matrix import has_several_columns
 from nearfar.supervision.targets import looks_continuous
 
 
-class Constraints(Supervision):
+class Constraints(Stored, Supervision):
     """Constraints act as one entry for each row of X, so cross-validation can slice them."""
 
     indices: Any
@@ -186,7 +187,6 @@ class Pairs(Tuples):
 
     _width, _noun = 2, "pair"
     _per_tuple = ("indices", "weights", "similar")
-    transitive = False  # in pairs that an earlier release pickled
 
     def __init__(
         self,

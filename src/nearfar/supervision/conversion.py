@@ -5,14 +5,13 @@ import numpy as np
 from nearfar.base.arrays import Floats
 from nearfar.base.warning import DegenerateWarning, warn
 from nearfar.supervision.constraints import Chunks, Pairs, Quadruplets, Triplets
-from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision, converts
+from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision
 from nearfar.supervision.labels import Labels
 from nearfar.supervision.links import connected_rows
 
 _PARTNERS = 5
 
 
-@converts(Triplets, Pairs)
 def pairs_from_triplets(triplets: Triplets) -> Pairs:
     """(anchor, near) is similar and (anchor, far) is dissimilar."""
     count = len(triplets.indices)
@@ -24,7 +23,6 @@ def pairs_from_triplets(triplets: Triplets) -> Pairs:
     )
 
 
-@converts(Pairs, Triplets)
 def triplets_from_pairs(pairs: Pairs) -> Triplets:
     """Join a similar and a dissimilar pair wherever they share a row."""
     require_both_kinds(pairs)
@@ -57,7 +55,6 @@ def triplets_from_pairs(pairs: Pairs) -> Triplets:
     )
 
 
-@converts(Triplets, Quadruplets)
 def quadruplets_from_triplets(triplets: Triplets) -> Quadruplets:
     """(anchor, near) is closer than (anchor, far)."""
     return Quadruplets(
@@ -65,7 +62,6 @@ def quadruplets_from_triplets(triplets: Triplets) -> Quadruplets:
     )
 
 
-@converts(Pairs, Quadruplets)
 def quadruplets_from_pairs(pairs: Pairs) -> Quadruplets:
     """Match similar pairs with dissimilar ones, in rotation, until each has been used."""
     require_both_kinds(pairs)

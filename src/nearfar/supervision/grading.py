@@ -5,17 +5,15 @@ import numpy as np
 from nearfar.supervision.constraints import Pairs, Quadruplets, Ratings, Triplets
 from nearfar.supervision.conversion import (
     pairs_from_triplets,
-    quadruplets_from_triplets,
     require_both_kinds,
     triplets_from_pairs,
 )
-from nearfar.supervision.kind import TooLittleSupervision, converts
+from nearfar.supervision.kind import TooLittleSupervision
 from nearfar.supervision.target_matrix import TargetMatrix
 
 _RIVALS, _CANDIDATES, _MOST_DRAWN = 10, 8, 50_000
 
 
-@converts(Ratings, Quadruplets)
 def quadruplets_from_ratings(ratings: Ratings) -> Quadruplets:
     """Each pair meets a few others. The higher grade is the nearer, and weighs by its lead."""
     rng, rated = np.random.default_rng(0), np.flatnonzero(ratings.weights > 0)
@@ -34,7 +32,6 @@ def quadruplets_from_ratings(ratings: Ratings) -> Quadruplets:
     )
 
 
-@converts(Ratings, Pairs)
 def pairs_from_ratings(ratings: Ratings) -> Pairs:
     """The top third is similar and the bottom third dissimilar. Equal grades stay together."""
     rated = ratings._where(ratings.weights > 0)
@@ -52,23 +49,19 @@ def pairs_from_ratings(ratings: Ratings) -> Pairs:
     )
 
 
-@converts(Ratings, Triplets)
 def triplets_from_ratings(ratings: Ratings) -> Triplets:
     return triplets_from_pairs(pairs_from_ratings(ratings))
 
 
-@converts(Pairs, Ratings)
 def ratings_from_pairs(pairs: Pairs) -> Ratings:
     require_both_kinds(pairs)
     return Ratings(pairs.indices, pairs.similar, n_samples=len(pairs), weights=pairs.weights)
 
 
-@converts(Triplets, Ratings)
 def ratings_from_triplets(triplets: Triplets) -> Ratings:
     return ratings_from_pairs(pairs_from_triplets(triplets))
 
 
-@converts(TargetMatrix, Triplets)
 def triplets_from_targets(targets: TargetMatrix) -> Triplets:
     """Of a few random rows, the one whose targets are most like the anchor's, and another."""
     rng, rows = np.random.default_rng(0), np.flatnonzero(targets.known)
@@ -82,11 +75,3 @@ def triplets_from_targets(targets: TargetMatrix) -> Triplets:
         raise TooLittleSupervision("Too few rows differ in y to say which are more alike.")
     indices = np.column_stack([anchors, others[near, each], others[far, each]])
     return Triplets(indices[apart], n_samples=len(targets))
-
-
-for _kind, _onwards in {
-    Pairs: pairs_from_triplets,
-    Quadruplets: quadruplets_from_triplets,
-    Ratings: ratings_from_triplets,
-}.items():
-    converts(TargetMatrix, _kind)(lambda given, then=_onwards: then(triplets_from_targets(given)))

@@ -1,17 +1,14 @@
-"""What every kind of supervision can be asked, and the table of conversions between kinds."""
+"""What every kind of supervision can be asked."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from nearfar.base.arrays import Booleans, Floats, Integers
 
 UNLABELED = -1
-Conversion = TypeVar("Conversion", bound=Callable[[Any], "Supervision"])
-_CONVERSIONS: dict[tuple[Any, Any], Callable[[Any], "Supervision"]] = {}
 
 
 class TooLittleSupervision(ValueError):
@@ -86,31 +83,3 @@ class Unsupervised(Supervision):
 
 
 Kinds = tuple[type[Supervision], ...]
-
-
-def converts(source: type, target: type) -> Callable[[Conversion], Conversion]:
-    """Enter a function in the table, so that whatever takes `target` also takes `source`."""
-    return lambda function: _CONVERSIONS.setdefault((source, target), function)  # type: ignore[return-value]
-
-
-def conversion_for(given: Any, kinds: Kinds, user: str) -> Callable[[Any], Supervision]:
-    """The way to one of `kinds`, or an error that lists what `user` takes."""
-    if isinstance(given, kinds):
-        return lambda unchanged: unchanged
-    for (source, target), conversion in _CONVERSIONS.items():
-        if isinstance(given, source) and target in kinds:
-            return conversion
-    taken = [*kinds, *(source for source, target in _CONVERSIONS if target in kinds)]
-    names = ("labels as y" if kind.per_row else kind.__name__ for kind in taken)
-    per_row = getattr(given, "per_row", False)
-    what = "a y of several columns" if per_row else f"constraints of type {type(given).__name__}"
-    raise ValueError(
-        f"{user} cannot learn from {what}. It takes: {', '.join(dict.fromkeys(names))}."
-    )
-
-
-def convert(given: Supervision, kinds: Kinds, user: str) -> Any:
-    """The supervision as one of `kinds`."""
-    conversion = conversion_for(given, kinds, user)
-    given.require_enough()
-    return conversion(given)

@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.utils import column_or_1d
 
 from nearfar.base.arrays import Booleans, Integers, is_missing
+from nearfar.storage.parts import part
 from nearfar.supervision.kind import UNLABELED, Supervision, TooLittleSupervision
 
 
+@part("labels")
 @dataclass(frozen=True, eq=False)
 class Labels(Supervision):
     """Each row's class, numbered from 0, or `UNLABELED`."""
@@ -44,6 +46,8 @@ class Labels(Supervision):
     @property
     def strata(self) -> Integers:
         return self.codes
+
+    outcomes = strata
 
     @property
     def uneven(self) -> bool:

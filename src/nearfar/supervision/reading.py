@@ -6,7 +6,8 @@ import numpy as np
 
 from nearfar.base.arrays import Integers
 from nearfar.supervision.constraints import Constraints, Pairs
-from nearfar.supervision.kind import Kinds, Supervision, Unsupervised, conversion_for
+from nearfar.supervision.converting import conversion_for
+from nearfar.supervision.kind import Kinds, Supervision, Unsupervised
 from nearfar.supervision.labeled_pairs import LabeledPairs
 from nearfar.supervision.labels import Labels, read_labels
 from nearfar.supervision.target_matrix import has_several_columns, read_target_matrix

@@ -38,6 +38,8 @@ class Targets(Supervision):
     def values(self) -> Floats:
         return self.numbers
 
+    outcomes = values
+
     @property
     def standardised(self) -> Floats:
         known = self.numbers[self.known]

@@ -11,13 +11,12 @@ from scipy.sparse import csr_array
 
 from nearfar.base.arrays import Floats, require_finite
 from nearfar.encoding.cells import Cells
-from nearfar.encoding.column_kinds import NumberColumn
-from nearfar.encoding.encoding import Encoded, Encoding
+from nearfar.encoding.encoded import Encoded
+from nearfar.encoding.encoding import Encoding
 from nearfar.encoding.parse_state import ParseState
-from nearfar.encoding.table import count_missing
 from nearfar.encoding.text import as_text, distinct_names, tidy
 from nearfar.encoding.unusual import UnusualCells
-from nearfar.metric import Metric
+from nearfar.metric import Metric, read_rows
 from nearfar.tables.formats import open_source
 from nearfar.tables.matching import match_columns
 from nearfar.tables.options import FileOptions
@@ -28,7 +27,7 @@ from nearfar.tables.source import block_spans
 class Batch:
     """Some of a file's rows, in order."""
 
-    rows: Encoded | csr_array
+    rows: Encoded
     others: dict[str, Any]  # the text of each column that the metric does not read, as written
     n_filled: int
     notes: tuple[str, ...]  # each is in one batch only
@@ -51,10 +50,7 @@ def read_batches(
         if file and (matrix := file.columns_for(metric)) is not None:
             yield from _sparse_batches(matrix, file.labels, len(metric.components))
             return
-        encoding = metric.encoding or Encoding(
-            tuple(NumberColumn(name, 0.0) for name in names),
-            ranges=() if metric.ranges is None else tuple(map(tuple, metric.ranges.tolist())),
-        )
+        encoding = metric.encoding or Encoding.of_numbers(names, metric.ranges)
         first = next(source.blocks)
         by_name = bool(metric.encoding or metric.feature_names)
         found = match_columns(source, first, encoding, options, by_name)
@@ -74,28 +70,25 @@ def read_batches(
                 )
                 for column, name in zip(encoding.columns, found, strict=True)
             ]
-            mark.watch(
-                cells
-                for cells, column in zip(columns, encoding.columns, strict=True)
-                if column.kind == "number"
-            )
-            values = encoding.read(columns, state)
-            if (n_filled := sum(map(count_missing, values))) and not metric.encoding:
-                _refuse_gap(columns, values)
+            rows = Encoded(encoding, encoding.read(columns, state))
+            if (n_filled := sum(rows.missing_cells().values())) and not metric.encoding:
+                _refuse_gap(columns, rows.values)
             others = {
                 name: as_text(cells).copy() for name, cells in given.items() if name not in used
             }
             notes, n_noted = tuple(source.notes[n_noted:]), len(source.notes)
-            yield Batch(Encoded(encoding, values), others, n_filled, notes, source.names)
+            yield Batch(read_rows(metric, rows), others, n_filled, notes, source.names)
 
 
 def _sparse_batches(matrix: csr_array, labels: Any, n_dimensions: int) -> Iterator[Batch]:
     require_finite(matrix, None)
     for rows, _ in block_spans(matrix.shape[0], n_dimensions):
-        yield Batch(matrix[rows], {"label": as_text(labels[rows])}, 0, (), ("label",))
+        yield Batch(
+            Encoded.of_matrix(matrix[rows]), {"label": as_text(labels[rows])}, 0, (), ("label",)
+        )
 
 
-def _refuse_gap(columns: list[Cells], values: list[Floats]) -> None:
+def _refuse_gap(columns: list[Cells], values: tuple[Floats, ...]) -> None:
     for cells, numbers in zip(columns, values, strict=True):
         for row in np.flatnonzero(np.isnan(numbers))[:1]:
             raise ValueError(

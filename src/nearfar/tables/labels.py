@@ -7,7 +7,8 @@ import numpy as np
 
 from nearfar.base.wording import listed, quoted
 from nearfar.encoding.cells import Cells
-from nearfar.encoding.inference import read_categories, usual_kind
+from nearfar.encoding.columns.category import read_categories
+from nearfar.encoding.columns.number import holds_numbers
 from nearfar.encoding.numbers import parse_number
 from nearfar.encoding.text import spelling, tidy
 
@@ -48,5 +49,5 @@ def _has_fractions(cells: Cells) -> bool:
     for cell in cells.distinct[0] if cells.values.dtype == object else ():
         number = parse_number(cell, ".") or parse_number(cell, ",")
         if number is not None and not number.is_integer():
-            return usual_kind(cells) == "numbers"
+            return holds_numbers(cells)
     return False

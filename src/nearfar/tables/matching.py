@@ -1,13 +1,12 @@
 """Which of a new file's columns are the ones that a metric reads."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
-from nearfar.base.wording import count, listed, quoted, suggestion
-from nearfar.encoding.encoding import Encoding
+from nearfar.base.wording import count, listed
+from nearfar.encoding.encoding import Encoding, find_columns
 from nearfar.encoding.numbers import looks_numeric
-from nearfar.encoding.text import MISSING, matching_names, spelling
+from nearfar.encoding.text import MISSING, spelling
 from nearfar.tables.options import FileOptions
 from nearfar.tables.source import Block, Source
 
@@ -19,11 +18,10 @@ def match_columns(
     needed = [column.name for column in encoding.columns]
     numbered = all(re.fullmatch(r"column\d+", name) for name in needed)
     if by_name and source.named and not (numbered and set(needed) - set(source.names)):
-        return list(_by_name(needed, source.names))
+        return list(find_columns(needed, source.names, "the file").values())
 
     names = list(source.names[: len(source.names) - len(source.attached)])
-    trained = list(encoding.file_columns)
-    unlabeled = [name for name in trained if name != encoding.label]
+    trained, unlabeled = map(list, encoding.layouts[:2])
     if source.sparse:
         layout = unlabeled or needed
         if "column0" in layout and "column0" not in names and len(names) < len(layout):
@@ -43,22 +41,6 @@ def match_columns(
                     source.notes.append(f"Matched the metric's columns by position: {used}.")
                 return [places[name] for name in needed]
     raise _wrong_width(len(names), len(needed))
-
-
-def _by_name(needed: list[str], names: Sequence[str]) -> list[str]:
-    present, found = set(names), {}
-    for name in needed:
-        matches = [name] if name in present else matching_names(name, names)
-        if len(matches) == 1:
-            found[name] = matches[0]
-    if absent := [name for name in needed if name not in found]:
-        spare = [name for name in names if name not in set(found.values())]
-        hint = suggestion(absent[0], spare) if spare else ""
-        raise ValueError(
-            f"The metric needs {count(len(absent), 'column')} that the file lacks: "
-            f"{listed(map(quoted, absent), 5)}{f'; {hint}' if hint.endswith('?') else '.'}"
-        )
-    return list(found.values())
 
 
 def _candidates(

@@ -1,6 +1,7 @@
 """A wide LIBSVM file, whose zeros are never written out."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,15 +62,11 @@ class SparseTable(Table):
             f"Used the {len(features):,} columns that are not all zeros, of "
             f"{matrix.shape[1] - file.first:,}, and kept them sparse."
         )
-        draft = Encoding((), file_columns=("label",), label=label)
-        return cls(draft, (matrix[:, features],), options, notes=(note,), features=features)
+        encoding = Encoding((), file_columns=("label",), label=label)
+        return cls(encoding, (matrix[:, features],), options, notes=(note,), features=features)
 
-    def __len__(self) -> int:
-        return int(self.values[0].shape[0])
-
-    @property
-    def columns(self) -> dict[str, Any]:
-        return {}
+    def items(self) -> Iterator[tuple[Any, Any]]:
+        return iter(())
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -11,8 +11,9 @@ from nearfar.base.arrays import Integers
 from nearfar.base.resources import require_memory
 from nearfar.base.wording import quoted
 from nearfar.encoding.cells import Cells
-from nearfar.encoding.inference import read_categories
-from nearfar.encoding.table import Table, repeating
+from nearfar.encoding.columns.category import read_categories
+from nearfar.encoding.identifiers import repeating
+from nearfar.encoding.table import Table
 from nearfar.encoding.text import as_text
 from nearfar.metric import Metric
 from nearfar.tables.formats import open_source
@@ -34,7 +35,7 @@ class TrainingFile:
 
     @property
     def label(self) -> str | None:
-        return self.table.draft.label
+        return self.table.encoding.label
 
     @property
     def continuous(self) -> bool:

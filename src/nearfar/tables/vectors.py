@@ -11,7 +11,8 @@ import numpy as np
 from nearfar.base.arrays import Floats
 from nearfar.base.resources import require_memory
 from nearfar.base.wording import listed, quoted
-from nearfar.encoding.inference import is_named_like_id, numbering, usual_kind
+from nearfar.encoding.columns.number import holds_numbers
+from nearfar.encoding.identifiers import is_named_like_id, numbering
 from nearfar.encoding.numbers import parse_numbers
 from nearfar.encoding.text import as_text, matching_names, spelling
 from nearfar.tables.formats import open_source
@@ -94,7 +95,7 @@ def _elements(source: Source, first: Block, names: list[str], options: FileOptio
         if name in source.attached or is_named_like_id(name) or values.dtype.kind == "M":
             return False
         if values.dtype == object:
-            if usual_kind(source.cells(name, values, first.lines, options)) != "numbers":
+            if not holds_numbers(source.cells(name, values, first.lines, options)):
                 return False
             values = parse_numbers(values, ".", options.markers)[0]
         return not numbering(name, values.astype(np.float64))

@@ -18,11 +18,12 @@ from nearfar.compat.metric_learn._inputs import (
     read_tuples,
 )
 from nearfar.fitting import Learner
+from nearfar.storage.pickling import Stored
 
 __all__ = ["ArrayIndexer", "BaseMetricLearner", "MahalanobisMixin", "MetricTransformer"]
 
 
-class BaseMetricLearner(BaseEstimator):
+class BaseMetricLearner(Stored, BaseEstimator):
     """The base of every estimator.
 
     Parameters

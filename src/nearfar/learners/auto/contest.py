@@ -15,6 +15,7 @@ from nearfar.base.linalg import principal_outputs
 from nearfar.base.progress import report
 from nearfar.base.resources import Workers
 from nearfar.base.warning import DegenerateWarning, ThresholdWarning
+from nearfar.encoding.encoded import Encoded
 from nearfar.fitting import Learner
 from nearfar.fitting.inputs import Input
 from nearfar.learners.auto.candidates import WIDE, Candidate
@@ -68,7 +69,9 @@ class Contest:
         """Of the held-out rows. With `order`, row ``order[i]`` stands in the place of row i."""
 
         def place(rows: Integers) -> Floats:
-            return metric._map(self.X[rows if order is None else order[rows]])
+            return metric.transform(
+                Encoded.of_matrix(self.X[rows if order is None else order[rows]])
+            )
 
         searched = fold[0][:0] if isinstance(self.supervision, Chunks) else fold[0]
         return self.criterion.scores(place, (searched, fold[1]), self.workers)

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from nearfar.base.arrays import Booleans, Floats, Integers
 from nearfar.base.warning import ThresholdWarning, warn
+from nearfar.encoding.encoded import Encoded
 from nearfar.learners.auto.contest import Contest
 from nearfar.metric import Metric
 from nearfar.pairwise.listed import squared_distances
@@ -68,14 +69,19 @@ def _known_pairs(given: Any) -> Pairs | None:
 
 def _distances(contest: Contest, metric: Metric, indices: Integers) -> Floats:
     rows, places = np.unique(indices, return_inverse=True)
-    squares = squared_distances(metric._map(contest.X[rows]), places.reshape(-1, 2))
+    squares = squared_distances(
+        metric.transform(Encoded.of_matrix(contest.X[rows])), places.reshape(-1, 2)
+    )
     return np.sqrt(squares) / _spread(contest, metric)
 
 
 def _spread(contest: Contest, metric: Metric) -> float:
     """Each fit has a scale of its own, which this takes out."""
     step = -(-contest.X.shape[0] // _SPREAD_ROWS)
-    return float(np.sqrt(metric._map(contest.X[::step]).var(axis=0).sum())) or 1.0
+    return (
+        float(np.sqrt(metric.transform(Encoded.of_matrix(contest.X[::step])).var(axis=0).sum()))
+        or 1.0
+    )
 
 
 def _logistic(distances: Floats, similar: Booleans, weights: Floats) -> tuple[float, float]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from nearfar.base.arrays import Integers
 from nearfar.learners.auto.candidates import WIDE
-from nearfar.scoring.folds import Fold, leading_folds, make_folds
+from nearfar.scoring.folds import Fold, choose_folds
 from nearfar.supervision import Chunks, Labels, Supervision
 
 _ENOUGH_QUERIES, _FEWEST_ROWS, _FEWEST_CLASSES = 2000, 300, 8
@@ -21,20 +21,15 @@ def search_folds(
     """Large data needs only some of the folds, and only some of the rows in each."""
     if not given.per_row:
         # Only constraints wholly outside a fold are learned from, which favours small folds.
-        return _usable(make_folds(given, groups, 3 if isinstance(given, Chunks) else 5, rng))
-    folds = _usable(make_folds(given, groups, 4, rng))
+        return choose_folds(given, groups, rng, 3 if isinstance(given, Chunks) else 5)
+    folds = choose_folds(given, groups, rng, 4, _ENOUGH_QUERIES)
     most, unknown = _MOST_SEARCH_ROWS[n_columns >= WIDE], ~given.known
 
     def sample(rows: Integers, size: int) -> Integers:
         rows, size = rng.permutation(rows), min(size, max(int(share * len(rows)), _FEWEST_ROWS))
         return np.sort(rows[np.argsort(unknown[rows], kind="stable")][:size])
 
-    needed = leading_folds(folds, _ENOUGH_QUERIES)
-    return [(sample(kept, most), sample(held, 2 * _ENOUGH_QUERIES)) for kept, held in needed]
-
-
-def _usable(folds: list[Fold]) -> list[Fold]:
-    return [(kept, held_out) for kept, held_out in folds if len(kept) and len(held_out)]
+    return [(sample(kept, most), sample(held, 2 * _ENOUGH_QUERIES)) for kept, held in folds]
 
 
 def class_groups(given: Supervision, groups: Integers | None) -> Integers:

@@ -9,8 +9,10 @@ from nearfar.base.arrays import Floats, Integers
 from nearfar.base.resources import Workers
 from nearfar.neighbors.search import nearest_within
 from nearfar.solvers.convex_hull import hull_weights
+from nearfar.storage.parts import part
 
 
+@part("reconstruction")
 @dataclass(frozen=True)
 class Reconstruction:
     """Each row's neighbours and their weights, both of shape (n_samples, n_neighbors)."""

@@ -1,28 +1,37 @@
 """TableMetric: a curve for each column, and a metric on top that predicts well."""
 
-import sys
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from nearfar.base import progress
 from nearfar.base.arrays import Floats, Integers, Rows
 from nearfar.base.parameters import AUTO, POSITIVE, parameter
 from nearfar.fitting import Learner, Needs, Result, SampleSizes, Task
-from nearfar.learners.tablemetric.model import Layout, column_roles
+from nearfar.learners.tablemetric.model import MOST_OUTPUTS, Layout
 from nearfar.learners.tablemetric.training import Model, Recipe, Trainer
-from nearfar.neighbors.kriging import N_CASES, weigh
+from nearfar.neighbors.kriging import N_CASES, Kernel
+from nearfar.neighbors.neighborhoods import Neighborhoods, Outcomes, stacked
 from nearfar.neighbors.search import Neighbors, Search
 from nearfar.pairwise.tiles import project
-from nearfar.scoring.calibration import calibrated_errors
+from nearfar.scoring.calibration import held_out_errors
 from nearfar.scoring.criterion import kinds_of_y
-from nearfar.scoring.folds import Fold, leading_folds, predictor_folds
+from nearfar.scoring.folds import Fold, choose_folds, leading_folds
 from nearfar.scoring.validation import Trial, Validation
+from nearfar.storage.parts import part
 from nearfar.supervision import Labels, Targets
 
 _OTHERS = Recipe(regularization=0.2), Recipe(regularization=8, vote=0.5)
 _FEWEST_ROWS, _ENOUGH, _MOST_JUDGED = 30, 300, 1000  # to validate, to choose by, and in a fold
 _CLEARLY = 2  # standard errors
+
+
+@part("fold fit")
+class FoldFit(NamedTuple):
+    rows: Integers  # held out
+    components: Floats | None  # None if they are the final ones
+    kernel: Kernel
 
 
 class TableMetric(Learner):
@@ -48,6 +57,11 @@ class TableMetric(Learner):
     results_ : list of dict
         Each recipe that was tried: its ``name``, the root mean squared ``error`` of its held-out
         predictions, and whether it was ``chosen``.
+    kernel_ : named tuple
+        The `scale`, `smoothness` and `noise` with which the nearest rows predict best.
+    folds_ : list of named tuples
+        For each fold of its validation: the `rows` that were held out, and the `components` and
+        `kernel` that were learned without them. A predictor sizes its intervals on these.
 
     Examples
     --------
@@ -90,15 +104,22 @@ class TableMetric(Learner):
     @property
     def _needs(self) -> Needs:
         kinds, sample = kinds_of_y("auto", self.target), SampleSizes(most=40_000)
-        return Needs(kinds, in_span=False, square_arrays=0, sample=sample, curves=True)
+        return Needs(
+            kinds,
+            in_span=False,
+            square_arrays=0,
+            most_outputs=MOST_OUTPUTS,
+            sample=sample,
+            curves=True,
+        )
 
     def _learn(self, task: Task[Labels | Targets], previous: Result | None) -> Result:
         y, encoding, used = task.supervision, task.described["encoding"], task.space.varying
         rank = int(np.clip(len(getattr(y, "class_sizes", ())), 8, 32))
-        layout = Layout(encoding.sources[1][used], column_roles(encoding)[used], rank)
+        layout = Layout(encoding.sources[1][used], encoding.roles[used], rank)
         trainer = Trainer(task.X.astype(np.float32), y, layout, task.groups)
         rows, seed = np.flatnonzero(y.known), int(task.rng.integers(2**31))
-        folds = predictor_folds(y, task.groups, task.rng) if len(rows) >= _FEWEST_ROWS else []
+        folds = choose_folds(y, task.groups, task.rng) if len(rows) >= _FEWEST_ROWS else []
         folds = [(training[y.known[training]], held_out) for training, held_out in folds]
         usual = Recipe(1.0 if self.regularization == "auto" else float(self.regularization))
         recipes = [usual, *_OTHERS] if self.regularization == "auto" else [usual]
@@ -114,7 +135,7 @@ class TableMetric(Learner):
         def report(_: Trial) -> None:
             if self.verbose:
                 done = sum(len(trial.scores) for trial in trials) / (len(trials) * len(folds) + 1)
-                print(f"TableMetric: {done:.0%}", file=sys.stderr, flush=True)
+                progress.report(f"TableMetric: {done:.0%}", done)
 
         trials = [Trial(_name(recipe), partial(fit, recipe)) for recipe in recipes]
         validation = Validation(folds, partial(_errors, task), report=report)
@@ -135,19 +156,17 @@ class TableMetric(Learner):
             {"name": trial.name, "error": errors[trial.name], "chosen": trial is chosen}
             for trial in trials
         ]
-        # For the predictors, which set their weights and intervals on rows that a fit has not seen.
-        held_out = [
-            (
-                task.order[fold[1]],
+        fold_fits = [
+            FoldFit(
+                task.order[held_out],
                 None if each is model else task.space.components(task.cut(each.factor)),
-                tuple(each.kernel),
+                each.kernel,
             )
-            for fold, each in zip(folds, chosen.models, strict=True)
+            for (_, held_out), each in zip(folds, chosen.models, strict=True)
         ]
         attributes = {"regularization_": recipe.regularization, "results_": results}
         return Result(
-            model.factor,
-            attributes=attributes | {"_held_out": held_out, "_kernel": tuple(model.kernel)},
+            model.factor, attributes=attributes | {"kernel_": model.kernel, "folds_": fold_fits}
         )
 
 
@@ -165,13 +184,10 @@ def _errors(task: Task[Labels | Targets], model: Model, fold: Fold) -> Floats:
     Z = project(task.X, model.factor, task.workers)
     search, k = Search(Z[training]), min(N_CASES // 2, len(training))
 
-    def predict(near: Neighbors) -> Floats:
-        weighed = weigh(search.rows, near.first(k), [model.kernel])
-        if isinstance(y, Targets):
-            return weighed.means(y.values[training])[0]
-        return weighed.shares(y.codes[training], len(y.class_sizes))[0]
+    outcomes = Outcomes(y.outcomes[training], len(getattr(y, "class_sizes", ())))
 
-    answers = np.concatenate(search.summarise(Z[held_out], k, predict, task.workers))
-    if isinstance(y, Targets):
-        return -((answers - y.values[held_out]) ** 2)
-    return -calibrated_errors(answers, y.codes[held_out])
+    def predict(near: Neighbors) -> Any:
+        return Neighborhoods.of(near, k, outcomes).weigh(search.rows, [model.kernel])[0].answers
+
+    answers = stacked(search.summarise(Z[held_out], k, predict, task.workers))
+    return -held_out_errors(answers, y.outcomes[held_out])

@@ -8,24 +8,11 @@ import numpy as np
 from scipy.linalg import eigh
 
 from nearfar.base.arrays import Floats, Integers
-from nearfar.encoding.encoding import Encoding
+from nearfar.encoding.columns.column import Role
 from nearfar.learners.tablemetric.loss import Goal, batch_loss
 
-VALUE, RAMP, FLAG_OF_GAP, CATEGORY = range(4)
-_N_ROLES = 4
-_WIDEST, _MOST_OUTPUTS, _LOST_VARIANCE = 512, 128, 0.002
+_WIDEST, MOST_OUTPUTS, _LOST_VARIANCE = 512, 128, 0.002
 _LARGE_VARIANCE = 10.0
-
-
-def column_roles(encoding: Encoding) -> Integers:
-    roles: list[int] = []
-    for column, width in zip(encoding.columns, encoding.widths, strict=True):
-        curve = getattr(column, "curve", None)
-        if curve:
-            roles += [VALUE, *[RAMP] * (width - 1 - curve.flag), *[FLAG_OF_GAP] * curve.flag]
-        else:
-            roles += [CATEGORY] * width  # or an element of a vector
-    return np.array(roles)
 
 
 class Layout:
@@ -37,12 +24,12 @@ class Layout:
 
     def __init__(self, sources: Integers, roles: Integers, rank: int) -> None:
         self.width, self.rank = len(sources), rank
-        levels = 0 * sources, roles, sources, sources * _N_ROLES + roles, np.arange(self.width)
+        levels = 0 * sources, roles, sources, sources * len(Role) + roles, np.arange(self.width)
         numbers = [np.unique(level, return_inverse=True)[1] for level in levels]
         sizes = [each.max() + 1 for each in numbers]
         self._terms = np.stack(numbers) + (np.cumsum(sizes) - sizes)[:, None]
         self._n_terms = sum(sizes)
-        mixing = np.repeat(np.where(roles == VALUE, 3.0, 15.0), rank)
+        mixing = np.repeat(np.where(roles == Role.VALUE, 3.0, 15.0), rank)
         self.penalties = np.concatenate(
             [np.repeat([0, 0.1, 2, 10, 10], sizes), mixing, np.zeros(3)]
         )
@@ -108,4 +95,4 @@ def _main_axes(Z: Floats, n_free: int) -> Floats:
     covariance = Z.T @ Z
     covariance[np.diag_indices(n_free)] *= 1 + n_free / len(Z) / 4
     variances, axes = eigh(covariance, driver="evd", check_finite=False)
-    return axes[:, np.cumsum(variances) >= _negligible(variances, len(Z))][:, -_MOST_OUTPUTS:]
+    return axes[:, np.cumsum(variances) >= _negligible(variances, len(Z))][:, -MOST_OUTPUTS:]

@@ -1,0 +1,55 @@
+"""A column's cells as numbered names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from nearfar.base.arrays import Integers
+from nearfar.storage.parts import part
+
+
+@part("categories")
+@dataclass(frozen=True)
+class Categories:
+    """Each row's place among sorted `names`, or -1 where it has none."""
+
+    names: tuple[str, ...]
+    codes: Integers
+    written: tuple[str, ...] = ()  # each name as the table first wrote it
+
+    @classmethod
+    def joined(cls, parts: Sequence["Categories"]) -> "Categories":
+        written = {n: w for p in reversed(parts) for n, w in zip(p.names, p.written, strict=True)}
+        places = {name: place for place, name in enumerate(sorted(written))}
+        codes = np.concatenate([each.places(places, -1) for each in parts])
+        return cls(tuple(places), codes, tuple(written[name] for name in places))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> "Categories":
+        return Categories(self.names, self.codes[rows], self.written)
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
+
+    @property
+    def sizes(self) -> Integers:
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
+    def trimmed(self) -> "Categories":
+        """Without the names that no row has."""
+        used = self.sizes > 0
+        codes = np.append(np.cumsum(used) - 1, -1).astype(np.int32)[self.codes]
+        names, written = (tuple(compress(each, used)) for each in (self.names, self.written))
+        return Categories(names, codes, written)
+
+    def places(self, known: dict[str, int], otherwise: int) -> Integers:
+        """Each row's number in `known`; `otherwise` if it is not there; or -1 for a gap."""
+        found, used = np.full(len(self.names) + 1, -1, np.int32), np.flatnonzero(self.sizes)
+        found[used] = [known.get(self.names[code], otherwise) for code in used.tolist()]
+        return found[self.codes]

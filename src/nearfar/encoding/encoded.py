@@ -1,0 +1,99 @@
+"""Rows whose cells are read: the one form in which the package passes a table around."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from nearfar.base.arrays import Floats, Integers, Matrix, row_batches
+from nearfar.base.resources import require_memory
+from nearfar.encoding.columns.column import Column, Values
+from nearfar.encoding.encoding import Encoding
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Each column's values. They become numbers only when asked, as curves make them far wider."""
+
+    encoding: Encoding
+    values: tuple[Values, ...]
+
+    @classmethod
+    def of_matrix(cls, X: Matrix, names: tuple[str, ...] | None = None) -> "Encoded":
+        return cls(Encoding.of_matrix(X.shape[1], names), (X,))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Encoded"]) -> "Encoded":
+        """Of one encoding, or some of them as its outputs."""
+        if len({part.encoding.is_matrix for part in parts}) > 1:
+            names = parts[0].encoding.outputs
+            parts = [cls.of_matrix(part.numbers(), names) for part in parts]
+        columns = zip(parts[0].encoding.columns, *(part.values for part in parts), strict=True)
+        return cls(parts[0].encoding, tuple(column.joined(each) for column, *each in columns))
+
+    def __len__(self) -> int:
+        return int(self.values[0].shape[0])
+
+    def __getitem__(self, rows: Any) -> Self:
+        return replace(self, values=tuple(each[rows] for each in self.values))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of its numbers."""
+        return len(self), len(self.encoding.outputs)
+
+    def items(self) -> Iterator[tuple[Column, Values]]:
+        return zip(self.encoding.columns, self.values, strict=True)
+
+    def trimmed(self) -> Self:
+        """A copy that holds nothing of other rows, and shares no array with the user."""
+        return replace(self, values=tuple(column.trimmed(each) for column, each in self.items()))
+
+    def numbers(self) -> Matrix:
+        """What a metric's components act on."""
+        if self.encoding.is_matrix:
+            return self.values[0]
+        require_memory(
+            8 * len(self) * self.shape[1],
+            f"Encoding the table as {self.shape[1]:,} columns",
+            "Use fewer rows, or leave out columns that have many categories.",
+        )
+        X = np.zeros(self.shape)
+        for batch in row_batches(X):
+            for (column, values), span in zip(self.items(), self.encoding.spans, strict=True):
+                column.write(values[batch], X[batch, span])
+        return X
+
+    def cells(self, source: str) -> list[Any]:
+        """Of one of the user's columns. A column of vectors has no one value, so an ellipsis."""
+        for column, values in self.items():
+            if source == column.name or self.encoding.is_matrix:
+                return column.show(values, source)
+        return [...] * len(self)
+
+    def missing_cells(self) -> dict[str, int]:
+        """How many cells are missing, in each column that has any."""
+        counts = {column.name: int(column.gaps(each).sum()) for column, each in self.items()}
+        return {name: number for name, number in counts.items() if number}
+
+    def categories(self) -> dict[str, Integers]:
+        """Each row's category, or -1, in the columns that have categories."""
+        codes = {column.name: column.codes(each) for column, each in self.items()}
+        return {name: each for name, each in codes.items() if each is not None}
+
+    def plain(self) -> Floats:
+        """One number for each column, as trees take them: a category's code, and NaN for a gap."""
+        columns = ((c.gaps(each), c.keys(each)[0]) for c, each in self.items())
+        return np.column_stack([np.where(gaps, np.nan, keys) for gaps, keys in columns])
+
+    def fingerprints(self, *others: Floats | Integers) -> Integers:
+        """A number for each row that depends on its values alone, and differs wherever they do."""
+        marks: Any = np.uint64(0)
+        for keys in (*(key for c, each in self.items() for key in c.keys(each)), *others):
+            cells = keys + 0.0  # which makes -0.0 into 0.0
+            bits = np.where(np.isnan(cells), np.inf, cells).astype(np.float64).view(np.uint64)
+            marks = (marks ^ bits ^ (bits >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+            marks = (marks ^ (marks >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+            marks ^= marks >> np.uint64(32)
+        return np.asarray(marks)

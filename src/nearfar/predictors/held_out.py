@@ -1,0 +1,129 @@
+"""Training rows as queries, each without itself and its group among the cases."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearfar.base.arrays import Floats, Integers
+from nearfar.base.resources import Workers
+from nearfar.metric import Metric
+from nearfar.neighbors.kriging import N_CASES, Kernel
+from nearfar.neighbors.neighborhoods import Neighborhoods, stacked
+from nearfar.neighbors.search import Neighbors
+from nearfar.predictors.cases import Cases
+from nearfar.predictors.training_set import TrainingSet
+from nearfar.scoring.calibration import held_out_errors
+from nearfar.search.rows import MappedRows
+
+N_NEAREST = 5  # rows, whose mean distance is a row's isolation
+_WILD = 20  # times as far from the middle as most rows
+
+
+class MetricFit(NamedTuple):
+    """A metric, the kernel that was learned with it if any, and rows to judge it on."""
+
+    metric: Metric
+    kernel: Kernel | None
+    rows: Integers
+    in_sample: bool = False  # whether it learned from those
+
+
+class HeldOutRows(NamedTuple):
+    fit: MetricFit
+    kernel: Kernel
+    points: Floats  # the cases under that fit's metric
+    own: Integers  # each query's case
+    runs: Sequence[Neighborhoods]  # of one run of queries after another
+    isolations: Floats
+
+
+@dataclass(frozen=True)
+class Validator:
+    """It asks the cases about the training rows."""
+
+    training: TrainingSet
+    cases: Cases
+    usual_kernel: Kernel
+    kernel: Kernel | None  # if one was learned with the cases' metric
+    workers: Workers
+
+    @property
+    def groups(self) -> Integers | None:
+        """Of each case."""
+        return None if self.training.groups is None else self.training.groups[self.training.firsts]
+
+    def itself(self, most: int) -> MetricFit:
+        """The cases' own metric, on some of its rows."""
+        return MetricFit(self.cases.rows.metric, self.kernel, self.some_rows(most), True)
+
+    def some_rows(self, most: int) -> Integers:
+        """Chosen by their values, and not by their positions."""
+        rows = self.training.members
+        rows = rows[np.argsort(self.training.case_of[rows], kind="stable")]
+        return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
+
+    def kernel_for(self, rows: MappedRows, learned: Kernel | None) -> Kernel:
+        usual = self.usual_kernel
+        return learned or usual._replace(scale=usual.scale / _spread(rows.points))
+
+    def ask(self, fit: MetricFit, k: int = N_CASES) -> HeldOutRows:
+        cases, own = self.cases, self.training.case_of[fit.rows]
+        own, k, groups = np.sort(own[own >= 0]), min(k + 1, len(cases)), self.groups
+        same = fit.metric is cases.rows.metric
+        rows = cases.rows if same else MappedRows(fit.metric, cases.rows.values)
+
+        def summary(near: Neighbors) -> tuple[Neighborhoods, Floats]:
+            copies = cases.copies[near.rows]
+            left = copies - (near.rows == own[near.queries][near.owners])
+            weights = cases.weights[near.rows] * left / copies
+            return Neighborhoods.of(near, k, cases.outcomes, weights), isolation(near, left)
+
+        apart = None if groups is None else (groups[own], groups)
+        parts = rows.search.summarise(rows.points[own], k, summary, self.workers, apart)
+        runs, isolations = zip(*parts, strict=True)
+        kernel = self.kernel_for(rows, fit.kernel)
+        return HeldOutRows(fit, kernel, rows.points, own, runs, np.concatenate(isolations))
+
+    def predict(
+        self, rows: HeldOutRows, kernels: list[Kernel], step: int = 1
+    ) -> tuple[Integers, list[Any], list[Floats]]:
+        """For every `step`th query: its case; and under each kernel, its answer and its spread."""
+        ends = np.cumsum([len(run.rows) for run in rows.runs])
+        own = np.concatenate([part[::step] for part in np.split(rows.own, ends[:-1])])
+        solved = self.workers.map(
+            lambda run: run.every(step).weigh(rows.points, kernels), rows.runs
+        )
+        by_kernel = list(zip(*solved, strict=True))
+        answers = [stacked([run.answers for run in runs]) for runs in by_kernel]
+        return own, answers, [np.concatenate([run.spreads for run in runs]) for runs in by_kernel]
+
+    def errors(self, rows: HeldOutRows, kernels: list[Kernel], step: int) -> Floats:
+        """Weighted squared errors, a line for each kernel."""
+        own, answers, _ = self.predict(rows, kernels, step)
+        errors = [held_out_errors(each, self.cases.targets[own]) for each in answers]
+        return self.row_weights(own) * np.array(errors)
+
+    def row_weights(self, own: Integers) -> Floats:
+        return self.cases.weights[own] / self.cases.copies[own]
+
+
+def isolation(near: Neighbors, copies: Integers) -> Floats:
+    """The mean distance to the nearest few rows, from entries that may each stand for several."""
+    owners, totals = near.owners, np.append(0, np.cumsum(copies))
+    before = totals[:-1] - totals[near.starts[owners]]
+    counted = np.clip(N_NEAREST - before, 0, copies)
+    sums, sizes = (
+        np.bincount(owners, v, near.n_queries) for v in (counted * near.distances, counted)
+    )
+    return sums / sizes.clip(1)
+
+
+def _spread(points: Floats) -> float:
+    """How far apart two rows are at random. A few wild rows must not set it."""
+    rows = points[:: -(-len(points) // 2000)]
+    reach = np.linalg.norm(rows - np.median(rows, axis=0), axis=1)
+    if reach.any():
+        rows = rows[reach <= _WILD * np.quantile(reach[reach > 0], 0.75, method="higher")]
+    return float(np.sqrt(2 * rows.var(axis=0).sum())) or 1.0

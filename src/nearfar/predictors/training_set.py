@@ -1,0 +1,132 @@
+"""The rows that a predictor learns from, read once."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from nearfar.base.arrays import Floats, Integers, Rows
+from nearfar.base.threads import cached
+from nearfar.encoding.columns.vector import looks_like_embedding
+from nearfar.encoding.encoded import Encoded
+from nearfar.encoding.encoder import Encoder
+from nearfar.encoding.frames import column_names, needs_encoding
+from nearfar.encoding.table import Table
+from nearfar.fitting import Learner
+from nearfar.fitting.inputs import read_whole
+from nearfar.metric import Metric, read_rows
+from nearfar.predictors.cases import Cases, merge
+from nearfar.search.ids import RowIds
+from nearfar.search.rows import MappedRows
+from nearfar.supervision import Labels, Targets, Unsupervised
+
+_FEWEST_CASES, _MANY_ROWS = 30, 100  # either is enough to hold some out
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Each field has all of the user's rows, also those that do not become cases."""
+
+    rows: Encoded
+    y: Labels | Targets
+    classes: np.ndarray | None
+    weights: Floats
+    groups: Integers | None
+    ids: RowIds
+    names: tuple[str, ...] | None  # of the columns
+
+    def __post_init__(self) -> None:
+        if len(self.members) < 2:
+            raise ValueError(
+                "A predictor needs 2 rows that have a target, and a weight that is not zero; got "
+                f"{len(self.members)} sample(s)."
+            )
+        if self.groups is not None and not np.ptp(self.groups[self.members]):
+            raise ValueError("groups has only one value, so no rows can be held out.")
+
+    @cached
+    def members(self) -> Integers:
+        """The rows that become cases."""
+        return np.flatnonzero(self.y.known & (self.weights > 0))
+
+    @cached
+    def case_of(self) -> Integers:
+        """Each row's case, or -1."""
+        case_of = np.full(len(self.rows), -1)
+        case_of[self.members] = merge(self.rows[self.members], self.y.outcomes[self.members])[1]
+        return case_of
+
+    @cached
+    def firsts(self) -> Integers:
+        """The first row of each case."""
+        return self.members[np.unique(self.case_of[self.members], return_index=True)[1]]
+
+    @property
+    def few(self) -> bool:
+        """Too few to hold any out. It must then not matter if a row is repeated or weighted."""
+        return len(self.firsts) < _FEWEST_CASES and len(self.members) < _MANY_ROWS
+
+    @cached
+    def taught(self) -> Integers:
+        """The rows that the metric learns from, which include those without a target."""
+        ordered = self.members[np.argsort(self.case_of[self.members], kind="stable")]
+        unlabeled = np.flatnonzero(~self.y.known & (self.weights > 0))
+        return self.firsts if self.few else np.append(ordered, unlabeled)
+
+    @property
+    def is_table(self) -> bool:
+        """And not an embedding."""
+        return isinstance(self.rows, Table) and not self.rows.holds_embedding
+
+    def fit(self, learner: Any, rows: Integers) -> Any:
+        """A clone of the learner, fitted on these rows."""
+        learner, options = clone(learner), {}
+        if self.groups is not None and has_fit_parameter(learner, "groups"):
+            options["groups"] = self.groups[rows]
+        supervised = Unsupervised not in learner._needs.kinds
+        if supervised and type(self.y) not in learner._needs.kinds:
+            wanted = "classes" if isinstance(self.y, Labels) else "a continuous target"
+            raise ValueError(
+                f"{type(learner).__name__} cannot learn from {wanted}. Use metric='auto'."
+            )
+        X = self.rows[rows] if isinstance(self.rows, Table) else self.rows[rows].numbers()
+        learner.fit(X, self.y[rows] if supervised else None, **options)
+        if not learner.metric_.encoding:
+            learner.metric_ = replace(learner.metric_, feature_names=self.names)
+        return learner
+
+    def cases(self, metric: Metric) -> Cases:
+        case_of, weights = self.case_of[self.members], self.weights[self.members]
+        usual = np.median(np.bincount(case_of, weights) if self.few else weights)
+        unit = float(min(usual, 1) if self.few else usual)
+        rows = MappedRows(metric, read_rows(metric, self.rows[self.firsts]).trimmed().values)
+        targets, members = self.y.outcomes[self.firsts], self.ids[self.members]
+        return Cases(rows, targets, self.classes, members, case_of, weights / unit, unit)
+
+
+def read_training_rows(X: Rows, metric: Any, encoder: Encoder | None) -> Encoded:
+    """As the learner, or under "auto" as the rows themselves, ask for."""
+    if isinstance(metric, Metric):
+        if encoder:
+            raise ValueError("A Metric has its own encoding, so encoder must be None.")
+        return read_rows(metric, X)
+    if isinstance(X, Table):
+        return X
+    chosen, encoder = isinstance(metric, Learner), encoder or getattr(metric, "encoder", None)
+    if chosen and issparse(X):
+        return Encoded.of_matrix(csr_array(X))
+    curves = metric._needs.curves if chosen else needs_encoding(X) or not looks_like_embedding(X)
+    if curves and not (encoder and encoder.curves):  # they spare a warning of wild cells
+        table: Any = read_whole(X, clone(encoder or Encoder()).set_params(curves=True))
+        return table if chosen else curves_unless_embedding(table)
+    rows = read_whole(X, encoder)
+    return rows if isinstance(rows, Table) else Encoded.of_matrix(rows, column_names(X))
+
+
+def curves_unless_embedding(table: Table) -> Table:
+    """For a table whose curves the user did not ask for."""
+    plain = table.with_curves(False)
+    return plain if plain.holds_embedding else table
