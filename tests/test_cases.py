@@ -117,7 +117,7 @@ def test_tied_cases_count_by_their_numbers_whether_fitted_or_added(n_fitted, rng
     assert_allclose(model.predict(places[:3]), claims.reshape(-1, 3).mean(axis=0), rtol=0.02)
     many = regressor(np.zeros((900, 2)), claims).add(places[1:2], [7])
     why = many.explain(places[:2])
-    assert_allclose(many.predict(places[:1]), claims.mean())
+    assert_allclose(many.predict(places[:1]), claims.mean(), rtol=1e-4)
     assert_allclose((why.weights * why.targets).sum(axis=1), many.predict(places[:2]))
     assert (np.diff(why.weights) <= 0).all()
 

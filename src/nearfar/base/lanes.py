@@ -194,10 +194,8 @@ def _halved(_: Any, value: Any, shifted_power: Any) -> Any:
 def _polynomial(coefficients: Any, x: Any) -> Any:
     """Of an odd degree, as two chains of half the length, which run side by side."""
     square = x * x
-    odd, even = (
-        coefficients[0] * square + coefficients[2],
-        coefficients[1] * square + coefficients[3],
-    )
+    odd = coefficients[0] * square + coefficients[2]
+    even = coefficients[1] * square + coefficients[3]
     for index in range(4, len(coefficients), 2):
         odd, even = odd * square + coefficients[index], even * square + coefficients[index + 1]
     return odd * x + even

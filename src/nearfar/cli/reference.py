@@ -63,7 +63,7 @@ class Reference:
         # Numbered by name, so that the order of the rows cannot settle a tie.
         names, codes = np.unique(np.append("", filled(labels)), return_inverse=True)
         winners = winning_class(near, codes[1:] - 1, len(names))
-        return np.append(names[1:], None)[winners]
+        return np.array([*names[1:], None], dtype=object)[winners]
 
 
 def filled(labels: Any) -> Any:

@@ -46,10 +46,8 @@ def make_task(
     space = WorkingSpace(columns, scale, sparse, data.sources)
     rows, wide, axes = space.scaled(rows), None, None
     if sketch_width:
-        wide, (X, axes) = (
-            rows,
-            telling_first(*principal_sketch(rows, sketch_width, workers), supervision),
-        )
+        wide = rows
+        (X, axes) = telling_first(*principal_sketch(rows, sketch_width, workers), supervision)
     elif sparse and plan.needs.keeps_sparse:
         narrow = rows.shape[1] <= SKETCH_WIDTH
         wide, X = (None, rows.toarray()) if narrow else (rows, np.empty((rows.shape[0], 0)))

@@ -39,10 +39,8 @@ class Approximate:
         """
         if (k, recall) not in self._efforts:
             # Each probe finds itself first, which must not count.
-            probes, depth = (
-                self._exact.rows[self._shuffled[-_PROBES:]],
-                min(k + 1, len(self._shuffled)),
-            )
+            probes = self._exact.rows[self._shuffled[-_PROBES:]]
+            depth = min(k + 1, len(self._shuffled))
             limits, n_lists = self._exact.nearest(probes, depth, SERIAL)[0][:, -1:] * (1 + 1e-6), 1
             while True:
                 within = self.find(probes, depth, n_lists)[0] <= limits

@@ -80,10 +80,8 @@ def projection(model: Any, X: Rows, y: Any, *, ax: Axes | None = None) -> Axes:
         dots = drawing.draw_targets(ax, measures.principal_view(Z, rows)[rows], actual[rows])
         ax.figure.colorbar(dots, ax=ax, extend="both")
         return ax
-    names, shown = (
-        list(map(str, criterion.supervision.names)),
-        measures.largest_classes(criterion.supervision.codes),
-    )
+    names = list(map(str, criterion.supervision.names))
+    shown = measures.largest_classes(criterion.supervision.codes)
     rows = measures.sample(np.flatnonzero(np.isin(actual, shown)))
     lines = drawing.draw_classes(ax, measures.principal_view(Z, rows)[rows], actual[rows], shown)
     title = f"{len(shown)} of {len(names):,} classes" if len(shown) < len(names) else None
@@ -194,10 +192,8 @@ def confused_classes(
         raise ValueError("confused_classes needs class labels, not constraints.")
     Z, criterion, fold = _evidence(model, "precision_at_1", X, y, X_reference, y_reference)
     names = [drawing.shortened(str(name)) for name in cast(Labels, criterion.supervision).names]
-    worst, ax = (
-        measures.confusions(Z, criterion, fold).most_common(_MOST_BARS),
-        drawing.new_axes(ax),
-    )
+    worst = measures.confusions(Z, criterion, fold).most_common(_MOST_BARS)
+    ax = drawing.new_axes(ax)
     titles = [f"{names[one]} ↔ {names[other]}" for (one, other), _ in worst]
     drawing.draw_bars(ax, titles, [size for _, size in worst], "{:,.0f}")
     ax.set_xlabel("Rows confused" if worst else "No row is confused")

@@ -199,7 +199,7 @@ def nearest_cases(model: Any, X: Rows, row: int = 0, *, ax: Axes | None = None) 
 
 
 def _beside_truth(model: Any, X: Rows, y: Any) -> tuple[Floats, Any, Any, list[Any]]:
-    """Predictions and true values for the rows that have one; which those are; and any class names."""
+    """Predictions and y for the rows that have one; which those are; and any class names."""
     names: list[Any] = []
     if hasattr(model, "classes_"):
         chances = model.predict_proba(X)

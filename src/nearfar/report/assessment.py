@@ -182,10 +182,8 @@ def assess(
         for fold, old, new in zip(folds, before.models, after.models, strict=True)
     )
     scores = [np.array(both) for both in zip(before.scores, after.scores, strict=True)]
-    gain, margin = (
-        learned - max(plain, standardised),
-        gain_margin(criterion, splits, scores, groups),
-    )
+    gain = learned - max(plain, standardised)
+    margin = gain_margin(criterion, splits, scores, groups)
 
     repeated = np.concatenate(
         [_repeated(X, supervision, fold) for (X, _), fold in zip(given.models, folds, strict=True)]

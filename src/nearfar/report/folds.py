@@ -51,10 +51,8 @@ def assessment_folds(
         folds = [fold for fold in folds if _teaches(supervision[fold[0]], both)]
         return folds if small or len(supervision.weights) <= _FEW_CONSTRAINTS else folds[:1]
 
-    groups, eligible = (
-        supervision[:].strata + 1 if whole_classes and groups is None else groups,
-        supervision,
-    )
+    groups = supervision[:].strata + 1 if whole_classes and groups is None else groups
+    eligible = supervision
     if isinstance(supervision, Labels):  # no metric could place a class's only row
         eligible = Labels(
             np.where(

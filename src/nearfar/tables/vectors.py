@@ -63,10 +63,8 @@ def read_vector_file(path: Path, options: FileOptions) -> VectorFile:
     notes = source.notes + [f"Left out {listed(map(quoted, left_out))}."] * bool(left_out)
     ids = {name: np.concatenate(pieces) for name, pieces in texts.items()}
     rows = np.concatenate(parts) if mapped is None else mapped
-    chosen, titles = (
-        ids.pop(id_column) if id_column else None,
-        (*source.names, *source.vectors.values()),
-    )
+    chosen = ids.pop(id_column) if id_column else None
+    titles = (*source.names, *source.vectors.values())
     return VectorFile(path, rows, chosen, ids, titles, tuple(notes))
 
 

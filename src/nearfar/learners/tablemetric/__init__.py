@@ -176,11 +176,9 @@ def _name(recipe: Recipe) -> str:
 
 def _errors(task: Task[Labels | Targets], model: Model, fold: Fold) -> Floats:
     """Minus the squared error of each held-out row's prediction from the training rows."""
-    y, training, held_out = (
-        task.supervision,
-        fold[0],
-        fold[1][:: -(-len(fold[1]) // _MOST_JUDGED)],
-    )
+    y = task.supervision
+    training = fold[0]
+    held_out = fold[1][:: -(-len(fold[1]) // _MOST_JUDGED)]
     Z = project(task.X, model.factor, task.workers)
     search, k = Search(Z[training]), min(N_CASES // 2, len(training))
 
