@@ -97,7 +97,7 @@ def values_of(table):
 
 def encoded(file):
     """A training file's rows as numbers."""
-    return file.table.learn(fewest=1).numbers()
+    return file.table.learn(for_metric=False).numbers()
 
 
 def streamed(path, metric, options=None, unusual=None):

@@ -44,7 +44,7 @@ class Page(HTMLParser):
         file, table, given = table, table.table, constraints or table.labels
         metric, encoding = (
             metric or learner.fit(table, given).metric_,
-            table.learn(fewest=1).encoding,
+            table.learn(for_metric=False).encoding,
         )
         metric = replace(metric, encoding=encoding, feature_names=encoding.outputs)
         self.tags, self.text = [], ""

@@ -125,7 +125,7 @@ def test_a_missing_number_is_filled_with_the_median(read, marker, line):
 
 def test_fill_values_and_categories_come_from_the_training_rows(read):
     table = read(with_line(13, ",10,green,cat")).table
-    encoding = table[np.arange(3)].learn(fewest=1).encoding
+    encoding = table[np.arange(3)].learn(for_metric=False).encoding
     X = replace(table, encoding=encoding).numbers()
     assert encoding.outputs == ("width", "height", "colour=blue", "colour=red")
     assert list(X[-1]) == [WIDTHS[1], 10, 0, 0]
@@ -181,7 +181,8 @@ def test_the_options_that_messages_name_settle_the_doubt(read):
     assert list(read("1,2,red,cat\n" + CLEAN, skip=1).labels) == KINDS
     assert list(read(CLEAN.replace(",", ":"), separator=":").labels) == KINDS
     assert (
-        "height=10" in read(CLEAN, categorical=("height",)).table.learn(fewest=1).encoding.outputs
+        "height=10"
+        in read(CLEAN, categorical=("height",)).table.learn(for_metric=False).encoding.outputs
     )
     assert read(with_column("year", range(2000, 2012)), keep=("year",)).table.left_out == {}
     assert read(SAME["case"], match_case=True).labels[0] == "Cat"
@@ -298,7 +299,7 @@ def test_repeated_names_stay_apart(read):
 
 @pytest.mark.parametrize("variant", SAME)
 def test_every_way_of_saving_gives_the_same_stream(read, tmp_path, variant):
-    encoding = read(CLEAN).table.learn(fewest=1).encoding
+    encoding = read(CLEAN).table.learn(for_metric=False).encoding
     metric = Metric(np.eye(4), encoding=encoding)
     read(SAME[variant], "new.csv")
     [batch] = streamed(tmp_path / "new.csv", metric, FileOptions(None))

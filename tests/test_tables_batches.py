@@ -29,7 +29,7 @@ def batches(tmp_path):
         path = tmp_path / "table.csv"
         if isinstance(trained, str):
             path.write_text(trained)
-            encoding = read_table(path, FileOptions(label)).table.learn(fewest=1).encoding
+            encoding = read_table(path, FileOptions(label)).table.learn(for_metric=False).encoding
             trained = Metric(np.eye(len(encoding.outputs)), encoding=encoding)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return streamed(path, trained, FileOptions(None, **options), unusual)

@@ -88,7 +88,7 @@ def save(tmp_path):
 
 
 def stream(path, table):
-    encoding = table.table.learn(fewest=1).encoding
+    encoding = table.table.learn(for_metric=False).encoding
     metric = Metric(np.eye(len(encoding.outputs)), encoding=encoding)
     [batch] = streamed(path, metric, FileOptions(None))
     return batch
@@ -210,8 +210,8 @@ def test_typed_dates_gaps_and_long_ids_match_their_text(save):
     book = workbook(data=[frame.columns, *frame.rows()])
     for content in (written(frame.write_parquet), written(zoned.write_parquet), book, arff):
         file = read_table(save(content), FileOptions())
-        encoding, rows = file.table.learn(fewest=1).encoding, encoded(file)
-        assert encoding == expected.table.learn(fewest=1).encoding
+        encoding, rows = file.table.learn(for_metric=False).encoding, encoded(file)
+        assert encoding == expected.table.learn(for_metric=False).encoding
         assert_array_equal(rows, encoded(expected))
     assert_array_equal(nf.Metric(np.eye(4), encoding=encoding).transform(zoned), encoded(expected))
     long = frame.with_columns(key=pl.Series([2**62 + 1, None, 3, 4]))

@@ -29,6 +29,21 @@ def comparable(X: Matrix) -> Floats:
     return X @ np.random.default_rng(0).random((X.shape[1], 2)) if issparse(X) else X
 
 
+def mixed(marks: Any, bits: Integers) -> Integers:
+    """64-bit hashes that take in further bits."""
+    marks = (marks ^ bits ^ (bits >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+    marks = (marks ^ (marks >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+    return np.asarray(marks ^ marks >> np.uint64(32))
+
+
+def positions_in(ordered: Integers, wanted: Integers) -> Integers:
+    """Where each wanted value is among sorted ones, or -1."""
+    if not len(ordered):
+        return np.full(len(wanted), -1)
+    places = np.searchsorted(ordered, wanted).clip(max=len(ordered) - 1)
+    return np.where(ordered[places] == wanted, places, -1)
+
+
 def as_rows(X: Rows) -> Rows:
     """A single vector as one row, and anything else as it is."""
     if hasattr(X, "detach"):
@@ -78,6 +93,8 @@ def as_array(X: Rows) -> np.ndarray:
     if hasattr(X, "detach"):  # a torch tensor, whose bfloat16 NumPy lacks
         X = X.detach().cpu()
         X = X.float() if "bfloat16" in str(X.dtype) else X
+    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
     array = np.asarray(X)
     if array.dtype.name == "bfloat16":
         return array.astype(np.float32)

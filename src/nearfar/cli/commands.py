@@ -10,7 +10,7 @@ from nearfar import __version__
 from nearfar.cli.options import (
     CATEGORIES,
     IGNORE,
-    KEEP,
+    KINDS,
     LAYOUT,
     LEARNING,
     ROWS,
@@ -76,7 +76,7 @@ def demo(
 
 @app.command()
 @answers
-@reads(*ROWS, *LEARNING, IGNORE, KEEP, *CATEGORIES, *LAYOUT)
+@reads(*ROWS, *LEARNING, IGNORE, *KINDS, *CATEGORIES, *LAYOUT)
 def fit(
     data: Data,
     options: Any,
@@ -221,7 +221,7 @@ def neighbors(
 
 @app.command()
 @answers
-@reads(*ROWS, *LEARNING, IGNORE, KEEP, *CATEGORIES, *LAYOUT)
+@reads(*ROWS, *LEARNING, IGNORE, *KINDS, *CATEGORIES, *LAYOUT)
 def compare(
     data: Data,
     options: Any,

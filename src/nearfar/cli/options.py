@@ -45,7 +45,10 @@ LEARNING = (
     _reading(bool, "--curves", "", "Let the metric bend each number.", False, **_MAIN),
 )
 IGNORE = _reading(_TEXTS, "--ignore", "COLUMN", "Leave a column out. Repeatable.", **_MAIN)
-KEEP = _reading(_TEXTS, "--keep", "COLUMN", "Use a column that looks like an ID.")
+KINDS = (
+    _reading(_TEXTS, "--keep", "COLUMN", "Use a column that looks like an ID."),
+    _reading(_TEXTS, "--text", "COLUMN", "Read a column as free text."),
+)
 CATEGORIES = (
     _reading(_TEXTS, "--categorical", "COLUMN", "Take a column as categories."),
     _reading(bool, "--match-case", "", "Keep 'a' and 'A' apart in labels and categories.", False),
@@ -55,7 +58,7 @@ LAYOUT = (
     _reading(_TEXT, "--separator", "NAME", "comma, semicolon, tab, space or a character."),
     _reading(_TEXT, "--encoding", "NAME", "Of a text file, such as utf-8 or cp1250."),
     _reading(_TEXT, "--decimal", "MARK", "The decimal mark: '.' or ','."),
-    _reading(_TEXT, "--dates", "ORDER", "How to read 01/02/2024: dmy or mdy."),
+    _reading(_TEXT, "--dates", "ORDER", "How to read 01/02/2024: dmy, mdy or ymd."),
     _reading(bool | None, "--header/--no-header", "", "Whether a row names the columns."),
     _reading(int, "--skip", "N", "Pass over the first N lines.", 0, min=0),
     _reading(_TEXT, "--sheet", "NAME", "The sheet of an .xlsx, or the array of an .npz."),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,14 @@ class Categories:
     names: tuple[str, ...]
     codes: Integers
     written: tuple[str, ...] = ()  # each name as the table first wrote it
+
+    @classmethod
+    def of(cls, keys: Sequence[str | None], texts: Sequence[Any]) -> "Categories":
+        """From each row's name or None, and how it is written."""
+        first = dict(zip(keys[::-1], texts[::-1], strict=True))
+        places: dict[Any, int] = {key: n for n, key in enumerate(sorted(first.keys() - {None}))}  # type: ignore[type-var]
+        codes = np.array([places.get(key, -1) for key in keys], np.int32)
+        return cls(tuple(places), codes, tuple(first[name] for name in places))
 
     @classmethod
     def joined(cls, parts: Sequence["Categories"]) -> "Categories":
@@ -43,10 +51,18 @@ class Categories:
 
     def trimmed(self) -> "Categories":
         """Without the names that no row has."""
-        used = self.sizes > 0
-        codes = np.append(np.cumsum(used) - 1, -1).astype(np.int32)[self.codes]
-        names, written = (tuple(compress(each, used)) for each in (self.names, self.written))
-        return Categories(names, codes, written)
+        used, codes = np.unique(np.append(-1, self.codes), return_inverse=True)
+        names, written = (
+            tuple(each[n] for n in used[1:].tolist()) for each in (self.names, self.written)
+        )
+        return Categories(names, (codes[1:] - 1).astype(np.int32), written)
+
+    def hashes(self) -> Integers:
+        """Each row's name as 64 bits that are the same on every machine. A gap has 0."""
+        own = self.trimmed()
+        names = (name.encode("utf-8", "surrogatepass") for name in own.names)
+        digests = b"".join(blake2b(name, digest_size=8).digest() for name in names)
+        return np.frombuffer(digests + bytes(8), "<u8")[own.codes]
 
     def places(self, known: dict[str, int], otherwise: int) -> Integers:
         """Each row's number in `known`; `otherwise` if it is not there; or -1 for a gap."""

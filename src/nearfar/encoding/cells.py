@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,13 @@ import numpy as np
 from nearfar.base.arrays import Booleans, Floats, Integers
 from nearfar.base.wording import quoted
 from nearfar.encoding.categories import Categories
-from nearfar.encoding.dates import ORDERS, find_order, looks_like_date, parse_dates
+from nearfar.encoding.dates import (
+    DAY_OR_MONTH_FIRST,
+    Calendar,
+    find_order,
+    looks_like_date,
+    parse_dates,
+)
 from nearfar.encoding.numbers import currency, looks_numeric, parse_numbers
 from nearfar.encoding.options import ColumnOptions
 from nearfar.encoding.text import as_text, each_distinct, spelling, tidy
@@ -34,22 +40,22 @@ class Cells:
     unit: str = "Row"
     training: bool = True  # whether it is still open what the column is used as
 
-    def numbers(self, decimal: str) -> Floats:
+    def numbers(self, decimal: str, infinite: bool = False) -> Floats:
         """Floats with NaN where missing. Any other cell is an error."""
         values = as_text(self.values) if self.values.dtype.kind == "M" else self.values
         numbers, wrong = parse_numbers(values, decimal, self.options.markers)
         if wrong.any():
             row = self.first(wrong)
-            remedy = self._remedy(row)
+            remedy = self.remedy(row)
             if looks_numeric(self.text(row)):
                 remedy = f"the decimal mark here is {decimal!r}, so correct it, or add "
                 remedy += self.options.hint("decimal", "," if decimal == "." else ".")
             elif self.training and len(set(values[wrong])) > 5:
                 remedy = f"write plain numbers, or add {self.hint('ignore')}"
-            raise self._error(row, f"is not a plain number, in a column of numbers; {remedy}")
-        if np.isinf(numbers).any():
+            raise self.error(row, f"is not a plain number, in a column of numbers; {remedy}")
+        if not infinite and np.isinf(numbers).any():
             row = self.first(np.isinf(numbers))
-            raise ValueError(f"{self.place(row)} is infinite; {self._remedy(row)}.")
+            raise ValueError(f"{self.place(row)} is infinite; {self.remedy(row)}.")
         if values.dtype == object and (first := currency("\n".join(values[:1000]))):
             other = each_distinct(lambda cell: currency(cell) not in (None, first), values, bool)
             if other.any():
@@ -57,27 +63,31 @@ class Cells:
                 raise ValueError(f"{self.place(self.first(other))} {problem}.")
         return self.by_row(numbers)
 
-    def dates(self, order: str | None, usual: str | None = None) -> tuple[Floats, str | None]:
+    def dates(self, calendar: Calendar, usual: str | None = None) -> tuple[Floats, str | None]:
         """Days with NaN where missing, and the order of day and month if the cells needed one.
 
-        Without an `order`, the cells decide, and if they cannot, the `usual` one is taken.
+        Without an order, the cells decide, and if they cannot, the `usual` one is taken.
         """
+        order = calendar.order
         if self.values.dtype.kind == "M":
             moments = self.values.astype("M8[us]") - np.datetime64(0, "us")
             return self.by_row(moments / np.timedelta64(1, "D")), order
         texts, markers = as_text(self.values), self.options.markers
-        days, wrong = parse_dates(texts, order, markers)
+        days, wrong = parse_dates(texts, calendar, markers)
         if order is None and wrong.any() and (order := find_order(texts[wrong]) or usual):
-            days, wrong = parse_dates(texts, order, markers)
+            days, wrong = parse_dates(texts, calendar._replace(order=order), markers)
         if not wrong.any():
             return self.by_row(days), order
-        row, choices = self.first(wrong), [self.options.hint("dates", each) for each in ORDERS]
+        row, choices = (
+            self.first(wrong),
+            [self.options.hint("dates", each) for each in DAY_OR_MONTH_FIRST],
+        )
         if not looks_like_date(self.text(row)):
-            raise self._error(row, f"is not a date, in a column of dates; {self._remedy(row)}")
+            raise self.error(row, f"is not a date, in a column of dates; {self.remedy(row)}")
         problem = "could have the day or the month first;"
         if order is not None:
             problem = f"is not in the order {order} of this column; correct it, or"
-        raise self._error(row, f"{problem} add {' or '.join(choices)}")
+        raise self.error(row, f"{problem} add {' or '.join(choices)}")
 
     def categories(self, markers: tuple[str, ...], as_written: bool = False) -> Categories:
         """Cells that mean the same share a name, and `markers` have none."""
@@ -87,11 +97,13 @@ class Cells:
             None if key.casefold() in markers else tidy(text) if as_written else key
             for text, key in zip(texts, spelled, strict=True)
         ]
-        names = sorted({key for key in keys if key is not None})
-        places: dict[Any, int] = {name: place for place, name in enumerate(names)}
-        first = dict(zip(keys[::-1], texts[::-1], strict=True))
-        codes = np.array([places.get(key, -1) for key in keys], np.int32)[codes]
-        return Categories(tuple(names), codes, tuple(tidy(first[name]) for name in names))
+        return Categories.of(keys, list(map(tidy, texts)))[codes]
+
+    def without(self, words: tuple[str, ...]) -> "Cells":
+        """With these words taken as missing too."""
+        if not words:
+            return self
+        return replace(self, options=replace(self.options, missing=(*self.options.missing, *words)))
 
     @cached_property
     def distinct(self) -> tuple[list[str], Integers]:
@@ -111,11 +123,17 @@ class Cells:
 
     def mostly(self, test: Callable[[str], Any]) -> bool:
         """Whether over half of the cells that are not missing are text that passes the test."""
-        if self.values.dtype != object:
-            return False
-        if (pilot := self._sample(_PILOT)) and not any(map(test, pilot)):
+        if not self.sometimes(test):
             return False
         return 2 * sum(n for cell, n in self.sample.items() if test(cell)) > self.sample.total()
+
+    def sometimes(self, test: Callable[[str], Any]) -> bool:
+        """A quick look at a few cells, which spares most columns a longer one."""
+        return self.values.dtype == object and any(map(test, self._pilot or self.sample))
+
+    @cached_property
+    def _pilot(self) -> Counter[str]:
+        return self._sample(_PILOT)
 
     def _sample(self, size: int) -> Counter[str]:
         places = self._filled
@@ -147,10 +165,10 @@ class Cells:
         """The first row that holds one of the marked `values`."""
         return int(self.by_row(marks).argmax())
 
-    def _remedy(self, row: int) -> str:
+    def remedy(self, row: int) -> str:
         hint = self.options.hint("missing", tidy(self.text(row)))
         return f"correct it, or add {hint} if it means no value"
 
-    def _error(self, row: int, problem: str) -> ValueError:
+    def error(self, row: int, problem: str) -> ValueError:
         other = f" (or {self.hint('categorical')} if these are categories)" if self.training else ""
         return ValueError(f"{self.place(row)} {problem}{other}.")

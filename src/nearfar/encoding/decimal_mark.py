@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 
 from nearfar.encoding.cells import Cells
-from nearfar.encoding.numbers import parse_number
+from nearfar.encoding.numbers import looks_numeric, parse_number, split_unit
 
 
 class DecimalMark:
@@ -47,10 +48,16 @@ class DecimalMark:
         joined = "".join(texts)
         if "," not in joined and "." not in joined:
             return []
+        first = list(islice(filter(None, texts), 50))
+        if 2 * sum(looks_numeric(cell) or bool(split_unit(cell)) for cell in first) < len(
+            set(first)
+        ):
+            return []  # a title such as 2,215 among words says nothing
         marked = list(dict.fromkeys(cell for cell in texts if "," in cell or "." in cell))
         votes = []
         for cell in marked[: 1000 if "," in joined or self._points_may_group else 20]:
-            readings = [mark for mark in ".," if parse_number(cell, mark) is not None]
+            number = cell if looks_numeric(cell) else (split_unit(cell) or [""])[0]
+            readings = [mark for mark in ".," if parse_number(number, mark) is not None]
             if len(readings) == 1:
                 votes += readings
             elif readings and ("," in cell or self._points_may_group):

@@ -1,15 +1,20 @@
 """Rows whose cells are read: the one form in which the package passes a table around."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
-from nearfar.base.arrays import Floats, Integers, Matrix, row_batches
+from nearfar.base.arrays import Floats, Integers, Matrix, mixed, row_batches
 from nearfar.base.resources import require_memory
 from nearfar.encoding.columns.column import Column, Values
 from nearfar.encoding.encoding import Encoding
+
+_GAP = np.finfo(float).max
+_BY_CHANCE = 0.01  # equal rows to expect, below which they are taken as copies
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,8 @@ class Encoded:
 
     encoding: Encoding
     values: tuple[Values, ...]
+    # The features' outputs, if they are known. A training row's are made without its own target.
+    derived: Floats | None = field(default=None, kw_only=True)
 
     @classmethod
     def of_matrix(cls, X: Matrix, names: tuple[str, ...] | None = None) -> "Encoded":
@@ -30,13 +37,17 @@ class Encoded:
             names = parts[0].encoding.outputs
             parts = [cls.of_matrix(part.numbers(), names) for part in parts]
         columns = zip(parts[0].encoding.columns, *(part.values for part in parts), strict=True)
-        return cls(parts[0].encoding, tuple(column.joined(each) for column, *each in columns))
+        values, derived = tuple(column.joined(each) for column, *each in columns), None
+        if any(part.derived is not None for part in parts):
+            derived = np.vstack([part.features() for part in parts])
+        return cls(parts[0].encoding, values, derived=derived)
 
     def __len__(self) -> int:
         return int(self.values[0].shape[0])
 
     def __getitem__(self, rows: Any) -> Self:
-        return replace(self, values=tuple(each[rows] for each in self.values))
+        derived = None if self.derived is None else self.derived[rows]
+        return replace(self, values=tuple(each[rows] for each in self.values), derived=derived)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -63,7 +74,14 @@ class Encoded:
         for batch in row_batches(X):
             for (column, values), span in zip(self.items(), self.encoding.spans, strict=True):
                 column.write(values[batch], X[batch, span])
+        if self.encoding.features:
+            X[:, self.encoding.spans[-1].stop :] = self.features()
         return X
+
+    def features(self) -> Floats:
+        if self.derived is not None:
+            return self.derived
+        return np.hstack([each(self.values) for each in self.encoding.features], dtype=np.float32)
 
     def cells(self, source: str) -> list[Any]:
         """Of one of the user's columns. A column of vectors has no one value, so an ellipsis."""
@@ -90,10 +108,39 @@ class Encoded:
     def fingerprints(self, *others: Floats | Integers) -> Integers:
         """A number for each row that depends on its values alone, and differs wherever they do."""
         marks: Any = np.uint64(0)
-        for keys in (*(key for c, each in self.items() for key in c.keys(each)), *others):
-            cells = keys + 0.0  # which makes -0.0 into 0.0
-            bits = np.where(np.isnan(cells), np.inf, cells).astype(np.float64).view(np.uint64)
-            marks = (marks ^ bits ^ (bits >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
-            marks = (marks ^ (marks >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-            marks ^= marks >> np.uint64(32)
+        for keys in (*self._keys(), *others):
+            cells = np.where(np.isnan(keys), _GAP, keys + 0.0)  # which makes -0.0 into 0.0
+            marks = mixed(marks, cells.astype(np.float64).view(np.uint64))
         return np.asarray(marks)
+
+    def related(self, outcomes: np.ndarray | None, groups: Integers | None) -> Integers:
+        """A number that rows share if they are in one group, or are copies of one another.
+
+        Equal rows are copies if chance would hardly have made them so. Rows that have only a few
+        common categories are as new as any other, and each gets a number of its own.
+        """
+        _, firsts, equal, sizes = np.unique(self.fingerprints(), True, True, True)
+        suspects, chances = np.flatnonzero(sizes > 1), np.zeros(np.count_nonzero(sizes > 1))
+        if not len(suspects):
+            return np.arange(len(self)) if groups is None else groups
+        for keys in self._keys():
+            chances += _log_shares(keys[firsts])[suspects]
+        if outcomes is not None:
+            agree = np.bincount(equal, outcomes != outcomes[firsts][equal]) == 0
+            chances += (_log_shares(outcomes[firsts]) * agree)[suspects]
+        copied = np.isin(equal, suspects[chances + np.log(len(self)) < np.log(_BY_CHANCE)])
+        links = [(np.flatnonzero(copied), firsts[equal[copied]])]
+        if groups is not None:
+            _, leaders, members = np.unique(groups, True, True)
+            links.append((np.arange(len(self)), leaders[members]))
+        ends = tuple(map(np.concatenate, zip(*links, strict=True)))
+        graph = csr_array((np.ones(len(ends[0])), ends), (len(self),) * 2)
+        return np.asarray(connected_components(graph, directed=False)[1])
+
+    def _keys(self) -> Iterator[Floats | Integers]:
+        return (keys for column, values in self.items() for keys in column.keys(values))
+
+
+def _log_shares(values: np.ndarray) -> Floats:
+    _, places, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return np.log(sizes / len(values))[places]

@@ -39,9 +39,11 @@ class Encoder(Stored, TransformerMixin, BaseEstimator):
     Give it to a learner as `encoder`, so that the Metric keeps it and each of the table's columns
     starts with the same weight. A learner makes one for itself when a frame needs it.
 
-    Numbers and dates get their median where a cell is missing. Text gets a column of 0 and 1 for
-    each category; past 100, the rarest share one. IDs, row counters, free text and constant
-    columns are left out.
+    Numbers and dates get their median where a cell is missing, and dates also give their hour,
+    weekday and season. Categories get a column of 0 and 1 each; where there are many, the rarer get
+    a short code. Free text gets its main topics and its length. Inside a learner with labels or a
+    target, text and many categories also get scores of that target. Constant columns, and those
+    that only number or name the rows, are left out.
 
     Parameters
     ----------
@@ -52,6 +54,8 @@ class Encoder(Stored, TransformerMixin, BaseEstimator):
         Columns to take as categories, such as numeric codes. Name a column, or count from 0.
     ignore : list, default=()
         Columns to leave out.
+    text : list, default=()
+        Columns to read as free text, whatever they look like.
     keep : list, default=()
         Columns to use although they look like IDs.
     missing : list, default=()
@@ -60,7 +64,7 @@ class Encoder(Stored, TransformerMixin, BaseEstimator):
         Keep "a" and "A" apart; and in `categorical` columns, "01" and "001".
     decimal : {".", ",", None}, default=None
         The decimal mark of numbers that are held as text, where the cells leave doubt.
-    dates : {"dmy", "mdy", None}, default=None
+    dates : {"dmy", "mdy", "ymd", None}, default=None
         How to read 01/02/2024, where the cells leave doubt.
 
     Attributes
@@ -85,6 +89,7 @@ class Encoder(Stored, TransformerMixin, BaseEstimator):
     curves: bool = parameter(False, FLAG)
     categorical: Any = parameter((), _SOME)
     ignore: Any = parameter((), _SOME)
+    text: Any = parameter((), _SOME)
     keep: Any = parameter((), _SOME)
     missing: Any = parameter((), _SOME)
     match_case: bool = parameter(False, FLAG)
@@ -104,7 +109,7 @@ class Encoder(Stored, TransformerMixin, BaseEstimator):
         self
         """
         table = read_frame(X, self)
-        rows = table.learn(fewest=1)
+        rows = table.learn(for_metric=False)
         return self._adopt(rows.encoding, describe_columns(rows, table.left_out), column_names(X))
 
     def transform(self, X: Rows) -> Floats:
@@ -168,7 +173,7 @@ def read_frame(X: Rows, encoder: Encoder | None) -> Table:
             f"(shape=({frame.n_rows}, {len(frame.names)})) while a minimum of "
             f"{'2 rows' if frame.names else 1} is required."
         )
-    for choice in "categorical", "ignore", "keep":
+    for choice in "categorical", "ignore", "keep", "text":
         given[choice] = tuple(_find(each, frame.names, choice) for each in _listed(given[choice]))
     if not frame.named:  # an array has no IDs
         given["keep"] = frame.names

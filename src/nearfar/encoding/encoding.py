@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -15,7 +15,8 @@ from nearfar.encoding.cells import Cells
 from nearfar.encoding.columns.column import Column, Values
 from nearfar.encoding.columns.number import NumberColumn
 from nearfar.encoding.columns.vector import MatrixColumn
-from nearfar.encoding.frames import Frame
+from nearfar.encoding.features.feature import Feature, Output
+from nearfar.encoding.frames import Frame, split_vectors
 from nearfar.encoding.options import ColumnOptions
 from nearfar.encoding.parse_state import ParseState
 from nearfar.encoding.text import MISSING, matching_names
@@ -40,6 +41,7 @@ class Encoding:
     label_kind: str | None = None  # "classes", "as written" or "continuous", if the user said
     raw_arrays: bool = False  # an array as wide as the training table is not yet encoded
     vectors: tuple[str, ...] = ()  # the columns of vectors, whose elements are among `columns`
+    features: tuple[Feature, ...] = ()
 
     @classmethod
     def of_matrix(cls, width: int, names: tuple[str, ...] | None) -> "Encoding":
@@ -66,9 +68,16 @@ class Encoding:
         return any(isinstance(c, NumberColumn) and c.curve for c in self.columns)
 
     @cached_property
+    def derived(self) -> list[Output]:
+        """The features' outputs, which follow those of the columns."""
+        names = [column.name for column in self.columns]
+        return [output for feature in self.features for output in feature.outputs(names)]
+
+    @cached_property
     def outputs(self) -> tuple[str, ...]:
         """The names of the encoded columns."""
-        return tuple(name for column in self.columns for name in column.outputs)
+        own = (name for column in self.columns for name in column.outputs)
+        return (*own, *(output.name for output in self.derived))
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -78,24 +87,38 @@ class Encoding:
 
     @property
     def roles(self) -> Integers:
-        return np.array([role for column in self.columns for role in column.roles])
+        return np.array(
+            [role for column in self.columns for role in column.roles]
+            + [each.role for each in self.derived]
+        )
 
     @property
     def fills(self) -> Floats:
         """Each output's usual value where that is in the table's own units, and otherwise 0."""
         fills = np.zeros(len(self.outputs))
         for column, span in zip(self.columns, self.spans, strict=True):
-            fills[span] = (
-                column.fill if isinstance(column, NumberColumn) and not column.curve else 0
-            )
+            if isinstance(column, NumberColumn) and not column.curve:
+                fills[span.start] = column.fill
         return fills
 
     @cached_property
     def sources(self) -> tuple[tuple[str, ...], Integers]:
-        """The table's own columns that are used, and the one that each output comes from."""
-        owners = [self.vector_of(name) or name for c in self.columns for name in c.sources]
-        places = {name: place for place, name in enumerate(dict.fromkeys(owners))}
-        return tuple(places), np.array([places[name] for name in owners], np.intp)
+        """The table's own columns that are used, and the place of each output's among `origins`."""
+        return tuple(name for name, *others in self.origins if not others), self._origins[1]
+
+    @property
+    def origins(self) -> list[tuple[str, ...]]:
+        """What outputs are made from: each column alone, and then some together."""
+        return self._origins[0]
+
+    @cached_property
+    def _origins(self) -> tuple[list[tuple[str, ...]], Integers]:
+        owners: list[tuple[str, ...]]
+        owners = [(self.vector_of(name) or name,) for c in self.columns for name in c.sources]
+        owners += [tuple(self.columns[n].name for n in output.columns) for output in self.derived]
+        alone = [] if self.is_matrix else [(name,) for name in self.layouts[-1]]
+        places = {owner: place for place, owner in enumerate(dict.fromkeys(alone + owners))}
+        return list(places), np.array([places[owner] for owner in owners], np.intp)
 
     @property
     def layouts(self) -> tuple[tuple[str, ...], ...]:
@@ -120,31 +143,68 @@ class Encoding:
 
     def names_in(self, frame: Frame) -> tuple[str, ...]:
         fitting = (names for names in self.layouts if len(names) == len(frame.names))
-        return frame.names if frame.named else next(fitting, frame.names)
+        # A fit on names of several levels that took them as no names still goes by position.
+        named = frame.named and not (frame.nested and self.file_columns[:1] == ("column1",))
+        return frame.names if named else next(fitting, frame.names)
 
     def read_frame(self, frame: Frame, unusual: UnusualCells) -> tuple[Values, ...]:
         """Its columns are found by name or, if it has none, by position."""
         places = {name: place for place, name in enumerate(self.names_in(frame))}
         options = ColumnOptions(missing=self.missing, match_case=self.match_case)
-        lengths = Counter(self.vector_of(column.name) for column in self.columns)
-        wanted = [_source_in(places, column.name) for column in self.columns]
-        found = find_columns([source for source, _ in wanted], list(places), "X")
-        parts = cache(frame.cells)
 
-        def cells(name: str, source: str, element: int | None) -> Cells:
-            given = parts(places[found[source]])
-            if element is not None and len(given) == 1 and not any(given[0].distinct[0]):
-                # Gaps alone do not say how long the vectors are.
-                return Cells(name, np.full(frame.n_rows, np.nan))
-            expected = 1 if element is None else lengths[source] or len(given)
-            if len(given) != expected or (element or 0) >= len(given):
-                raise ValueError(
-                    f"Column {source!r} has {count(len(given), 'value')} a row, unlike in the fit."
-                )
-            return replace(given[element or 0], options=options, training=False)
+        def cells(name: str) -> list[Cells]:
+            return [replace(c, options=options, training=False) for c in frame.cells(places[name])]
 
-        columns = [cells(c.name, *place) for c, place in zip(self.columns, wanted, strict=True)]
+        columns = self.gather(self.find(list(places), "X"), cells)
         return self.read(columns, ParseState(self.decimal, None, unusual))
+
+    def find(self, names: Sequence[str], subject: str) -> list[str]:
+        """The one of `names` that holds each of `columns`. Case and spaces may differ."""
+        present, found = set(names), dict[str, str]()
+        folded = {name.casefold() for name in names}
+        wanted = [
+            c.name if c.name.casefold() in folded else _vector_name(c.name) for c in self.columns
+        ]
+        for name in dict.fromkeys(wanted):
+            matches = [name] if name in present else matching_names(name, names)
+            if len(matches) > 1:
+                raise ValueError(f"The metric needs column {quoted(name)}; {subject} has several.")
+            if matches:
+                found[name] = matches[0]
+        if absent := [name for name in dict.fromkeys(wanted) if name not in found]:
+            spare = sorted(present - set(found.values()))
+            hint = suggestion(absent[0], spare) if spare else ""
+            raise ValueError(
+                f"The metric needs {count(len(absent), 'column')} that {subject} lacks: "
+                f"{listed(map(quoted, absent), 5)}{f'; {hint}' if hint.endswith('?') else '.'}"
+            )
+        return [found[name] for name in wanted]
+
+    def gather(self, found: Sequence[str], cells: Callable[[str], list[Cells]]) -> list[Cells]:
+        """The cells for each of `columns`, from those of the name that was `found` for it."""
+        lengths, columns = Counter(found), []
+
+        @cache
+        def parts(name: str) -> list[Cells]:
+            given = cells(name)
+            if lengths[name] > 1 and len(given) == 1:
+                gaps = not any(given[0].distinct[0])  # which do not say how long the vectors are
+                given = given * lengths[name] if gaps else split_vectors(given[0])
+            if len(given) != lengths[name]:
+                size = count(len(given), "value")
+                raise ValueError(f"Column {name!r} has {size} a row, unlike in the fit.")
+            return given
+
+        for column, name in zip(self.columns, found, strict=True):
+            element = lengths[name] > 1 and _ELEMENT.fullmatch(column.name)
+            columns.append(parts(name)[int(element[2]) - 1 if element else 0])
+        return columns
+
+    def forgetting(self, gone: Sequence[Values], kept: Sequence[Values]) -> "Encoding":
+        """Without what it knows only of the rows that are `gone`. The outputs stay."""
+        columns = (c.forgetting(a, b) for c, a, b in zip(self.columns, gone, kept, strict=True))
+        features = (feature.forgetting(gone, kept) for feature in self.features)
+        return replace(self, columns=tuple(columns), features=tuple(features))
 
     def to_json(self) -> str:
         return json.dumps(to_data(self), default=np.ndarray.tolist)
@@ -154,26 +214,5 @@ class Encoding:
         return element[1] if element and element[1] in self.vectors else None
 
 
-def find_columns(wanted: Sequence[str], names: Sequence[str], subject: str) -> dict[str, str]:
-    """The name that each wanted column has among `names`, where case and spaces may differ."""
-    present, found = set(names), dict[str, str]()
-    for name in dict.fromkeys(wanted):
-        matches = [name] if name in present else matching_names(name, names)
-        if len(matches) > 1:
-            raise ValueError(f"The metric needs column {quoted(name)}; {subject} has several.")
-        if matches:
-            found[name] = matches[0]
-    if absent := [name for name in dict.fromkeys(wanted) if name not in found]:
-        spare = present - set(found.values())
-        hint = suggestion(absent[0], sorted(spare)) if spare else ""
-        raise ValueError(
-            f"The metric needs {count(len(absent), 'column')} that {subject} lacks: "
-            f"{listed(map(quoted, absent), 5)}{f'; {hint}' if hint.endswith('?') else '.'}"
-        )
-    return found
-
-
-def _source_in(names: dict[str, int], name: str) -> tuple[str, int | None]:
-    """The column that holds `name`, and its place there if that is a column of vectors."""
-    element = name not in names and _ELEMENT.fullmatch(name)
-    return (element[1], int(element[2]) - 1) if element else (name, None)
+def _vector_name(name: str) -> str:
+    return element[1] if (element := _ELEMENT.fullmatch(name)) else name

@@ -1,6 +1,7 @@
 """The cells of a frame, of an array, or of Arrow data."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
@@ -14,11 +15,15 @@ from nearfar.base.arrays import Integers, Rows, as_array, is_missing
 from nearfar.base.lazy import is_lazy
 from nearfar.base.wording import quoted
 from nearfar.encoding.cells import Cells
+from nearfar.encoding.identifiers import numbering
 from nearfar.encoding.numbers import parse_numbers
-from nearfar.encoding.text import as_text, distinct_names
+from nearfar.encoding.text import as_text, distinct_names, tidy
 
 if TYPE_CHECKING:
     from narwhals import DataFrame
+
+_NUMBER = r"(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan)"
+_VECTOR = re.compile(rf"\[ ?{_NUMBER}(?:(?:, ?| ){_NUMBER})+ ?\]")
 
 
 def as_frame(X: Rows) -> "DataFrame[Any] | None":
@@ -28,7 +33,12 @@ def as_frame(X: Rows) -> "DataFrame[Any] | None":
     import narwhals as nw
 
     if nw.dependencies.is_pandas_like_dataframe(X) and not X.columns.is_unique:
-        X = X.set_axis(distinct_names(list(map(str, X.columns))), axis=1)
+        named = any(isinstance(title, str) for title in X.columns)
+        X = X.set_axis(
+            distinct_names(list(map(str, X.columns))) if named else range(X.shape[1]), axis=1
+        )
+    elif (pa := nw.dependencies.get_pyarrow()) and isinstance(X, pa.Table | pa.RecordBatch):
+        X = pa.table(X).rename_columns(list(distinct_names(X.schema.names)))
     return nw.from_native(X, eager_only=True)
 
 
@@ -39,8 +49,13 @@ def is_frame(X: Rows) -> bool:
 def column_names(X: Rows) -> tuple[str, ...] | None:
     """A frame's column names, if all of them are text."""
     frame = X if is_lazy(X) else as_frame(X)
-    names = tuple(getattr(frame, "columns", ()))
+    names = tuple(map(_title, getattr(frame, "columns", ())))
     return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def _title(title: Any) -> Any:
+    """A name of several levels as one."""
+    return " ".join(map(str, title)).strip() if isinstance(title, tuple) else title
 
 
 def row_labels(X: Rows) -> Any:
@@ -54,8 +69,8 @@ def row_labels(X: Rows) -> Any:
     return None if counting else np.asarray(index)
 
 
-def needs_encoding(X: Rows) -> bool:
-    """Whether X is a frame with a gap, or with anything but numbers."""
+def needs_encoding(X: Rows, counters: bool = False) -> bool:
+    """Whether X is a frame with anything but finite numbers; or with `counters`, one of those."""
     if (frame := as_frame(X)) is None:
         return False
     if not all(
@@ -63,7 +78,12 @@ def needs_encoding(X: Rows) -> bool:
     ):
         return True
     numbers = as_array(X)
-    return numbers.dtype.kind in "fO" and bool((numbers != numbers).any())
+    if not np.isfinite(
+        numbers := numbers.astype(float) if numbers.dtype == object else numbers
+    ).all():
+        return True
+    names = column_names(X) if counters else None
+    return bool(names) and any(map(numbering, names or (), numbers.T.astype(float, copy=False)))
 
 
 class Frame:
@@ -80,9 +100,10 @@ class Frame:
                     f"X must have rows and columns; got shape {X.shape}. Reshape your data."
                 )
         self._titles = [] if frame is None else frame.columns
-        self.named = any(isinstance(title, str) for title in self._titles)
+        titles = list(map(_title, self._titles))
+        self.named, self.nested = any(isinstance(t, str) for t in titles), titles != self._titles
         self.n_rows, width = X.shape
-        self.names = distinct_names(list(map(str, self._titles)) if self.named else [""] * width)
+        self.names = distinct_names(list(map(str, titles)) if self.named else [""] * width)
 
     def cells(self, place: int) -> list[Cells]:
         """One column, or one for each element of a column of vectors."""
@@ -128,7 +149,10 @@ def arrow_cells(name: str, column: Any, levels: list[Any] | None = None) -> list
         return _elements(name, column)
     if types.is_duration(kind):
         return [Cells(name, column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "D"))]
-    if types.is_timestamp(kind) or types.is_date(kind):
+    # A clock in another time zone stays as it is written.
+    if getattr(kind, "tz", None) not in (None, "UTC"):
+        column = pa.array(list(map(_plain, column.to_pylist())), pa.large_string())
+    elif types.is_timestamp(kind) or types.is_date(kind):
         unit = "M8[D]" if types.is_date(kind) else "M8[us]"
         return [Cells(name, column.to_numpy(zero_copy_only=False).astype(unit))]
     if _is_number(kind):
@@ -142,6 +166,28 @@ def arrow_cells(name: str, column: Any, levels: list[Any] | None = None) -> list
         column = pa.array(list(map(_plain, column.to_pylist())), pa.large_string())
     [cells] = arrow_cells(name, column.dictionary_encode())
     return [replace(cells, categorical=False)]
+
+
+def split_vectors(cells: Cells) -> list[Cells]:
+    """A column of text such as [0.1, 0.2] as its elements; any other as it is."""
+    if cells.categorical or cells.name in cells.options.text or not cells.mostly(_VECTOR.fullmatch):
+        return [cells]
+    import pyarrow as pa
+
+    texts, codes = cells.distinct
+    vectors = [re.split(r"[,\s]+", text.strip()[1:-1].strip()) for text in texts]
+    for place, text in enumerate(map(tidy, texts)):
+        if text.casefold() in cells.options.markers:
+            vectors[place] = None  # type: ignore[call-overload]
+        elif not _VECTOR.fullmatch(text.casefold()):
+            raise ValueError(f"{cells.place(int(np.argmax(codes == place)))} is not a vector.")
+    if len({len(each) for each in vectors if each}) > 1:
+        return [cells]  # lists of codes, which are read as text
+    numbers = pa.array(vectors).cast(pa.list_(pa.float64())).take(codes)
+    return [
+        replace(cells, name=e.name, values=e.values, codes=None, vector=e.vector)
+        for e in _elements(cells.name, numbers)
+    ]
 
 
 def _is_number(kind: Any) -> bool:

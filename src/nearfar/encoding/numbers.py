@@ -18,11 +18,24 @@ _GROUPED = {
 }
 _CODES = "usd|eur|gbp|jpy|chf|cad|aud|nzd|cny|hkd|sgd|inr|brl|mxn|sek|nok|dkk|pln|czk|huf|zar|krw"
 _CURRENCY = re.compile(
-    rf"(?i)(?:us|[acr]|nz|hk)?\$|[€£¥₹₩₽₺₪]|zł|kč|\bkr\.?|(?<![a-z])(?:{_CODES})"
+    rf"(?i)(?:us|[acr]|nz|hk)?\$|[€£¥₹₩₽₺₪]|zł|kč|\bkr\.?|\brs\.?|(?<![a-z])(?:{_CODES})"
 )
 # Accountants put a loss in brackets or its sign last, and write a dash for nothing.
 _LOSS = re.compile(r"\(([\d.,][\d.,' ]*%?)\)|([\d.,][\d.,' ]*(?<=\d))-")  # 12.- is no loss
 _MONEY = re.compile(r"([-+]?) ?¤ ?(.+)|()(.+?) ?¤")
+_PLAIN = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}", "-'")
+_WITH_UNIT = re.compile(
+    r"(?:[<>~≤≥]=? ?)?([-+]?[$€£¥]?\d(?:[\d.,' ]*\d)?%?)\+? ?"
+    r"(?!(?:st|nd|rd|th)$)((?:[^\W\d_]|[°µ\"/])[^\d]{0,11}[23]?)?"
+)
+
+
+def split_unit(cell: str) -> tuple[str, str] | None:
+    """The number and the unit, in the singular, of a cell such as 74.5 sq ft, <0.5 or 90+."""
+    text = unicodedata.normalize("NFKC", cell).translate(_PLAIN).strip().casefold()
+    if not (found := _WITH_UNIT.fullmatch(text)):
+        return None
+    return found[1], re.sub(r"(?<=[a-z]{2})s$", "", (found[2] or "").rstrip(". "))
 
 
 def currency(text: str) -> str | None:
@@ -32,7 +45,7 @@ def currency(text: str) -> str | None:
 
 def parse_number(text: str, decimal: str) -> float | None:
     """The number in a cell, or None."""
-    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").strip()
+    text = unicodedata.normalize("NFKC", text).translate(_PLAIN).strip()
     if loss := _LOSS.fullmatch(text):
         text = "-" + (loss[1] or loss[2])
     if text.endswith("%"):

@@ -15,6 +15,7 @@ class ColumnOptions:
     curves: bool = False
     categorical: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     match_case: bool = False

@@ -86,8 +86,8 @@ def blurred(values: Floats, fewest: int) -> Floats:
 
 
 def wild_cells(cells: Cells, values: Floats) -> list[Wild]:
-    limits = ordinary_values(values[~np.isnan(values)])[1]
-    if limits is None or not (wild := outside(values, limits)).any():
+    limits = ordinary_values(values[finite := np.isfinite(values)])[1]
+    if limits is None or not (wild := outside(values, limits) & finite).any():
         return []
     return [(cells.place(int(wild.argmax())), values[wild.argmax()], limits[0], int(wild.sum()))]
 

@@ -8,19 +8,24 @@ from typing import Any, Self
 
 import numpy as np
 
+from nearfar.base.arrays import Booleans, Floats, Integers
 from nearfar.base.warning import DataWarning, warn
 from nearfar.base.wording import count, listed, quoted
 from nearfar.encoding.cells import Cells
+from nearfar.encoding.columns import import_kinds
 from nearfar.encoding.columns.column import KINDS, LeftOut, Recognised
 from nearfar.encoding.columns.number import NumberColumn
+from nearfar.encoding.columns.text import TextColumn
 from nearfar.encoding.columns.vector import looks_like_embedding
 from nearfar.encoding.encoded import Encoded
 from nearfar.encoding.encoding import Encoding
-from nearfar.encoding.identifiers import repeating
+from nearfar.encoding.features.learning import with_features
+from nearfar.encoding.frames import split_vectors
+from nearfar.encoding.identifiers import counts_sorted_classes, is_named_like_id, repeating
 from nearfar.encoding.options import ColumnOptions
 from nearfar.encoding.ranges import describe_wild, wild_cells
 
-FEWEST_KEPT = 3  # a Metric keeps no cell that fewer rows have
+import_kinds()
 
 
 @dataclass(frozen=True)
@@ -43,14 +48,15 @@ class Table(Encoded):
     ) -> "Table":
         """Read each column as what it is. `unused` has those that the caller has set aside."""
         used, left_out, repeats, vectors, wild = [], dict(unused), {}, dict[Any, None](), []
-        for cells in columns:
+        for cells in chain.from_iterable(map(split_vectors, columns)):
             try:
                 used.append(found := recognise(cells, decimal))
             except LeftOut as reason:
                 left_out[cells.name] = str(reason)
-                if "ID" in str(reason) and (size := repeating(cells)):
-                    repeats[cells.name] = size
                 continue
+            codes = found.column.codes(found.values)
+            if codes is not None and is_named_like_id(cells.name) and (size := repeating(codes)):
+                repeats[cells.name] = size
             vectors[cells.vector] = None
             if isinstance(found.column, NumberColumn) and not options.curves:
                 wild += wild_cells(cells, found.values)
@@ -71,19 +77,48 @@ class Table(Encoded):
         """As one column of vectors, or as a file's columns."""
         if self.encoding.layouts[-1] == self.encoding.vectors[:1]:
             return True
-        plain = not (self.encoding.changed or self.options.curves)
-        return plain and looks_like_embedding(self[:: -(-len(self) // 1000)].plain())
+        if self.encoding.changed or self.options.curves:
+            return False
+        sample = self[:: -(-len(self) // 1000)].plain()  # a failed embedding is a row of gaps
+        return looks_like_embedding(sample[~np.isnan(sample).all(axis=1)])
+
+    def failed_embeddings(self) -> Booleans:
+        """The rows of an embedding that have only gaps."""
+        failed = np.all([column.gaps(values) for column, values in self.items()], axis=0)
+        return failed & bool(failed.any() and self.holds_embedding)
 
     def with_curves(self, curves: bool) -> Self:
         return replace(self, options=replace(self.options, curves=curves))
 
-    def learn(self, fewest: int = FEWEST_KEPT) -> Encoded:
-        """These rows, under the encoding that they teach."""
+    def without_leaks(self, classes: Integers) -> Self:
+        """Without a counter that only these classes give away."""
+        leaks = {
+            column.name: f"a row counter; {self.options.hint('keep', column.name)} uses it"
+            for column, values in self.items()
+            if type(column) is NumberColumn and column.name not in self.options.keep
+            if len(self.values) > 1 and counts_sorted_classes(values, classes)
+        }
+        kept = [each for each in self.items() if each[0].name not in leaks]
+        if not leaks or not kept:
+            return self
+        columns, values = zip(*kept, strict=True)
+        encoding = replace(self.encoding, columns=columns)
+        return replace(self, encoding=encoding, values=values, left_out=self.left_out | leaks)
+
+    def learn(
+        self,
+        outcomes: np.ndarray | None = None,
+        weights: Floats | None = None,
+        groups: Integers | None = None,
+        for_metric: bool = True,
+    ) -> Encoded:
+        """These rows, under the encoding that they and any targets or classes teach."""
         columns = (
-            c.learned(each, self.options.curves and not self.encoding.vector_of(c.name), fewest)
+            c.learned(each, self.options.curves and not self.encoding.vector_of(c.name), for_metric)
             for c, each in self.items()
         )
-        return Encoded(replace(self.encoding, columns=tuple(columns)), self.values)
+        rows = Encoded(replace(self.encoding, columns=tuple(columns)), self.values)
+        return with_features(rows, outcomes, weights, groups)
 
     def summary(self) -> list[str]:
         """What was read, a line for each finding."""
@@ -104,7 +139,8 @@ class Table(Encoded):
 
 def recognise(cells: Cells, decimal: str) -> Recognised:
     """Decide what a whole column is, and read it as that."""
-    return next(filter(None, (kind.recognise(cells, decimal) for kind in KINDS)))
+    kinds = [TextColumn] if cells.name in cells.options.text else KINDS
+    return next(filter(None, (kind.recognise(cells, decimal) for kind in kinds)))
 
 
 def describe_columns(rows: Encoded, left_out: dict[str, str]) -> dict[str, str]:

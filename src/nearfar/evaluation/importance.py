@@ -6,6 +6,7 @@ import numpy as np
 
 from nearfar.base.arrays import Floats, Rows
 from nearfar.encoding.frames import Frame, column_names
+from nearfar.encoding.moves import column_moves
 from nearfar.encoding.table import Table
 from nearfar.encoding.text import distinct_names, matching_names
 from nearfar.fitting.space import Columns
@@ -54,11 +55,8 @@ def named_importance(metric: Metric, X: Rows) -> dict[str, float]:
         names = metric.feature_names or column_names(X) or [f"x{i}" for i in range(len(moves))]
         return dict(zip(distinct_names(names), (moves / (moves.sum() or 1)).tolist(), strict=True))
     sample = rows[:: -(-len(rows) // _MOST_ROWS)].numbers()
-    names, sources = encoding.sources
-    parts = (sources == place for place in range(len(names)))
-    moves = np.array(
-        [(sample[:, part] @ metric.components[:, part].T).var(axis=0).sum() for part in parts]
-    )
+    changes, names = sample - sample.mean(axis=0), encoding.sources[0]
+    moves = column_moves(encoding, changes, metric.components).mean(axis=0)
     shares = dict(zip(names, (moves / (moves.sum() or 1)).tolist(), strict=True))
     if isinstance(X, Table) or rows.encoding.is_matrix:
         return shares

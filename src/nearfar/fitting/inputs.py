@@ -1,5 +1,6 @@
 """The user's X as numbers, through an encoding where it needs one."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,17 +11,18 @@ from sklearn.utils import check_array
 from nearfar.base.arrays import Floats, Integers, Matrix, Rows, require_finite
 from nearfar.base.lazy import is_lazy
 from nearfar.base.warning import DataWarning, warn
-from nearfar.base.wording import listed, quoted
+from nearfar.base.wording import quoted
+from nearfar.encoding.columns.column import Role
 from nearfar.encoding.encoded import Encoded
 from nearfar.encoding.encoder import Encoder, read_frame
 from nearfar.encoding.encoding import Encoding
 from nearfar.encoding.frames import Frame, as_numbers, column_names, is_frame, needs_encoding
-from nearfar.encoding.identifiers import numbering
 from nearfar.encoding.options import ColumnOptions
 from nearfar.encoding.ranges import FEWEST_ROWS, describe_wild, find_ranges, outside, rounded
 from nearfar.encoding.table import Table, describe_columns
 from nearfar.encoding.unusual import UnusualCells
 from nearfar.fitting.plan import Plan
+from nearfar.supervision import TooLittleSupervision
 
 _WIDEST_SCREENED = 1500  # columns
 _KEPT_TYPES = [np.float64, np.float32, np.float16, np.int64, np.int32, np.int16, np.int8, np.uint8]
@@ -41,13 +43,29 @@ class Input(NamedTuple):
         return some.numbers() if isinstance(some, Encoded) else some
 
     @property
+    def column_names(self) -> tuple[str, ...] | None:
+        """Of the user's X."""
+        if not self.encoding:
+            return self.names
+        return tuple(getattr(self.encoder, "feature_names_in_", ())) or None
+
+    @property
     def n_columns(self) -> int:
         """Of the user's X."""
         return len(self.encoding.file_columns) if self.encoding else self.rows.shape[1]
 
 
-def read_input(X: Rows, plan: Plan, encoding: Encoding | None = None, fewest: int = 2) -> Input:
-    """Without a copy where X is numbers already. A stream passes its `encoding` so far."""
+def read_input(
+    X: Rows,
+    plan: Plan,
+    encoding: Encoding | None = None,
+    fewest: int = 2,
+    supervise: Callable[[int], tuple[Any, Any]] | None = None,
+) -> Input:
+    """Without a copy where X is numbers already. A stream passes its `encoding` so far.
+
+    `supervise` gives the outcomes and groups of so many rows, for an encoding to learn from.
+    """
     if isinstance(X, Input):
         plan.require_room(X.rows.shape, issparse(X.rows))
         return X
@@ -56,31 +74,45 @@ def read_input(X: Rows, plan: Plan, encoding: Encoding | None = None, fewest: in
             f"{plan.name} cannot use a Dask array or frame here. LLML, SHLML and Contrastive can "
             "fit on one that holds only numbers; otherwise pass X.compute(), or a sample of it."
         )
-    if not (
-        encoding or isinstance(X, Table) or plan.encoder or plan.needs.curves or needs_encoding(X)
-    ):
-        return _read_numbers(X, plan, fewest)
-    encoder = None
+    if isinstance(X, Encoded) and not isinstance(X, Table):
+        return _encoded(X, None, plan)
     if encoding:
         rows = Encoded(encoding, encoding.read_frame(Frame(X), unusual := UnusualCells()))
         unusual.warn()
-    else:
-        encoder = clone(plan.encoder or Encoder())
-        if plan.needs.curves:
-            encoder.set_params(curves=True)
-        if len(getattr(X, "shape", ())) == 2:
-            plan.require_room(X.shape, issparse(X))
-        table = X if isinstance(X, Table) else read_frame(X, encoder)
-        table = table.with_curves(True) if plan.needs.curves else table
-        encoding = (rows := table.learn()).encoding
-        encoder._adopt(encoding, describe_columns(rows, table.left_out), column_names(X))
+        return _encoded(rows, None, plan)
+    if not (
+        isinstance(X, Table) or plan.encoder or plan.needs.curves or needs_encoding(X, fewest > 1)
+    ):
+        return _read_numbers(X, plan, fewest)
+    encoder = clone(plan.encoder or Encoder())
+    if plan.needs.curves:
+        encoder.set_params(curves=True)
+    if not isinstance(X, Table) and len(getattr(X, "shape", ())) == 2:
+        plan.require_room(X.shape, issparse(X))
+    table = X if isinstance(X, Table) else read_frame(X, encoder)
+    table = table.with_curves(True) if plan.needs.curves else table
+    outcomes, groups = supervise(len(table)) if supervise else (None, None)
+    if outcomes is not None and outcomes.dtype.kind != "f":
+        table = table.without_leaks(outcomes)
+    rows = table.learn(outcomes, None, groups)
+    encoder._adopt(rows.encoding, describe_columns(rows, table.left_out), column_names(X))
+    return _encoded(rows, encoder, plan)
+
+
+def _encoded(rows: Encoded, encoder: Encoder | None, plan: Plan) -> Input:
+    if not rows.shape[1]:
+        raise TooLittleSupervision("No column is left to learn from: every category is too rare.")
     plan.require_room(rows.shape, False)
-    return Input(rows, weighed_together(encoding), encoding.outputs, encoding, encoder)
+    return Input(
+        rows, weighed_together(rows.encoding), rows.encoding.outputs, rows.encoding, encoder
+    )
 
 
 def weighed_together(encoding: Encoding) -> Integers | None:
     """Each output's source. None if they are one to one, or all one embedding."""
     names, sources = encoding.sources
+    # A score of the target must not drown among its column's other outputs.
+    sources = np.where(encoding.roles == Role.SCORE, sources + len(encoding.origins), sources)
     return (
         None if len(names) == len(sources) or (names[:1] == names == encoding.vectors) else sources
     )
@@ -104,19 +136,7 @@ def _read_numbers(X: Rows, plan: Plan, fewest: int) -> Input:
         rows = csr_array(rows, copy=not rows.has_canonical_format)
         rows.sum_duplicates()
     require_finite(rows, names)
-    if names and fewest > 1 and not issparse(rows):
-        _warn_of_ids(rows, names)
     return Input(rows, names=names, screen=not issparse(rows))
-
-
-def _warn_of_ids(X: Floats, names: tuple[str, ...]) -> None:
-    if found := [name for name, values in zip(names, X.T, strict=True) if numbering(name, values)]:
-        warn(
-            f"{listed(map(quoted, found), 5)} may only number or name the rows, which says nothing "
-            "of new ones, but every column of a frame of numbers is learned from. Drop it, or pass "
-            "encoder=nf.Encoder(), whose `keep` uses it all the same.",
-            DataWarning,
-        )
 
 
 def screened_ranges(
@@ -147,7 +167,7 @@ def screened_ranges(
 
 def read_whole(X: Rows, encoder: Encoder | None = None, sparse: bool = False) -> Floats | Table:
     """Rows that folds will share: checked whole, so that an error names the user's own row."""
-    if isinstance(X, Table) or encoder or needs_encoding(X):
+    if isinstance(X, Table) or encoder or needs_encoding(X, counters=True):
         return X if isinstance(X, Table) else read_frame(X, encoder)
     rows = X if issparse(X) or is_frame(X) else as_numbers(X)
     rows = check_array(rows, "csr" if sparse else False, dtype=np.float64, ensure_all_finite=False)

@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
+from functools import cache, partial
 from typing import Any, Self, dataclass_transform
 
 import numpy as np
@@ -28,7 +29,7 @@ from nearfar.fitting.task import Task
 from nearfar.metric import Metric
 from nearfar.scoring.threshold import choose_threshold
 from nearfar.storage.pickling import Stored
-from nearfar.supervision import Constraints, Unsupervised
+from nearfar.supervision import Constraints, Supervision, Unsupervised
 from nearfar.supervision.checks import similarity_flags
 from nearfar.supervision.conversion import warn_of_contradictions
 from nearfar.supervision.reading import read_groups, read_supervision
@@ -83,6 +84,28 @@ class Learner(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         self
         """
         return self._fit(X, y, constraints)
+
+    def fit_transform(self, X: Rows, y: Any = None, **fit_params: Any) -> Floats:
+        """`fit`, and then map the same rows.
+
+        Where text or many categories get scores of the target, each row's are here made without
+        its own. So a later model should learn from this, and not from ``transform(X)``.
+
+        Parameters
+        ----------
+        X, y, **fit_params
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, len(components_))
+        """
+        if not is_frame(X):
+            return self.fit(X, y, **fit_params).transform(X)
+        given = fit_params.get("constraints"), fit_params.get("groups")
+        data = self._read(X, y, *given, self._plan())[0]
+        metric = self.fit(data, y, **fit_params).metric_
+        return metric.transform(data.rows if data.encoding else X)
 
     def transform(self, X: Rows) -> Floats:
         """Map rows to the space where the learned distance is the Euclidean one.
@@ -227,23 +250,35 @@ class Learner(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
             with start_workers(1, plan.device) as workers:
                 task = cluster_task(X, y if constraints is None else None, plan, workers)
                 state = run_method(self._learn, task, vars(self))
-            n_columns = X.shape[1]
+            n_columns, names = X.shape[1], column_names(X)
         else:
-            data = read_input(X, plan)
-            task, state = self._solve(data, y, constraints, groups, plan)
-            encoder, n_columns = data.encoder, data.n_columns
+            data, given = self._read(X, y, constraints, groups, plan)
+            task, state = self._solve(data, given, groups, plan)
+            encoder, n_columns, names = data.encoder, data.n_columns, data.column_names
         if plan.needs.scalable:  # a fit ends any stream, and is where the next one starts
             batch = Batch(state["metric_"], task.n_given, task.space.columns.deviation)
             state |= {"_memory": None, "_batch": batch}
-        return self._commit(state | {"encoder_": encoder}, n_columns, column_names(X))
+        return self._commit(state | {"encoder_": encoder}, n_columns, names)
+
+    def _read(
+        self, X: Rows, y: Any, constraints: Any, groups: Any, plan: Plan
+    ) -> tuple[Input, Supervision]:
+        read = cache(partial(self._supervision, y, constraints, plan))
+
+        def supervise(n_rows: int) -> tuple[Any, Any]:
+            return getattr(read(n_rows), "outcomes", None), read_groups(groups, n_rows)
+
+        data = read_input(X, plan, supervise=supervise)
+        return data, read(data.rows.shape[0])
+
+    def _supervision(self, y: Any, constraints: Any, plan: Plan, n_rows: int) -> Supervision:
+        options = plan.unlabeled, plan.name, plan.target
+        return read_supervision(y, constraints, n_rows, plan.needs.kinds, *options)
 
     def _solve(
-        self, data: Input, y: Any, constraints: Any, groups: Any, plan: Plan
+        self, data: Input, given: Supervision, groups: Any, plan: Plan
     ) -> tuple[Task[Any], dict[str, Any]]:
         n_rows, n_columns = data.rows.shape
-        given = read_supervision(
-            y, constraints, n_rows, plan.needs.kinds, plan.unlabeled, plan.name, plan.target
-        )
         if not given.per_row:
             warn_of_contradictions(comparable(data.numbers()), given)
         brief = n_rows * n_columns <= _FEW_CELLS and not (plan.max_iter or plan.needs.sample)

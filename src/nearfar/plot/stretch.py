@@ -59,7 +59,7 @@ def _follow(column: Column, marks: Landmarks, components: Floats) -> tuple[Any, 
     n = len(marks.values)
     values = marks.values if marks.ordered else marks.values[:_MOST_NAMES]
     column.write(values, encoded := np.zeros((len(values), components.shape[1])))
-    points = encoded @ components.T
+    points = encoded[:, : marks.outputs] @ components[:, : marks.outputs].T
     if marks.ordered:
         distances = np.append(0, np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1)))
         kept = np.unique(np.linspace(0, n - 1, _MOST_NAMES).round().astype(int))

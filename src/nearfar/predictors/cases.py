@@ -81,14 +81,11 @@ class Cases:
         kept = self.members.others(ids)
         living, case_of = np.unique(self.case_of[kept], return_inverse=True)
         rows, targets = self.rows[living], self.targets[living]
-        if forget and (old := rows.metric.encoding):
-            gone = self.rows.cells[self.case_of[~kept]]
-            columns = (
-                c.forgetting(a, b) for (c, a), b in zip(gone.items(), rows.values, strict=True)
-            )
-            if not gone.encoding.is_matrix and (new := replace(old, columns=tuple(columns))) != old:
-                metric = replace(rows.metric, encoding=new, feature_names=new.outputs)
-                rows = MappedRows(metric, rows.values)
+        if forget and not rows.cells.encoding.is_matrix:
+            gone = self.rows.cells[self.case_of[~kept]].values
+            encoding = rows.cells.encoding.forgetting(gone, rows.values)
+            metric = replace(rows.metric, encoding=encoding, feature_names=encoding.outputs)
+            rows = replace(rows, metric=metric)
         members, weights = self.members[kept], self.member_weights[kept]
         classes = self.classes
         if classes is not None:

@@ -1,7 +1,7 @@
 """Training rows as queries, each without itself and its group among the cases."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,7 +72,7 @@ class Validator:
         cases, own = self.cases, self.training.case_of[fit.rows]
         own, k, groups = np.sort(own[own >= 0]), min(k + 1, len(cases)), self.groups
         same = fit.metric is cases.rows.metric
-        rows = cases.rows if same else MappedRows(fit.metric, cases.rows.values)
+        rows = cases.rows if same else replace(cases.rows, metric=fit.metric)
 
         def summary(near: Neighbors) -> tuple[Neighborhoods, Floats]:
             copies = cases.copies[near.rows]

@@ -2,12 +2,13 @@
 
 import os
 from dataclasses import dataclass, replace
+from html import escape
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import Tags
+from sklearn.utils import Tags, estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
 from nearfar.base.arrays import Floats, Rows
@@ -23,6 +24,7 @@ from nearfar.base.parameters import (
 )
 from nearfar.base.resources import start_workers
 from nearfar.base.threads import CHANGING
+from nearfar.base.wording import listed, visible
 from nearfar.encoding.encoder import ENCODER, Encoder, require_width
 from nearfar.encoding.frames import column_names, row_labels
 from nearfar.encoding.table import Table, describe_columns
@@ -115,16 +117,23 @@ class Predictor(Stored, BaseEstimator):
         checked_parameters(self)
         rows = read_training_rows(X, self.metric, self.encoder)
         n_rows, names = len(rows), column_names(X)
+        y, classes = self._read_y(y, n_rows)
+        weights = checked_weights(sample_weight, n_rows, "row")
+        if isinstance(rows, Table):
+            rows = rows if classes is None else rows.without_leaks(y.outcomes)
+            weights *= ~rows.failed_embeddings()
         training = TrainingSet(
             rows,
-            *self._read_y(y, n_rows),
-            checked_weights(sample_weight, n_rows, "row"),
+            y,
+            classes,
+            weights,
             read_groups(groups, n_rows),
             RowIds.of(n_rows, ids, row_labels(X)),
             names,
         )
         shared = {name: getattr(self, name) for name in ("random_state", "n_jobs", "verbose")}
         approach = choose_approach(training, self.metric, shared)
+        training = training.encoded(approach.candidates[0])
         with start_workers(self.n_jobs) as workers:
             learned = learn_metric(training, approach, generator(self.random_state), workers)
             cases = training.cases(learned.metric)
@@ -192,6 +201,8 @@ class Predictor(Stored, BaseEstimator):
         with CHANGING:
             fitted = self._state()
             cases = fitted.cases.without(ids, forget=fitted.schema.described is not None)
+            if self.metric is fitted.cases.rows.metric:  # as in a loaded predictor
+                self.metric = cases.rows.metric
             self._fitted = replace(fitted, cases=cases)
         return self
 
@@ -279,6 +290,27 @@ class Predictor(Stored, BaseEstimator):
         if (names := self._state().schema.names) is None:
             raise AttributeError("The columns of the fit had no names.")
         return np.array(names, dtype=object)
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        note = self._left_out()
+        return super().__repr__(N_CHAR_MAX) + f" <{note}>" * bool(note)
+
+    def _repr_html_inner(self) -> str:
+        note = self._left_out()
+        return str(estimator_html_repr(self)) + f"<p>{escape(note)}</p>" * bool(note)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        shown = dict(super()._repr_mimebundle_(**options))
+        return shown | ({"text/html": self._repr_html_inner()} if "text/html" in shown else {})
+
+    def _left_out(self) -> str:
+        described = self.__sklearn_is_fitted__() and self._fitted.schema.described
+        names = [
+            f"{visible(name)} ({reason.removeprefix('left out: ').split(';')[0]})"
+            for name, reason in (described or {}).items()
+            if reason.startswith("left out") and reason != "left out: ignored"
+        ]
+        return f"left out: {listed(names, 5)}" if names else ""
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")

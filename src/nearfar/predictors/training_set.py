@@ -81,6 +81,25 @@ class TrainingSet:
         """And not an embedding."""
         return isinstance(self.rows, Table) and not self.rows.holds_embedding
 
+    def encoded(self, learner: Any) -> "TrainingSet":
+        """With the encoding that all its fits share."""
+        if not isinstance(table := self.rows, Table):
+            return self
+        table, taught = (
+            table.with_curves(table.options.curves or learner._needs.curves),
+            self.taught,
+        )
+        groups = None if self.groups is None else self.groups[taught]
+        weights = self.weights[taught] / np.median(self.weights[taught])
+        learned = table[taught].learn(
+            self.y.outcomes[taught], None if self.few else weights, groups
+        )
+        derived = None
+        if learned.derived is not None:
+            derived = np.zeros((len(table), learned.derived.shape[1]), np.float32)
+            derived[taught] = learned.derived
+        return replace(self, rows=Encoded(learned.encoding, table.values, derived=derived))
+
     def fit(self, learner: Any, rows: Integers) -> Any:
         """A clone of the learner, fitted on these rows."""
         learner, options = clone(learner), {}
@@ -92,7 +111,7 @@ class TrainingSet:
             raise ValueError(
                 f"{type(learner).__name__} cannot learn from {wanted}. Use metric='auto'."
             )
-        X = self.rows[rows] if isinstance(self.rows, Table) else self.rows[rows].numbers()
+        X = self.rows[rows].numbers() if self.rows.encoding.is_matrix else self.rows[rows]
         learner.fit(X, self.y[rows] if supervised else None, **options)
         if not learner.metric_.encoding:
             learner.metric_ = replace(learner.metric_, feature_names=self.names)
@@ -102,7 +121,7 @@ class TrainingSet:
         case_of, weights = self.case_of[self.members], self.weights[self.members]
         usual = np.median(np.bincount(case_of, weights) if self.few else weights)
         unit = float(min(usual, 1) if self.few else usual)
-        rows = MappedRows(metric, read_rows(metric, self.rows[self.firsts]).trimmed().values)
+        rows = MappedRows.of(metric, read_rows(metric, self.rows[self.firsts]).trimmed())
         targets, members = self.y.outcomes[self.firsts], self.ids[self.members]
         return Cases(rows, targets, self.classes, members, case_of, weights / unit, unit)
 
@@ -118,7 +137,11 @@ def read_training_rows(X: Rows, metric: Any, encoder: Encoder | None) -> Encoded
     chosen, encoder = isinstance(metric, Learner), encoder or getattr(metric, "encoder", None)
     if chosen and issparse(X):
         return Encoded.of_matrix(csr_array(X))
-    curves = metric._needs.curves if chosen else needs_encoding(X) or not looks_like_embedding(X)
+    curves = (
+        metric._needs.curves
+        if chosen
+        else needs_encoding(X, counters=True) or not looks_like_embedding(X)
+    )
     if curves and not (encoder and encoder.curves):  # they spare a warning of wild cells
         table: Any = read_whole(X, clone(encoder or Encoder()).set_params(curves=True))
         return table if chosen else curves_unless_embedding(table)

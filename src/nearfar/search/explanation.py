@@ -11,15 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.base.arrays import Floats, Integers, blocks, runs
+from nearfar.base.arrays import Floats, Integers, blocks
 from nearfar.base.resources import require_memory
 from nearfar.base.wording import count, show_value, show_values, visible
 from nearfar.encoding.encoded import Encoded
+from nearfar.encoding.moves import TellingWords, column_moves, differing
 from nearfar.search.rows import MappedRows
 from nearfar.storage.parts import part
 from nearfar.storage.pickling import Stored
 
 _SHOWN_CASES, _SHOWN_COLUMNS, _SHOWN_QUERIES = 5, 3, 3
+_LONGEST_CELL = 40
 _LEAST_SHARE, _CELLS_AT_ONCE = 0.02, 2**21
 
 
@@ -43,11 +45,16 @@ class Difference(NamedTuple):
     share: float
     query: Any
     case: Any
+    words: tuple[str, ...] = ()  # of a text: those that count most, +of the case or -of the query
 
     def __str__(self) -> str:
         if self.case is ...:
             return self.column
-        return "{} {} (not {})".format(self.column, *show_values([self.case, self.query]))
+        case, query = show_values([self.case, self.query])
+        if max(len(case), len(query)) <= _LONGEST_CELL:
+            return f"{self.column} {case} (not {query})"
+        words = f" ({' '.join(self.words)})" * bool(self.words)
+        return f'{self.column} "{case[:_LONGEST_CELL]}{"..." * (len(case) > _LONGEST_CELL)}"{words}'
 
 
 class Case(NamedTuple):
@@ -157,7 +164,8 @@ class Explanation(Stored):
         -------
         list of named tuples
             With `row`, `id`, `weight`, `distance`, `target`, `copies` and `differences`. Each
-            difference has a `column`, a `share`, and the `query`'s and the `case`'s value. Of
+            difference has a `column`, a `share`, the `query`'s and the `case`'s value, and for a
+            text the `words` that count most: +word is the case's, and -word the query's. Of
             several queries, there is such a list for each.
         """
         shown, n = self._shown, len(range(self.rows.shape[-1])[:n])
@@ -221,26 +229,26 @@ class Explanation(Stored):
         own, others = (rows.numbers() for rows in (queries, cases))
         own, others = (each.toarray() if issparse(each) else each for each in (own, others))
         changes = np.subtract(others, own.repeat(len(cases) // len(queries), axis=0), dtype=float)
-        (names, sources), components = cases.encoding.sources, self._shown.cases.metric.components
-        if len(names) == len(sources):
-            moves = changes**2 * np.sum(components**2, axis=0)
-        else:
-            parts = (changes[:, run] @ components[:, run].T for run in runs(sources))
-            moves = np.column_stack([np.sum(each**2, axis=1) for each in parts])
+        components = self._shown.cases.metric.components
+        moves = column_moves(cases.encoding, changes, components, differing(queries, cases))
         totals = moves.sum(axis=1, keepdims=True)
         return moves / np.where(totals > 0, totals, 1)
 
     def _differences(self, queries: Encoded, cases: Encoded) -> list[list[Difference]]:
         shares, names, n = self._shares(queries, cases), self.columns, len(cases) // len(queries)
         largest = (shares > 0) & (shares == shares.max(axis=1, keepdims=True))
-        owners, sources = np.nonzero((shares >= _LEAST_SHARE) | largest)
+        hidden = [c.name for c in cases.encoding.columns if c.hides_differences]
+        always = differing(queries, cases) & np.isin(names, hidden) if hidden else False
+        owners, sources = np.nonzero((shares >= _LEAST_SHARE) | largest | always)
         order = np.lexsort((-shares[owners, sources], owners))
         entries = (each[order].tolist() for each in (owners, sources, shares[owners, sources]))
         found: list[list[Difference]] = [[] for _ in shares]
         own, others = cache(queries.cells), cache(cases.cells)
+        telling = TellingWords(queries, cases, self._shown.cases.metric.components)
         for case, source, share in zip(*entries, strict=True):
             name = names[source]
-            found[case].append(Difference(name, share, own(name)[case // n], others(name)[case]))
+            cells = own(name)[case // n], others(name)[case]
+            found[case].append(Difference(name, share, *cells, telling(name, *cells)))
         return found
 
     def _tables(self) -> list[tuple[str, list[list[str]], str]]:

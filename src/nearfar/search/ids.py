@@ -1,5 +1,6 @@
 """Where rows stood among those that the user gave, and what the user calls them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -49,13 +50,14 @@ class RowIds:
         if self.named and (new.dtype.kind == "U") != (self.ids.dtype.kind == "U"):
             raise ValueError("ids must be all numbers or all text.")
         alike = new.dtype.kind == self.ids.dtype.kind
-        names = np.append(self.ids, new) if alike else read_ids([*self.ids.tolist(), *new.tolist()])
+        names = np.append(self.ids, new) if alike else read_ids([*self.ids, *new])
         positions = np.append(self.positions, self.n_given + np.arange(n_rows))
         return RowIds(positions, names, self.n_given + n_rows, self.named)
 
     def others(self, ids: ArrayLike) -> Booleans:
         """The rows that have none of these IDs. Each ID must name a row, and a row must remain."""
-        given = read_ids(ids)
+        if (given := read_ids(ids)).dtype == bool:
+            raise ValueError("remove takes IDs, and not a mask; pass those that the mask selects.")
         given = given.astype(self.ids.dtype) if self.ids.dtype.kind == "M" else given
         cells, removed = self.ids.tolist(), set(given.ravel().tolist())
         if unknown := sorted(map(repr, removed.difference(cells))):
@@ -68,11 +70,14 @@ class RowIds:
 
 def read_ids(ids: ArrayLike) -> np.ndarray:
     """Numbers, text and dates stay exactly what they are. Anything else becomes its text."""
-    if hasattr(ids, "dtype") and (array := np.array(ids, ndmin=1)).dtype.kind in "biufUM":
+    plain = isinstance(getattr(ids, "dtype", None), np.dtype)
+    if plain and (array := np.array(ids, ndmin=1)).dtype.kind in "biufUM":
         return array
-    cells = np.array(list(ids) if isinstance(ids, set) else ids, dtype=object, ndmin=1)
-    items = [each.item() if isinstance(each, np.number) else each for each in cells.ravel()]
+    cells = np.fromiter(
+        ids if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids], object
+    )
+    items = [each.item() if isinstance(each, np.number | np.bool_) else each for each in cells]
     items = [each if isinstance(each, Real) else str(each) for each in items]
     array = np.array(items)
     exact = array.tolist() == items and len(set(map(type, items))) <= 1
-    return (array if exact else np.fromiter(items, object)).reshape(cells.shape)
+    return array if exact else np.fromiter(items, object)

@@ -40,7 +40,7 @@ class Contents:
 
     def read(self, X: Rows) -> MappedRows:
         metric = self.rows.metric
-        return MappedRows(metric, read_rows(metric, as_rows(X)).values)
+        return MappedRows.of(metric, read_rows(metric, as_rows(X)))
 
     def allowed(self, among: ArrayLike | None) -> Booleans | None:
         if among is None:
@@ -217,7 +217,7 @@ class Index(Stored):
         return self
 
     def remove(self, ids: ArrayLike) -> Self:
-        """Remove rows, and all that the Index holds of them. The others keep their positions.
+        """Remove rows and their cells. The others keep their positions, and the metric stays.
 
         Parameters
         ----------

@@ -28,19 +28,24 @@ class MappedRows:
 
     metric: Metric
     values: tuple[Values, ...]  # for each column of the metric's encoding; or one matrix
+    derived: Floats | None = None  # as in `Encoded`
+
+    @classmethod
+    def of(cls, metric: Metric, rows: Encoded) -> "MappedRows":
+        return cls(metric, rows.values, rows.derived)
 
     def __len__(self) -> int:
         return len(self.cells)
 
     def __getitem__(self, rows: Integers) -> "MappedRows":
         """A copy that holds nothing of the other rows."""
-        some = MappedRows(self.metric, self.cells[rows].trimmed().values)
+        some = MappedRows.of(self.metric, self.cells[rows].trimmed())
         if "points" in vars(self):
             vars(some)["points"] = self.points[rows]
         return some
 
     def joined(self, later: "MappedRows") -> "MappedRows":
-        both = MappedRows(self.metric, Encoded.joined([self.cells, later.cells]).values)
+        both = MappedRows.of(self.metric, Encoded.joined([self.cells, later.cells]))
         if "points" in vars(self):
             vars(both)["points"] = np.vstack([self.points, later.points])
         return both
@@ -50,7 +55,7 @@ class MappedRows:
         encoding, first = self.metric.encoding, self.values[0]
         if not encoding or first.shape[1:] == self.metric.center.shape:
             encoding = Encoding.of_matrix(first.shape[1], self.metric.feature_names)
-        return Encoded(encoding, self.values)
+        return Encoded(encoding, self.values, derived=self.derived)
 
     @cached
     def points(self) -> Floats:

@@ -26,7 +26,9 @@ def write_model(path: str | os.PathLike[str], kind: str, /, **fields: Any) -> No
     def add(fields: dict[str, Any]) -> None:
         for name, value in fields.items():
             if isinstance(data := to_data(value), dict | Stored):
-                entries[name] = json.dumps(without_arrays(data, name), default=np.generic.item)
+                text = json.dumps(without_arrays(data, name), default=_plain)
+                # NumPy's text takes 4 bytes a character, which is too much for the cases' texts.
+                entries[name] = text if name == "encoding" else text.encode()
             elif data is not None:
                 entries[name] = data
 
@@ -66,8 +68,18 @@ def read_entries(path: str | os.PathLike[str]) -> tuple[dict[str, Any], bytes]:
             ) from error
         if not ours:
             raise ValueError(f"{path} is an .npz archive, but not a nearfar model file.")
-        values = {name: each if each.ndim else each.item() for name, each in entries.items()}
+        values = {name: each if each.ndim else _scalar(each) for name, each in entries.items()}
         return values, archive.zip.comment
+
+
+def _plain(value: object) -> Any:
+    if not isinstance(value, np.generic):
+        raise TypeError(f"A model file cannot hold {value!r}. Give classes as text or numbers.")
+    return value.item()
+
+
+def _scalar(entry: np.ndarray) -> Any:
+    return entry.item().decode() if entry.dtype.kind == "S" else entry.item()
 
 
 def as_data(entries: dict[str, Any]) -> dict[str, Any]:

@@ -182,5 +182,6 @@ _UPGRADES = {
     "Index": _index,
     "Explanation": _explanation,
     "Learner": _learner,
+    "Encoder": lambda old: {"text": ()},
     "Pairs": lambda old: {"transitive": old.get("transitive", False)},
 }

@@ -10,7 +10,7 @@ from dataclasses import fields
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
 VERSION = 3
 METRIC = {"kind": "metric"}  # in a file: where the metric belongs among the parts
@@ -52,7 +52,8 @@ def to_data(value: Any) -> Any:
         return type(value)(map(to_data, value))
     if type(value) is np.ndarray and value.dtype == object and value.ndim == 1:
         return {"kind": "objects", "items": tuple(value)}
-    if type(value) is csr_array:
+    if issparse(value):
+        value = csr_array(value)
         names = "shape", "data", "indices", "indptr"
         return {"kind": "sparse"} | {name: getattr(value, name) for name in names}
     return value

@@ -62,7 +62,8 @@ class Targets(Supervision):
 
 def read_targets(y: Any) -> Targets:
     try:
-        targets = as_array(y).astype(np.float64)
+        targets = (given := as_array(y)).astype(np.float64)
+        targets[np.isnat(given) if given.dtype.kind in "mM" else False] = np.nan
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"A continuous target must be numbers ({error}). For classes, use NCA or "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -53,23 +54,17 @@ def read_batches(
         encoding = metric.encoding or Encoding.of_numbers(names, metric.ranges)
         first = next(source.blocks)
         by_name = bool(metric.encoding or metric.feature_names)
-        found = match_columns(source, first, encoding, options, by_name)
+        matched = zip(match_columns(source, first, encoding, options, by_name), names, strict=True)
+        found = [name or f"{own} (zeros)" for name, own in matched]
         mark, n_noted = source.mark(options, encoding.decimal), 0
         state, used = ParseState(encoding.decimal, mark, unusual), set(found)
         for block in chain([first], source.blocks):
             given: dict[Any, Any] = dict(zip(source.names, block.columns, strict=True))
             zeros = np.zeros(len(block.lines))  # the columns that a sparse file leaves out
-            columns = [
-                Cells(
-                    name or column.name,
-                    given.get(name, zeros),
-                    options=options,
-                    lines=block.lines,
-                    unit=source.unit,
-                    training=False,
-                )
-                for column, name in zip(encoding.columns, found, strict=True)
-            ]
+            blank = Cells(
+                "", zeros, options=options, lines=block.lines, unit=source.unit, training=False
+            )
+            columns = encoding.gather(found, partial(_cells, blank, given))
             rows = Encoded(encoding, encoding.read(columns, state))
             if (n_filled := sum(rows.missing_cells().values())) and not metric.encoding:
                 _refuse_gap(columns, rows.values)
@@ -78,6 +73,10 @@ def read_batches(
             }
             notes, n_noted = tuple(source.notes[n_noted:]), len(source.notes)
             yield Batch(read_rows(metric, rows), others, n_filled, notes, source.names)
+
+
+def _cells(blank: Cells, given: dict[str, Any], name: str) -> list[Cells]:
+    return [replace(blank, name=name, values=given.get(name, blank.values))]
 
 
 def _sparse_batches(matrix: csr_array, labels: Any, n_dimensions: int) -> Iterator[Batch]:

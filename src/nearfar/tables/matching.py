@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from nearfar.base.wording import count, listed
-from nearfar.encoding.encoding import Encoding, find_columns
+from nearfar.encoding.encoding import Encoding
 from nearfar.encoding.numbers import looks_numeric
 from nearfar.encoding.text import MISSING, spelling
 from nearfar.tables.options import FileOptions
@@ -18,10 +18,15 @@ def match_columns(
     needed = [column.name for column in encoding.columns]
     numbered = all(re.fullmatch(r"column\d+", name) for name in needed)
     if by_name and source.named and not (numbered and set(needed) - set(source.names)):
-        return list(find_columns(needed, source.names, "the file").values())
+        return list(encoding.find(source.names, "the file"))
 
     names = list(source.names[: len(source.names) - len(source.attached)])
     trained, unlabeled = map(list, encoding.layouts[:2])
+    needed = (
+        [name if name in trained else encoding.vector_of(name) or name for name in needed]
+        if trained
+        else needed
+    )
     if source.sparse:
         layout = unlabeled or needed
         if "column0" in layout and "column0" not in names and len(names) < len(layout):

@@ -25,4 +25,4 @@ class FileOptions(ColumnOptions):
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal must be . or , but got {self.decimal!r}.")
         if self.dates not in (None, *ORDERS):
-            raise ValueError(f"--dates must be dmy or mdy, but got {self.dates!r}.")
+            raise ValueError(f"--dates must be dmy, mdy or ymd, but got {self.dates!r}.")

@@ -49,7 +49,7 @@ class SparseFile:
 class SparseTable(Table):
     """A table whose one value is a sparse matrix. Its numbers need no encoding."""
 
-    features: Integers | None = None  # the file's number for each of the matrix's columns
+    numbered: Integers | None = None  # the file's number for each of the matrix's columns
 
     @classmethod
     def of(cls, file: SparseFile, options: FileOptions, label: str | None) -> "SparseTable":
@@ -63,11 +63,11 @@ class SparseTable(Table):
             f"{matrix.shape[1] - file.first:,}, and kept them sparse."
         )
         encoding = Encoding((), file_columns=("label",), label=label)
-        return cls(encoding, (matrix[:, features],), options, notes=(note,), features=features)
+        return cls(encoding, (matrix[:, features],), options, notes=(note,), numbered=features)
 
     def items(self) -> Iterator[tuple[Any, Any]]:
         return iter(())
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(f"column{number}" for number in np.asarray(self.features).tolist())
+        return tuple(f"column{number}" for number in np.asarray(self.numbered).tolist())

@@ -16,6 +16,7 @@ from nearfar.encoding.identifiers import repeating
 from nearfar.encoding.table import Table
 from nearfar.encoding.text import as_text
 from nearfar.metric import Metric
+from nearfar.supervision.labels import read_labels
 from nearfar.tables.formats import open_source
 from nearfar.tables.labels import LabelColumn, read_label_column
 from nearfar.tables.options import FileOptions
@@ -70,7 +71,7 @@ def read_table(
         label, id_column, group = (
             name and source.find(name) for name in (options.label, options.id, options.group)
         )
-        chosen = "ignore", "keep", "categorical"
+        chosen = "ignore", "keep", "categorical", "text"
         found: Any = {name: tuple(map(source.find, getattr(options, name))) for name in chosen}
         options = replace(options, **found)
         if label and (label in options.ignore or label == group):
@@ -86,7 +87,7 @@ def read_table(
         unused |= {name: flag for name, flag in ((id_column, "--id"), (group, "--group")) if name}
         unused.pop(label or "", None)
         take, decimal = _gather(
-            source, options, {*unused, *options.categorical, *source.categorical}
+            source, options, {*unused, *options.text, *options.categorical, *source.categorical}
         )
 
     labels = LabelColumn(None)
@@ -101,8 +102,10 @@ def read_table(
         label=label or None,
         label_kind=labels.kind,
     )
+    if labels.values is not None and labels.values.dtype == object:
+        table = table.without_leaks(read_labels(labels.values).codes)
     ids = as_text(take(id_column).values) if id_column else None
-    if id_column and (n_ids := repeating(take(id_column))):
+    if id_column and (n_ids := repeating(take(id_column).categories(options.markers).codes)):
         table = replace(table, repeating_ids=table.repeating_ids | {id_column: n_ids})
     groups = None
     if group:  # a row without a group is in one of its own

@@ -5,7 +5,9 @@ from pkgutil import iter_modules
 
 from nearfar.storage.old_names import old_column
 
-for module in iter_modules(__path__):
-    import_module(f"{__name__}.{module.name}")
-
 __getattr__ = old_column
+
+
+def import_kinds() -> None:
+    for module in iter_modules(__path__):
+        import_module(f"{__name__}.{module.name}")

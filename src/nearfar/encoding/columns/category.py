@@ -1,5 +1,6 @@
 """Categories, which take every column that no other kind does."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, replace
 from functools import cached_property
@@ -11,17 +12,27 @@ from nearfar.base.arrays import Booleans, Floats, Integers
 from nearfar.base.wording import count, quoted
 from nearfar.encoding.categories import Categories
 from nearfar.encoding.cells import Cells
-from nearfar.encoding.columns.column import Column, Landmarks, LeftOut, Recognised
-from nearfar.encoding.identifiers import is_named_like_id
+from nearfar.encoding.columns.column import (
+    FEWEST_KEPT,
+    Column,
+    Landmarks,
+    LeftOut,
+    Recognised,
+    Role,
+)
+from nearfar.encoding.features.terms import words_in
 from nearfar.encoding.parse_state import UNSEEN, ParseState
 from nearfar.encoding.text import spelling, tidy
 
-_MOST = 100  # each is a column, and a fit's cost grows with the square of the columns
-_FEWEST_FOR_CURVES = 3  # rows of a category
+_MANY = 32  # levels, past which only the commonest get an output each
+_MOST, _MOST_WITH_CURVES = 100, 16
+_CODE_WIDTH, _CODE_SCALE = 8, 0.5
+_HASH = re.compile(r"[-0-9a-f{}]{16,}")
+_BITS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 
 class CategoryColumn(Column):
-    """One output of 0 or 1 for each category. A missing or unseen one is all zeros."""
+    """One output of 0 or 1 for each common category. A missing or unseen one is all zeros."""
 
     kind: ClassVar[str] = "category"
     noun: ClassVar[str] = "categories"
@@ -33,34 +44,68 @@ class CategoryColumn(Column):
     pooled: bool = False  # all other categories share one more output
     rare: bool = False  # training had others, too seldom for an output, so more are no surprise
     as_written: bool = False  # 01 and 001 differ
+    coded: bool = False  # there are many, so each also has a code made of its name's hash
+    worded: bool = False  # its cells are read as text too
+    levels: tuple[str, ...] = ()  # declared ones, such as None, that would be taken for gaps
 
     @classmethod
     def recognise(cls, cells: Cells, decimal: str) -> Recognised | None:
-        values, as_written, notes = read_categories(cells, cells.options.markers)
-        _require_categories(cells, values)
-        return Recognised(cls(cells.name, as_written=as_written), values, notes)
+        options, levels = cells.options, set[str]()
+        if cells.categorical:
+            levels = {tidy(text).casefold() for text in cells.distinct[0]} & {"none", "na", "-"}
+            levels -= set(map(spelling, options.missing))
+        markers = tuple(each for each in options.markers if each not in levels)
+        values, as_written, notes = read_categories(cells, markers)
+        n_distinct = len(values.names)
+        if n_distinct + (values.codes < 0).any() < 2:
+            raise LeftOut("constant" if n_distinct else "empty")
+        if cells.name not in (*options.keep, *options.categorical) and names_rows(values):
+            raise LeftOut(
+                f"IDs or names, different in each row; {cells.hint('text')} reads their parts"
+            )
+        worded = n_distinct > _MANY and cells.name not in options.categorical and has_words(cells)
+        column = cls(cells.name, as_written=as_written, worded=worded, levels=tuple(sorted(levels)))
+        return Recognised(column, values, notes)
 
     def read(self, cells: Cells, state: ParseState) -> Categories:
-        values = cells.categories(cells.options.markers, self.as_written)
+        markers = tuple(each for each in cells.options.markers if each not in self.levels)
+        values = cells.categories(markers, self.as_written)
         state.count_unseen(self.name, self._places(values))
         return values
 
-    def learned(self, values: Categories, curves: bool, fewest: int) -> Self:
+    def learned(self, values: Categories, curves: bool, for_metric: bool) -> Self:
         sizes, names = values.sizes, np.array(values.names, dtype=object)
-        common = sizes >= (_FEWEST_FOR_CURVES if curves else fewest)
-        if np.count_nonzero(sizes) > _MOST:
-            common[np.argsort(-sizes, kind="stable")[_MOST - 1 :]] = False
-            return replace(self, categories=tuple(names[common]), pooled=True)
-        return replace(self, categories=tuple(names[common]), rare=bool(sizes[~common].any()))
+        common = sizes >= (FEWEST_KEPT if curves or for_metric else 1)
+        coded = bool(np.count_nonzero(sizes) > (_MANY if for_metric else _MOST))
+        if coded:
+            most = _MOST_WITH_CURVES if curves else _MOST - _CODE_WIDTH
+            common[np.argsort(-sizes, kind="stable")[most:]] = False
+        rare = bool(sizes[~common].any()) or coded
+        return replace(self, categories=tuple(names[common]), rare=rare, coded=coded)
 
     @property
     def outputs(self) -> tuple[str, ...]:
         names = *self.categories, *["(other)"] * self.pooled
-        return tuple(f"{self.name}={each}" for each in names)
+        codes = (f"{self.name}:code{n + 1}" for n in range(_CODE_WIDTH * self.coded))
+        return (*(f"{self.name}={each}" for each in names), *codes)
+
+    @property
+    def roles(self) -> Sequence[Role]:
+        n_codes = _CODE_WIDTH * self.coded
+        return [Role.INDICATOR] * (len(self.categories) + self.pooled) + [Role.CODE] * n_codes
+
+    @property
+    def hides_differences(self) -> bool:
+        return self.coded or self.pooled
 
     def write(self, values: Categories, out: Floats) -> None:
         places = self._places(values)
         out[places >= 0, places[places >= 0]] = 1
+        if self.coded:
+            codes = values.hashes().view(np.int8).reshape(-1, _CODE_WIDTH)
+            out[:, -_CODE_WIDTH:] = codes * (
+                _CODE_SCALE / (74 * _CODE_WIDTH**0.5)
+            )  # a byte's deviation
 
     def show(self, values: Categories, source: str) -> list[Any]:
         return [None if code < 0 else values.written[code] for code in values.codes.tolist()]
@@ -68,13 +113,13 @@ class CategoryColumn(Column):
     def describe(self, values: Categories) -> str:
         n_names, gaps = int(np.count_nonzero(values.sizes)), int(self.gaps(values).sum())
         parts = [count(n_names, "category", "categories")]
-        if (n_rare := n_names - len(self.categories)) > 0:
+        if (n_rare := n_names - len(self.categories)) > 0 and not self.coded:
             parts.append(f"the rarest {n_rare:,} {'pooled' if self.pooled else 'left out'}")
+        parts += ["read as text too"] * self.worded
         return "; ".join(parts + [f"{count(gaps, 'missing cell')} in no category"] * (gaps > 0))
 
     def title(self, values: Categories) -> str:
-        size = len(values.names)
-        return f"{self.name} ({size:,}{', the rarest pooled' * (size > _MOST)})"
+        return f"{self.name} ({len(values.names):,}{', and as text' * self.worded})"
 
     def landmarks(self, values: Categories) -> Landmarks | None:
         sizes = values.sizes * [name in self._known for name in values.names]
@@ -101,11 +146,12 @@ class CategoryColumn(Column):
         lost = set(gone.trimmed().names) - set(kept.trimmed().names)
         # No cell is read as a name with a space in front.
         names = (f" (removed {n})" if c in lost else c for n, c in enumerate(self.categories))
-        return replace(self, categories=tuple(names))
+        return replace(self, categories=tuple(names), rare=self.rare or bool(lost))
 
     @cached_property
     def _known(self) -> dict[str, int]:
-        return {name: place for place, name in enumerate(self.categories)}
+        known = {name: place for place, name in enumerate(self.categories)}
+        return {_BITS[name]: known[name] for name in known.keys() & _BITS} | known  # True is 1
 
     def _places(self, values: Categories) -> Integers:
         """Each row's output, or a number below 0."""
@@ -131,15 +177,22 @@ def read_categories(
     return cells.categories(markers), False, ()
 
 
-def _require_categories(cells: Cells, values: Categories) -> None:
-    n_distinct, n_present = len(values.names), int(values.sizes.sum())
-    if n_distinct + (n_present < len(values)) < 2:
-        raise LeftOut("constant" if n_distinct else "empty")
-    if cells.name in (*cells.options.keep, *cells.options.categorical):
-        return
-    wordy = np.mean([text.count(" ") for text in values.names]) >= 3
-    scattered = n_distinct == n_present or n_distinct > max(10, n_present / 2)
-    if scattered or (wordy and n_distinct > _MOST and not cells.categorical):
-        raise LeftOut("free text" if wordy else "IDs or names, mostly different in each row")
-    if is_named_like_id(cells.name):
-        raise LeftOut(f"named like an ID; {cells.hint('keep')} uses it")
+def names_rows(values: Categories) -> bool:
+    """Whether a new row is most unlikely to have a category that was seen."""
+    sizes = values.sizes
+    return bool(sizes[sizes > 1].sum() <= 0.05 * sizes.sum()) and len(sizes) > 1
+
+
+def has_words(cells: Cells) -> bool:
+    """Whether cells have several words, which vary from cell to cell by more than a number."""
+    if cells.values.dtype != object:
+        return False
+    some = [
+        tuple(word for word in words_in(cell) if word.isalpha() or not word.isascii())
+        for cell in list(cells.sample)[:300]
+        if not _HASH.fullmatch(cell)
+    ]
+    return (
+        sum(map(len, some)) >= 1.4 * min(len(cells.sample), 300)
+        and 4 * len(set(some)) > len(some) > 0
+    )

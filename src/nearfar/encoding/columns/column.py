@@ -14,6 +14,7 @@ from nearfar.storage.parts import part
 
 # A column's cells once they are read: an array or a part, which takes rows as an array does.
 Values: TypeAlias = Any
+FEWEST_KEPT = 3  # a Metric keeps no cell that fewer rows have
 KINDS: list[type["Column"]] = []
 
 
@@ -28,6 +29,14 @@ class Role(IntEnum):
     RAMP = 1
     GAP = 2
     INDICATOR = 3
+    # The rest each count as a column of their own.
+    WEEKDAY = 4
+    HOUR = 5
+    SEASON = 6
+    CODE = 7
+    TOPIC = 8
+    SIZE = 9
+    SCORE = 10
 
 
 class Recognised(NamedTuple):
@@ -44,6 +53,7 @@ class Landmarks(NamedTuple):
     values: Values
     shown: Any  # an array of numbers or dates, for a curve; or a list of cells, for bars
     ordered: bool = True
+    outputs: int | None = None  # how many of the first outputs count, if not all
 
 
 @dataclass_transform(frozen_default=True)
@@ -76,8 +86,8 @@ class Column:
         """New cells, as the training column was read."""
         raise NotImplementedError
 
-    def learned(self, values: Values, curves: bool, fewest: int) -> Self:
-        """From the training rows. It keeps no cell that fewer than `fewest` of them have."""
+    def learned(self, values: Values, curves: bool, for_metric: bool) -> Self:
+        """From the training rows. `for_metric`, it keeps no cell of under `FEWEST_KEPT` of them."""
         return self
 
     @property
@@ -123,6 +133,11 @@ class Column:
     def codes(self, values: Values) -> Integers | None:
         """Each row's category, or -1, if the cells name things and do not measure them."""
         return None
+
+    @property
+    def hides_differences(self) -> bool:
+        """Whether different cells can have the same outputs, or nearly, without being alike."""
+        return False
 
     def joined(self, parts: Sequence[Values]) -> Values:
         return np.concatenate(parts)

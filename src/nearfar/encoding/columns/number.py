@@ -2,23 +2,32 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from nearfar.base.arrays import Floats
-from nearfar.base.wording import count
+from nearfar.base.wording import count, listed, quoted
 from nearfar.encoding.cells import Cells
-from nearfar.encoding.columns.column import Column, Landmarks, LeftOut, Recognised, Role
+from nearfar.encoding.columns.column import (
+    FEWEST_KEPT,
+    Column,
+    Landmarks,
+    LeftOut,
+    Recognised,
+    Role,
+)
 from nearfar.encoding.curves import Curve
-from nearfar.encoding.identifiers import numbering
-from nearfar.encoding.numbers import looks_numeric, plain_numbers
+from nearfar.encoding.identifiers import are_whole, is_named_like_id, numbering
+from nearfar.encoding.numbers import currency, looks_numeric, plain_numbers, split_unit
 from nearfar.encoding.parse_state import ParseState
 from nearfar.encoding.ranges import blurred, ordinary_values, rounded
+from nearfar.encoding.text import each_distinct, tidy
 
-_QUANTITY = re.compile(r"[-+(<>~]?[$€£¥]? ?-?\d[\d.,' ]*(?!st|nd|rd|th)[^\d\s]{0,4}")
+_DIGIT, _FEW_CODES, _BITS = re.compile(r"\d"), 32, {"true": "1", "false": "0"}
 _MOST_LANDMARKS = 60
 
 
@@ -35,6 +44,9 @@ class NumberColumn(Column):
     _: KW_ONLY
     curve: Curve | None = None
     range: tuple[float, ...] | None = None  # as from `find_ranges`
+    extremes: tuple[float, ...] | None = None  # of the ordinary values; infinity is just past them
+    symbol: str | None = None  # the currency or percent sign of the training cells, if any
+    absent: tuple[str, ...] = ()  # further words for no value
 
     def __post_init__(self) -> None:
         if not math.isfinite(self.fill):
@@ -46,34 +58,89 @@ class NumberColumn(Column):
             return Recognised(cls(cells.name), cells.numbers(decimal))
         if cells.categorical:
             return None
-        numbers = plain_numbers(cells.values, decimal, cells.options.markers)
-        if numbers is None and not holds_numbers(cells):
+        column, name = cls(cells.name, symbol=_symbol(cells)), cells.name
+        if (numbers := plain_numbers(cells.values, decimal, cells.options.markers)) is not None:
+            numbers = cells.by_row(numbers)
+        else:
+            column = replace(column, absent=recurring_words(cells, looks_numeric))
+            cells = cells.without(column.absent)
+            if not is_measurement(cells, looks_numeric) or any(map(_is_bound, cells.distinct[0])):
+                return None
+            numbers = cells.numbers(decimal, infinite=True)
+        present = numbers[~np.isnan(numbers)]
+        if 0 < len(present) < len(numbers) and present.min() == present.max():
+            return None  # a box that is ticked or blank
+        if name not in cells.options.keep:
+            if reason := numbering(name, numbers):
+                raise LeftOut(f"{reason}; {cells.hint('keep')} uses it")
+            if is_named_like_id(name) and are_whole(present):
+                return None  # such numbers name things
+        return Recognised(column, varying(numbers))
+
+    def claim(self, cells: Cells, decimal: str) -> Recognised | None:
+        """For a kind that has `number_in`: the column, if its cells are meant as such."""
+
+        def readable(cell: str) -> bool:
+            return self.number_in(cell, decimal) is not None
+
+        column = replace(self, absent=recurring_words(cells, readable))
+        if not is_measurement(cells := cells.without(column.absent), readable):
             return None
-        plain = numbers is not None and not np.isinf(numbers).any()
-        numbers = varying(cells, cells.by_row(numbers) if plain else cells.numbers(decimal))
-        if cells.name not in cells.options.keep and (reason := numbering(cells.name, numbers)):
-            raise LeftOut(f"{reason}; {cells.hint('keep')} uses it")
-        return Recognised(cls(cells.name), numbers)
+        return Recognised(column, varying(column.parse_each(cells, decimal)))
 
     def read(self, cells: Cells, state: ParseState) -> Floats:
-        values = self.parse(cells, state)
+        values = self.parse(cells.without(self.absent), state)
         if self.range:
-            state.unusual.watch(values[:, None], np.array([self.range]), [self.name], self.cell)
+            finite = np.where(np.isinf(values), np.nan, values)[:, None]
+            state.unusual.watch(finite, np.array([self.range]), [self.name], self.cell)
         return values
 
     def parse(self, cells: Cells, state: ParseState) -> Floats:
-        return cells.numbers(state.decimal(cells))
+        if cells.values.dtype == object and not _BITS.keys().isdisjoint(
+            map(str.casefold, cells.values[:50])
+        ):
+            cells = replace(
+                cells, values=each_distinct(lambda c: _BITS.get(c.casefold(), c), cells.values)
+            )
+        numbers = cells.numbers(state.decimal(cells), infinite=bool(self.extremes))
+        if self.symbol is not None and (found := _symbol(cells)) not in ("", self.symbol):
+            # 15% is rightly 0.15 among shares, and $15 is 15 among bare numbers.
+            fraction = max(map(abs, self.extremes or [0])) <= 1.5
+            if self.symbol or (found == "%" and not fraction):
+                raise ValueError(
+                    f"Column {quoted(self.name)} is in {found.upper()}, but in the fit it was "
+                    f"{f'in {self.symbol.upper()}' if self.symbol else 'bare numbers'}; convert it."
+                )
+        return numbers
 
-    def learned(self, values: Floats, curves: bool, fewest: int) -> Self:
-        present = values[~np.isnan(values)]
+    def number_in(self, cell: str, decimal: str) -> float | None:
+        """In one tidy cell in lower case."""
+        raise NotImplementedError
+
+    def parse_each(self, cells: Cells, decimal: str) -> Floats:
+        if cells.values.dtype.kind in "iuf":
+            return cells.numbers(decimal, infinite=True)
+        texts, codes = cells.distinct
+        numbers = []
+        for place, text in enumerate(tidy(each).casefold() for each in texts):
+            numbers.append(
+                np.nan if text in cells.options.markers else self.number_in(text, decimal)
+            )
+            if numbers[-1] is None:
+                row = int(np.argmax(codes == place))
+                raise cells.error(row, f"is not among {self.noun}; {cells.remedy(row)}")
+        return np.array(numbers, dtype=float)[codes]
+
+    def learned(self, values: Floats, curves: bool, for_metric: bool) -> Self:
+        present, fewest = values[np.isfinite(values)], FEWEST_KEPT if for_metric else 1
         ordinary, limits = ordinary_values(present)
+        ordinary = blurred(ordinary, fewest)
         return replace(
             self,
             fill=float(np.median(blurred(present, fewest))) if len(present) else 0.0,
-            curve=Curve.of(blurred(ordinary, fewest), len(present) < len(values))
-            if curves
-            else None,
+            curve=Curve.of(ordinary, bool(np.isnan(values).any())) if curves else None,
             range=None if limits is None else tuple(rounded(limits)[0].tolist()),
+            extremes=tuple(ordinary[[0, -1]].tolist()) if len(ordinary) else (0.0, 0.0),
         )
 
     @property
@@ -88,6 +155,12 @@ class NumberColumn(Column):
         return [Role.VALUE, *[Role.RAMP] * n_ramps, *[Role.GAP] * self.curve.flag]
 
     def write(self, values: Floats, out: Floats) -> None:
+        if self.extremes and np.isinf(values).any():
+            (low, high), reach = self.extremes, 100 if self.curve else 0.25
+            ends = np.where(
+                values > 0, high + reach * (high - low or 1), low - reach * (high - low or 1)
+            )
+            values = np.where(np.isinf(values), ends, values)
         if self.curve:
             self.curve.write(values, self.fill, out)
         else:
@@ -102,10 +175,11 @@ class NumberColumn(Column):
     def describe(self, values: Floats) -> str:
         gaps = int(self.gaps(values).sum())
         filled = f"; {count(gaps, 'missing cell')} filled with {self.cell(self.fill)}"
+        filled += f"; no value in {listed(map(quoted, self.absent), 3)}" * bool(self.absent)
         return self.noun + ", as a curve" * bool(self.curve) + filled * (gaps > 0)
 
     def landmarks(self, values: Floats) -> Landmarks | None:
-        present = values[~np.isnan(values)]
+        present = values[np.isfinite(values)]
         if len(steps := np.unique(present)) > _MOST_LANDMARKS:
             # Without the extremes, which would squeeze the rest of the curve into a corner.
             low, high = np.quantile(present, [0.01, 0.99])
@@ -117,21 +191,57 @@ class NumberColumn(Column):
 
 def holds_numbers(cells: Cells) -> bool:
     """Whether most of the cells that are not missing are meant as numbers."""
-    counts = cells.sample
-    texts = [cell for cell in counts if not looks_numeric(cell)]
-    if len(texts) == len(counts) <= 10:  # answers such as "1. Yes", or sizes such as 4GB
+    return is_measurement(cells.without(recurring_words(cells, looks_numeric)), looks_numeric)
+
+
+def recurring_words(cells: Cells, readable: Callable[[str], bool]) -> tuple[str, ...]:
+    """Words such as "unknown" that stand for no value, among many different values."""
+    if not cells.sometimes(readable):
+        return ()
+    texts, codes = cells.distinct
+    words: Counter[str] = Counter()
+    for text, size in zip(texts, np.bincount(codes, minlength=len(texts)).tolist(), strict=True):
+        if not _DIGIT.search(text) and (word := tidy(text).casefold()) not in cells.options.markers:
+            words[word] += size * (not readable(word))
+    varied = sum(map(readable, cells.sample)) > max(10, 5 * len(words))
+    return tuple(sorted(word for word, size in words.items() if varied and size >= FEWEST_KEPT))
+
+
+def is_measurement(cells: Cells, readable: Callable[[str], bool]) -> bool:
+    """Whether the cells that cannot be read are few enough to be slips, and not codes."""
+    if not cells.sometimes(readable):
         return False
-    words = [cell for cell in texts if not _QUANTITY.fullmatch(cell)]
-    # Many different numbers are a measurement, even if one word fills most of the rows.
-    varied = len(counts) - len(words) > max(10, 5 * len(words))
-    return varied or 2 * sum(counts[cell] for cell in words) <= counts.total()
+    counts = cells.sample
+    others = [size for cell, size in counts.items() if not readable(cell)]
+    share, scattered = (
+        sum(others) / counts.total(),
+        2 * (len(counts) - len(others)) > counts.total(),
+    )
+    if len(counts) <= _FEW_CODES:
+        return share < 0.5 and max(others, default=0) < FEWEST_KEPT
+    return share < (0.2 if scattered else 0.01) or (len(others) <= 2 and share < 0.05)
 
 
-def varying(cells: Cells, numbers: Floats) -> Floats:
+def varying(numbers: Floats) -> Floats:
     present = numbers[~np.isnan(numbers)]
     if len(present) == 0:
         raise LeftOut("empty")
-    if present.min() == present.max():
-        gaps = f"one value or none in each row; {cells.hint('categorical')} uses it"
-        raise LeftOut(gaps if len(present) < len(numbers) else "constant")
+    if present.min() == present.max() and len(present) == len(numbers):
+        raise LeftOut("constant")
     return numbers
+
+
+def _is_bound(cell: str) -> bool:
+    """Such as <0.5 or 90+."""
+    return (
+        (parts := split_unit(cell)) is not None
+        and not parts[1]
+        and not looks_numeric(cell)
+        and looks_numeric(parts[0])
+    )
+
+
+def _symbol(cells: Cells) -> str:
+    """The currency or the percent sign in the first cells, if any."""
+    text = "\n".join(cells.values[:1000]) if cells.values.dtype == object else ""
+    return "%" if "%" in text else currency(text) or ""

@@ -165,12 +165,10 @@ class AutoMetric(Learner):
             sample=SampleSizes(most=50_000),
         )
 
-    def _solve(
-        self, data: Input, y: Any, constraints: Any, groups: Any, plan: Plan
-    ) -> tuple[Task[Any], dict[str, Any]]:
+    def _supervision(self, y: Any, constraints: Any, plan: Plan, n_rows: int) -> Supervision:
         if y is None and constraints is None and self.n_components is not None:
-            constraints = OwnNeighbors(data.rows.shape[0])
-        return super()._solve(data, y, constraints, groups, plan)
+            constraints = OwnNeighbors(n_rows)
+        return super()._supervision(y, constraints, plan, n_rows)
 
     def _learn(self, task: Task[Supervision], previous: Result | None) -> Result:
         X, given, started = task.rows * task.space.units, task.supervision, task.plan.started

@@ -24,12 +24,13 @@ class Layout:
 
     def __init__(self, sources: Integers, roles: Integers, rank: int) -> None:
         self.width, self.rank = len(sources), rank
+        sources = sources * len(Role) + np.where(roles > Role.INDICATOR, roles, 0)
         levels = 0 * sources, roles, sources, sources * len(Role) + roles, np.arange(self.width)
         numbers = [np.unique(level, return_inverse=True)[1] for level in levels]
         sizes = [each.max() + 1 for each in numbers]
         self._terms = np.stack(numbers) + (np.cumsum(sizes) - sizes)[:, None]
         self._n_terms = sum(sizes)
-        mixing = np.repeat(np.where(roles == Role.VALUE, 3.0, 15.0), rank)
+        mixing = np.repeat(np.where(np.isin(roles, [Role.VALUE, Role.SCORE]), 3.0, 15.0), rank)
         self.penalties = np.concatenate(
             [np.repeat([0, 0.1, 2, 10, 10], sizes), mixing, np.zeros(3)]
         )

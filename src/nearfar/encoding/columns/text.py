@@ -1,0 +1,53 @@
+"""Free text, such as a review or a title. `features.texts` makes its outputs."""
+
+from typing import ClassVar, Self
+
+from nearfar.encoding.categories import Categories
+from nearfar.encoding.cells import Cells
+from nearfar.encoding.columns.category import CategoryColumn, has_words
+from nearfar.encoding.columns.column import FEWEST_KEPT, LeftOut, Recognised
+from nearfar.encoding.parse_state import ParseState
+from nearfar.encoding.text import tidy
+
+_REPEATED = 0.25  # of the rows; from there on it is a column of categories, with words
+
+
+class TextColumn(CategoryColumn):
+    """Its values are categories, of which nearly all have one row."""
+
+    kind: ClassVar[str] = "text"
+    noun: ClassVar[str] = "text"
+    rank: ClassVar[int] = 90
+    filling: ClassVar[str] = "as no words"
+
+    @classmethod
+    def recognise(cls, cells: Cells, decimal: str) -> Recognised | None:
+        column, options = cls(cells.name, worded=True), cells.options
+        named = cells.name in options.text
+        if not named and (cells.name in options.categorical or not has_words(cells)):
+            return None
+        values = column.read(cells, ParseState(decimal))
+        sizes = values.sizes
+        if len(sizes) + (values.codes < 0).any() < 2:
+            raise LeftOut("constant" if len(sizes) else "empty")
+        seldom = sizes[sizes >= FEWEST_KEPT].sum() < _REPEATED * sizes.sum()
+        return Recognised(column, values) if named or seldom else None
+
+    def read(self, cells: Cells, state: ParseState) -> Categories:
+        texts, codes = cells.distinct
+        kept = [
+            None if (t := tidy(text)).casefold() in cells.options.markers else t for text in texts
+        ]
+        return Categories.of(kept, kept)[codes]
+
+    def learned(self, values: Categories, curves: bool, for_metric: bool) -> Self:
+        return self
+
+    def describe(self, values: Categories) -> str:
+        return "text"
+
+    def title(self, values: Categories) -> str:
+        return self.name
+
+    def codes(self, values: Categories) -> None:  # type: ignore[override]
+        return None
