@@ -24,7 +24,8 @@ class Categories:
     def of(cls, keys: Sequence[str | None], texts: Sequence[Any]) -> "Categories":
         """From each row's name or None, and how it is written."""
         first = dict(zip(keys[::-1], texts[::-1], strict=True))
-        places: dict[Any, int] = {key: n for n, key in enumerate(sorted(first.keys() - {None}))}  # type: ignore[type-var]
+        names = sorted(key for key in first if key is not None)
+        places: dict[Any, int] = {name: place for place, name in enumerate(names)}
         codes = np.array([places.get(key, -1) for key in keys], np.int32)
         return cls(tuple(places), codes, tuple(first[name] for name in places))
 

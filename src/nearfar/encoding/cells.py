@@ -78,10 +78,8 @@ class Cells:
             days, wrong = parse_dates(texts, calendar._replace(order=order), markers)
         if not wrong.any():
             return self.by_row(days), order
-        row, choices = (
-            self.first(wrong),
-            [self.options.hint("dates", each) for each in DAY_OR_MONTH_FIRST],
-        )
+        row = self.first(wrong)
+        choices = [self.options.hint("dates", each) for each in DAY_OR_MONTH_FIRST]
         if not looks_like_date(self.text(row)):
             raise self.error(row, f"is not a date, in a column of dates; {self.remedy(row)}")
         problem = "could have the day or the month first;"

@@ -150,11 +150,8 @@ def _midnight(text: str, order: str | None, century: int) -> timedelta | None:
         if order is None:
             return None
         if order == "ymd":
-            parts |= {
-                "year": parts["first"].zfill(2),
-                "first": parts["second"],
-                "second": parts["year"],
-            }
+            first, second, last = parts["first"], parts["second"], parts["year"]
+            parts |= {"year": first.zfill(2), "first": second, "second": last}
         day, month = (parts["first"], parts["second"])[:: 1 if order == "dmy" else -1]
     else:
         day, month = parts.get("day", 1), parts.get("month") or _MONTHS.index(parts["name"][:3]) + 1

@@ -49,9 +49,8 @@ class DecimalMark:
         if "," not in joined and "." not in joined:
             return []
         first = list(islice(filter(None, texts), 50))
-        if 2 * sum(looks_numeric(cell) or bool(split_unit(cell)) for cell in first) < len(
-            set(first)
-        ):
+        n_numbers = sum(looks_numeric(cell) or bool(split_unit(cell)) for cell in first)
+        if 2 * n_numbers < len(set(first)):
             return []  # a title such as 2,215 among words says nothing
         marked = list(dict.fromkeys(cell for cell in texts if "," in cell or "." in cell))
         votes = []

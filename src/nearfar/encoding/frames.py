@@ -78,9 +78,8 @@ def needs_encoding(X: Rows, counters: bool = False) -> bool:
     ):
         return True
     numbers = as_array(X)
-    if not np.isfinite(
-        numbers := numbers.astype(float) if numbers.dtype == object else numbers
-    ).all():
+    numbers = numbers.astype(float) if numbers.dtype == object else numbers
+    if not np.isfinite(numbers).all():
         return True
     names = column_names(X) if counters else None
     return bool(names) and any(map(numbering, names or (), numbers.T.astype(float, copy=False)))
@@ -175,10 +174,10 @@ def split_vectors(cells: Cells) -> list[Cells]:
     import pyarrow as pa
 
     texts, codes = cells.distinct
-    vectors = [re.split(r"[,\s]+", text.strip()[1:-1].strip()) for text in texts]
+    vectors: list[Any] = [re.split(r"[,\s]+", text.strip()[1:-1].strip()) for text in texts]
     for place, text in enumerate(map(tidy, texts)):
         if text.casefold() in cells.options.markers:
-            vectors[place] = None  # type: ignore[call-overload]
+            vectors[place] = None
         elif not _VECTOR.fullmatch(text.casefold()):
             raise ValueError(f"{cells.place(int(np.argmax(codes == place)))} is not a vector.")
     if len({len(each) for each in vectors if each}) > 1:

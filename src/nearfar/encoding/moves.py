@@ -51,10 +51,8 @@ class TellingWords:
         encoding, end = cases.encoding, components.shape[1]
         names = [column.name for column in encoding.columns]
         for feature in reversed(() if queries.encoding.is_matrix else encoding.features):
-            own, end = (
-                components[:, end - len(feature.outputs(names)) : end],
-                end - len(feature.outputs(names)),
-            )
+            start = end - len(feature.outputs(names))
+            own, end = components[:, start:end], start
             for place in feature.text_columns:
                 texts = *queries.cells(names[place]), *cases.cells(names[place])
                 words = sorted(set().union(*map(self._words, texts)))

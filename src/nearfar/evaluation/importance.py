@@ -47,11 +47,8 @@ def named_importance(metric: Metric, X: Rows) -> dict[str, float]:
     """For each column of X. If X is encoded already, for each of the table's that is used."""
     rows, encoding = read_quietly(metric, X), metric.encoding
     if encoding is None:
-        moves = np.sum(
-            (metric.components * Columns.of(rows.numbers().astype(float, copy=False)).deviation)
-            ** 2,
-            axis=0,
-        )
+        deviations = Columns.of(rows.numbers().astype(float, copy=False)).deviation
+        moves = np.sum((metric.components * deviations) ** 2, axis=0)
         names = metric.feature_names or column_names(X) or [f"x{i}" for i in range(len(moves))]
         return dict(zip(distinct_names(names), (moves / (moves.sum() or 1)).tolist(), strict=True))
     sample = rows[:: -(-len(rows) // _MOST_ROWS)].numbers()

@@ -36,9 +36,9 @@ class PlainMetric(NamedTuple):
 
 def plain_metric(X: Floats | Table, standardised: bool) -> PlainMetric:
     """On a table's numbers as they are, or with the same variance for each of its own columns."""
-    encoding = (
-        X.with_curves(False).learn(for_metric=False).encoding if isinstance(X, Table) else None
-    )
+    encoding = None
+    if isinstance(X, Table):
+        encoding = X.with_curves(False).learn(for_metric=False).encoding
     plain = PlainMetric(encoding, np.ones(1))
     if not standardised:
         return plain

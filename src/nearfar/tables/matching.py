@@ -22,11 +22,8 @@ def match_columns(
 
     names = list(source.names[: len(source.names) - len(source.attached)])
     trained, unlabeled = map(list, encoding.layouts[:2])
-    needed = (
-        [name if name in trained else encoding.vector_of(name) or name for name in needed]
-        if trained
-        else needed
-    )
+    if trained:
+        needed = [name if name in trained else encoding.vector_of(name) or name for name in needed]
     if source.sparse:
         layout = unlabeled or needed
         if "column0" in layout and "column0" not in names and len(names) < len(layout):

@@ -27,6 +27,7 @@ from nearfar.encoding.text import spelling, tidy
 _MANY = 32  # levels, past which only the commonest get an output each
 _MOST, _MOST_WITH_CURVES = 100, 16
 _CODE_WIDTH, _CODE_SCALE = 8, 0.5
+_BYTE_DEVIATION = 74
 _HASH = re.compile(r"[-0-9a-f{}]{16,}")
 _BITS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
@@ -103,9 +104,7 @@ class CategoryColumn(Column):
         out[places >= 0, places[places >= 0]] = 1
         if self.coded:
             codes = values.hashes().view(np.int8).reshape(-1, _CODE_WIDTH)
-            out[:, -_CODE_WIDTH:] = codes * (
-                _CODE_SCALE / (74 * _CODE_WIDTH**0.5)
-            )  # a byte's deviation
+            out[:, -_CODE_WIDTH:] = codes * (_CODE_SCALE / (_BYTE_DEVIATION * _CODE_WIDTH**0.5))
 
     def show(self, values: Categories, source: str) -> list[Any]:
         return [None if code < 0 else values.written[code] for code in values.codes.tolist()]
@@ -133,7 +132,7 @@ class CategoryColumn(Column):
     def keys(self, values: Categories) -> Sequence[Integers]:
         return [values.codes]
 
-    def codes(self, values: Categories) -> Integers:
+    def codes(self, values: Categories) -> Integers | None:
         return values.codes
 
     def joined(self, parts: Sequence[Categories]) -> Categories:
@@ -187,12 +186,10 @@ def has_words(cells: Cells) -> bool:
     """Whether cells have several words, which vary from cell to cell by more than a number."""
     if cells.values.dtype != object:
         return False
+    cells_seen = list(cells.sample)[:300]
     some = [
         tuple(word for word in words_in(cell) if word.isalpha() or not word.isascii())
-        for cell in list(cells.sample)[:300]
+        for cell in cells_seen
         if not _HASH.fullmatch(cell)
     ]
-    return (
-        sum(map(len, some)) >= 1.4 * min(len(cells.sample), 300)
-        and 4 * len(set(some)) > len(some) > 0
-    )
+    return 0 < 1.4 * len(cells_seen) <= sum(map(len, some)) and 4 * len(set(some)) > len(some)

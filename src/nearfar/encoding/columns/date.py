@@ -49,16 +49,13 @@ class DateColumn(NumberColumn):
             return None
         absent = recurring_words(cells, _is_date) if cells.values.dtype == object else ()
         cells = cells.without(absent)
-        calendar = Calendar.of(
-            cells.distinct[0] if cells.values.dtype == object else [], cells.options.dates
-        )
+        texts = cells.distinct[0] if cells.values.dtype == object else []
+        calendar = Calendar.of(texts, cells.options.dates)
         try:
             days, order = cells.dates(calendar)
         except ValueError:
-            if (
-                any(re.search(r"\d{4}|[a-z/-]", cell) for cell in cells.sample)
-                or cells.options.dates
-            ):
+            surely = any(re.search(r"\d{4}|[a-z/-]", cell) for cell in cells.sample)
+            if surely or cells.options.dates:
                 raise
             return None  # such as the versions 1.2.10 and 4.0.1
         column = cls(cells.name, order=order, century=calendar.century, local=True, absent=absent)
@@ -101,20 +98,18 @@ class DateColumn(NumberColumn):
 
     def write(self, values: Floats, out: Floats) -> None:
         end = out.shape[1] - len(self._cyclic)
-        super().write(
-            values.clip(self.span[0], self.span[1]) if self.span else values, out[:, :end]
-        )
+        running = values.clip(self.span[0], self.span[1]) if self.span else values
+        super().write(running, out[:, :end])
         if self.cycles:
             known = ~np.isnan(values)
-            out[known, end:] = self.amplitude * np.hstack(
-                [_cycle(c, values[known]) for c in self.cycles]
-            )
+            cycles = [_cycle(name, values[known]) for name in self.cycles]
+            out[known, end:] = self.amplitude * np.hstack(cycles)
 
     def cell(self, value: float) -> Any:
         return str(_moments(np.array(value))).removesuffix(".000").removesuffix("T00:00:00")
 
     def describe(self, values: Floats) -> str:
-        cycles = f", with their {' and '.join(self.cycles)}" * bool(self.cycles)
+        cycles = f", with their {', '.join(self.cycles)}" * bool(self.cycles)
         return super().describe(values).replace(self.noun, self.noun + cycles, 1)
 
     def landmarks(self, values: Floats) -> Landmarks | None:
@@ -126,17 +121,13 @@ class DateColumn(NumberColumn):
     @property
     def _cyclic(self) -> list[tuple[str, str]]:
         """The cycle and the name of each of their outputs."""
-        return [
-            (cycle, name)
-            for cycle in self.cycles
-            for name in (
-                _WEEKDAYS
-                if cycle == "weekday"
-                else [
-                    f"{cycle}_{f}{n + 1}" for f in ("sin", "cos") for n in range(_HARMONICS[cycle])
-                ]
-            )
-        ]
+        return [(cycle, name) for cycle in self.cycles for name in _names(cycle)]
+
+
+def _names(cycle: str) -> Sequence[str]:
+    if cycle == "weekday":
+        return _WEEKDAYS
+    return [f"{cycle}_{wave}{n + 1}" for wave in ("sin", "cos") for n in range(_HARMONICS[cycle])]
 
 
 def _cycle(name: str, days: Floats) -> Floats:

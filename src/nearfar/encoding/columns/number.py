@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearfar.base.arrays import Floats
-from nearfar.base.wording import count, listed, quoted
+from nearfar.base.wording import count, listed, quoted, show_value
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.columns.column import (
     FEWEST_KEPT,
@@ -123,9 +123,8 @@ class NumberColumn(Column):
         texts, codes = cells.distinct
         numbers = []
         for place, text in enumerate(tidy(each).casefold() for each in texts):
-            numbers.append(
-                np.nan if text in cells.options.markers else self.number_in(text, decimal)
-            )
+            gap = text in cells.options.markers
+            numbers.append(np.nan if gap else self.number_in(text, decimal))
             if numbers[-1] is None:
                 row = int(np.argmax(codes == place))
                 raise cells.error(row, f"is not among {self.noun}; {cells.remedy(row)}")
@@ -157,9 +156,8 @@ class NumberColumn(Column):
     def write(self, values: Floats, out: Floats) -> None:
         if self.extremes and np.isinf(values).any():
             (low, high), reach = self.extremes, 100 if self.curve else 0.25
-            ends = np.where(
-                values > 0, high + reach * (high - low or 1), low - reach * (high - low or 1)
-            )
+            beyond = reach * (high - low or 1)
+            ends = np.where(values > 0, high + beyond, low - beyond)
             values = np.where(np.isinf(values), ends, values)
         if self.curve:
             self.curve.write(values, self.fill, out)
@@ -174,7 +172,7 @@ class NumberColumn(Column):
 
     def describe(self, values: Floats) -> str:
         gaps = int(self.gaps(values).sum())
-        filled = f"; {count(gaps, 'missing cell')} filled with {self.cell(self.fill)}"
+        filled = f"; {count(gaps, 'missing cell')} filled with {show_value(self.cell(self.fill))}"
         filled += f"; no value in {listed(map(quoted, self.absent), 3)}" * bool(self.absent)
         return self.noun + ", as a curve" * bool(self.curve) + filled * (gaps > 0)
 
@@ -213,10 +211,8 @@ def is_measurement(cells: Cells, readable: Callable[[str], bool]) -> bool:
         return False
     counts = cells.sample
     others = [size for cell, size in counts.items() if not readable(cell)]
-    share, scattered = (
-        sum(others) / counts.total(),
-        2 * (len(counts) - len(others)) > counts.total(),
-    )
+    share = sum(others) / counts.total()
+    scattered = 2 * (len(counts) - len(others)) > counts.total()
     if len(counts) <= _FEW_CODES:
         return share < 0.5 and max(others, default=0) < FEWEST_KEPT
     return share < (0.2 if scattered else 0.01) or (len(others) <= 2 and share < 0.05)
@@ -233,12 +229,8 @@ def varying(numbers: Floats) -> Floats:
 
 def _is_bound(cell: str) -> bool:
     """Such as <0.5 or 90+."""
-    return (
-        (parts := split_unit(cell)) is not None
-        and not parts[1]
-        and not looks_numeric(cell)
-        and looks_numeric(parts[0])
-    )
+    number, unit = split_unit(cell) or ("", "")
+    return not unit and looks_numeric(number) and not looks_numeric(cell)
 
 
 def _symbol(cells: Cells) -> str:

@@ -35,9 +35,8 @@ class TextColumn(CategoryColumn):
 
     def read(self, cells: Cells, state: ParseState) -> Categories:
         texts, codes = cells.distinct
-        kept = [
-            None if (t := tidy(text)).casefold() in cells.options.markers else t for text in texts
-        ]
+        markers = cells.options.markers
+        kept = [None if text.casefold() in markers else text for text in map(tidy, texts)]
         return Categories.of(kept, kept)[codes]
 
     def learned(self, values: Categories, curves: bool, for_metric: bool) -> Self:
@@ -49,5 +48,5 @@ class TextColumn(CategoryColumn):
     def title(self, values: Categories) -> str:
         return self.name
 
-    def codes(self, values: Categories) -> None:  # type: ignore[override]
+    def codes(self, values: Categories) -> None:
         return None

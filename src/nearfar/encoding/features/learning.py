@@ -63,11 +63,12 @@ def _ranked(groups: Integers, marks: Integers, counted: np.ndarray) -> Integers:
 
 def _pairs(rows: Encoded, large: list[int], target: Target) -> list[tuple[Feature, Floats]]:
     """Those that say most of the target, of the pairs that are more than either column alone."""
-    sizes, found = {n: len(np.unique(rows.values[n].codes)) for n in large[:12]}, []
+    sizes = {place: len(np.unique(rows.values[place].codes)) for place in large[:12]}
+    found: list[tuple[Feature, Floats]] = []
     for pair in combinations(sizes, 2):
         first, second = (rows.values[place].codes.astype(np.int64) for place in pair)
         if len(np.unique(first << 32 | second + 1)) > 1.1 * max(sizes[place] for place in pair):
             feature, own = CategoryMeans.learned(pair, rows.values, target)
             if own.any(axis=1).mean() > _LEAST_KNOWN:
                 found.append((feature, own))
-    return sorted(found, key=lambda each: -each[1].var(axis=0).sum())[:_MOST_PAIRS]  # type: ignore[return-value]
+    return sorted(found, key=lambda each: -each[1].var(axis=0).sum())[:_MOST_PAIRS]

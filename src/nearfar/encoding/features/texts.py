@@ -73,10 +73,8 @@ class TextModel(Feature):
         cls, columns: Sequence[int], values: Sequence[Values], target: Target | None
     ) -> tuple[Self, Floats]:
         """With the training rows' outputs, whose scores are each from the other folds."""
-        texts, n_topics = (
-            [values[c].trimmed() for c in columns],
-            _N_TOPICS if target else _TOPICS_WITHOUT_TARGET,
-        )
+        texts = [values[column].trimmed() for column in columns]
+        n_topics = _N_TOPICS if target else _TOPICS_WITHOUT_TARGET
         learned = [Vocabulary.learned(c, t, n_topics) for c, t in zip(columns, texts, strict=True)]
         vocabularies, matrices = zip(*learned, strict=True)
         own = [np.c_[X @ v.topics, _lengths(t)] for (v, X), t in zip(learned, texts, strict=True)]
@@ -117,9 +115,8 @@ class TextModel(Feature):
         own = self.vocabularies[self.text_columns.index(column)]
         X = own.weighed(words)[:-1]
         rarities = np.zeros(len(words))
-        np.maximum.at(
-            rarities, np.repeat(np.arange(len(words)), np.diff(X.indptr)), own.rarities[X.indices]
-        )
+        owners = np.repeat(np.arange(len(words)), np.diff(X.indptr))
+        np.maximum.at(rarities, owners, own.rarities[X.indices])
         found = [
             np.pad(X @ v.topics, [(0, 0), (0, 1)])
             if v is own
@@ -154,7 +151,8 @@ def _ridge(blocks: Sequence[csr_array], target: Target) -> tuple[list[Floats], F
     edges = np.cumsum([X.shape[1] for X in blocks])[:-1]
 
     def scores(W: Floats) -> Floats:
-        return sum(X @ each for X, each in zip(blocks, np.split(W, edges), strict=True))  # type: ignore[return-value]
+        parts = zip(blocks, np.split(W, edges), strict=True)
+        return np.asarray(sum(X @ each for X, each in parts))
 
     def back(R: Floats) -> Floats:
         R = taught * (R - (taught * R).sum(axis=0) / taught.sum(axis=0).clip(1e-9))
