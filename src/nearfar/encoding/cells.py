@@ -30,7 +30,7 @@ class Cells:
     """A column, or a block of one, as a file or a frame holds it."""
 
     name: str
-    values: Any  # numbers, datetimes, or an object array of text
+    values: Any  # numbers, datetimes, durations, or an object array of text
     codes: Integers | None = None  # if given, row i holds values[codes[i]]
     categorical: bool = False  # declared so, by the user or by the table
     levels: tuple[str, ...] = ()  # if it is declared to have an order

@@ -147,7 +147,7 @@ def arrow_cells(name: str, column: Any, levels: list[Any] | None = None) -> list
     ):
         return _elements(name, column)
     if types.is_duration(kind):
-        return [Cells(name, column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "D"))]
+        return [Cells(name, column.to_numpy(zero_copy_only=False).astype("m8[us]"))]
     # A clock in another time zone stays as it is written.
     if getattr(kind, "tz", None) not in (None, "UTC"):
         column = pa.array(list(map(_plain, column.to_pylist())), pa.large_string())

@@ -88,6 +88,8 @@ def parse_numbers(cells: Any, decimal: str, markers: tuple[str, ...]) -> tuple[F
 
 def plain_numbers(cells: Any, decimal: str, markers: tuple[str, ...]) -> Floats | None:
     """The quick way to the same numbers, or None if some cell needs a closer look."""
+    if cells.dtype.kind == "m":
+        return np.asarray(cells / np.timedelta64(1, "D"))
     if cells.dtype != object:
         return _without_markers(cells.astype(np.float64), decimal, markers)
     texts = cells.tolist()

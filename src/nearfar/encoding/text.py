@@ -40,11 +40,11 @@ def each_distinct(function: Callable[[Any], Any], cells: Any, dtype: Any = objec
 
 
 def as_text(cells: Any) -> Any:
-    """An array of text, numbers or datetimes as text, with "" for a gap and 3 for 3.0."""
+    """An array of text, numbers or times as text, with "" for a gap and 3 for 3.0."""
     if cells.dtype == object:
         return cells
     distinct, places = np.unique(cells, return_inverse=True)
-    if cells.dtype.kind == "M":
+    if cells.dtype.kind in "Mm":
         texts = ["" if moment is None else str(moment) for moment in distinct.tolist()]
     else:
         texts = ["" if text == "nan" else text.removesuffix(".0") for text in map(str, distinct)]

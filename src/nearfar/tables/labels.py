@@ -43,8 +43,8 @@ def read_label_column(cells: Cells, decimal: str, kind: str | None = None) -> La
 
 
 def _has_fractions(cells: Cells) -> bool:
-    if cells.values.dtype.kind == "f":
-        finite = cells.values[np.isfinite(cells.values)]
+    if cells.values.dtype.kind in "fm":
+        finite = (numbers := cells.numbers(".", infinite=True))[np.isfinite(numbers)]
         return bool((finite != np.round(finite)).any())
     for cell in cells.distinct[0] if cells.values.dtype == object else ():
         number = parse_number(cell, ".") or parse_number(cell, ",")

@@ -78,6 +78,8 @@ def _values(column: Any, shape: list[Cells]) -> list[Any]:
     found = arrow_cells(name, column)
     if len(found) != len(shape):
         raise ValueError(f"the lists in column {name!r} differ in length")
-    if getattr(column.type, "tz", None):  # as text, so that a carried cell says that it is UTC
+    if (
+        getattr(column.type, "tz", None) == "UTC"
+    ):  # as text, so that a carried cell says that it is UTC
         return [each_distinct(lambda text: text and f"{text}Z", as_text(found[0].values))]
     return [cells.by_row(cells.values) for cells in found]

@@ -56,7 +56,7 @@ class NumberColumn(Column):
     def recognise(cls, cells: Cells, decimal: str) -> Recognised | None:
         if cells.vector:
             return Recognised(cls(cells.name), cells.numbers(decimal))
-        if cells.categorical:
+        if cells.categorical or cells.values.dtype.kind == "m":
             return None
         column, name = cls(cells.name, symbol=_symbol(cells)), cells.name
         if (numbers := plain_numbers(cells.values, decimal, cells.options.markers)) is not None:
@@ -118,7 +118,7 @@ class NumberColumn(Column):
         raise NotImplementedError
 
     def parse_each(self, cells: Cells, decimal: str) -> Floats:
-        if cells.values.dtype.kind in "iuf":
+        if cells.values.dtype.kind in "iufm":
             return cells.numbers(decimal, infinite=True)
         texts, codes = cells.distinct
         numbers = []

@@ -10,7 +10,7 @@ import numpy as np
 from nearfar.base.arrays import Floats
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.columns.column import Recognised
-from nearfar.encoding.columns.number import NumberColumn
+from nearfar.encoding.columns.number import NumberColumn, varying
 from nearfar.encoding.numbers import parse_number, split_unit
 from nearfar.encoding.parse_state import ParseState
 
@@ -75,6 +75,8 @@ class DurationColumn(NumberColumn):
 
     @classmethod
     def recognise(cls, cells: Cells, decimal: str) -> Recognised | None:
+        if cells.values.dtype.kind == "m" and not cells.categorical:
+            return Recognised(cls(cells.name), varying(cells.numbers(decimal)))
         if cells.categorical or not cells.mostly(lambda cell: _seconds(cell) is not None):
             return None
         return cls(cells.name).claim(cells, decimal)
