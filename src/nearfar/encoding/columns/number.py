@@ -58,7 +58,7 @@ class NumberColumn(Column):
             return Recognised(cls(cells.name), cells.numbers(decimal))
         if cells.categorical or cells.values.dtype.kind == "m":
             return None
-        column, name = cls(cells.name, symbol=_symbol(cells)), cells.name
+        column, name = cls(cells.name, symbol=symbol_in(cells)), cells.name
         if (numbers := plain_numbers(cells.values, decimal, cells.options.markers)) is not None:
             numbers = cells.by_row(numbers)
         else:
@@ -90,28 +90,29 @@ class NumberColumn(Column):
 
     def read(self, cells: Cells, state: ParseState) -> Floats:
         values = self.parse(cells.without(self.absent), state)
+        self._require_symbol(cells)
         if self.range:
             finite = np.where(np.isinf(values), np.nan, values)[:, None]
             state.unusual.watch(finite, np.array([self.range]), [self.name], self.cell)
         return values
 
     def parse(self, cells: Cells, state: ParseState) -> Floats:
-        if cells.values.dtype == object and not _BITS.keys().isdisjoint(
-            map(str.casefold, cells.values[:50])
-        ):
-            cells = replace(
-                cells, values=each_distinct(lambda c: _BITS.get(c.casefold(), c), cells.values)
+        first = cells.values[:50] if cells.values.dtype == object else ()
+        if any(cell.casefold() in _BITS for cell in first):
+            bits = each_distinct(lambda cell: _BITS.get(cell.casefold(), cell), cells.values)
+            cells = replace(cells, values=bits)
+        return cells.numbers(state.decimal(cells), infinite=bool(self.extremes))
+
+    def _require_symbol(self, cells: Cells) -> None:
+        if self.symbol is None or (found := symbol_in(cells)) in ("", self.symbol):
+            return
+        # 15% is rightly 0.15 among shares, and $15 is 15 among bare numbers.
+        shares = max(map(abs, self.extremes or [0])) <= 1.5
+        if self.symbol or (found == "%" and not shares):
+            raise ValueError(
+                f"Column {quoted(self.name)} is in {found.upper()}, but in the fit it was "
+                f"{f'in {self.symbol.upper()}' if self.symbol else 'bare numbers'}; convert it."
             )
-        numbers = cells.numbers(state.decimal(cells), infinite=bool(self.extremes))
-        if self.symbol is not None and (found := _symbol(cells)) not in ("", self.symbol):
-            # 15% is rightly 0.15 among shares, and $15 is 15 among bare numbers.
-            fraction = max(map(abs, self.extremes or [0])) <= 1.5
-            if self.symbol or (found == "%" and not fraction):
-                raise ValueError(
-                    f"Column {quoted(self.name)} is in {found.upper()}, but in the fit it was "
-                    f"{f'in {self.symbol.upper()}' if self.symbol else 'bare numbers'}; convert it."
-                )
-        return numbers
 
     def number_in(self, cell: str, decimal: str) -> float | None:
         """In one tidy cell in lower case."""
@@ -127,7 +128,7 @@ class NumberColumn(Column):
             numbers.append(np.nan if gap else self.number_in(text, decimal))
             if numbers[-1] is None:
                 row = int(np.argmax(codes == place))
-                raise cells.error(row, f"is not among {self.noun}; {cells.remedy(row)}")
+                raise cells.error(row, f"is not like the other {self.noun}; {cells.remedy(row)}")
         return np.array(numbers, dtype=float)[codes]
 
     def learned(self, values: Floats, curves: bool, for_metric: bool) -> Self:
@@ -233,7 +234,7 @@ def _is_bound(cell: str) -> bool:
     return not unit and looks_numeric(number) and not looks_numeric(cell)
 
 
-def _symbol(cells: Cells) -> str:
+def symbol_in(cells: Cells) -> str:
     """The currency or the percent sign in the first cells, if any."""
     text = "\n".join(cells.values[:1000]) if cells.values.dtype == object else ""
     return "%" if "%" in text else currency(text) or ""

@@ -7,19 +7,20 @@ import numpy as np
 
 from nearfar.base.arrays import Floats
 from nearfar.encoding.cells import Cells
-from nearfar.encoding.columns.column import Landmarks, Recognised
+from nearfar.encoding.columns.column import FEWEST_KEPT, Landmarks, Recognised
 from nearfar.encoding.columns.number import NumberColumn, varying
-from nearfar.encoding.numbers import looks_numeric, parse_number
+from nearfar.encoding.numbers import parse_number
 from nearfar.encoding.parse_state import UNSEEN, ParseState
 from nearfar.encoding.text import spelling, tidy
 
 _NUMBER = r"[$€£¥]? ?\d[\d.,]*k?"
 _BAND = re.compile(
     rf"(?P<below>[<≤]=?|under|below|less than|up to)?(?P<above>[>≥]=?|over|above|more than)? ?"
-    rf"[\[(]?(?P<low>-?{_NUMBER})%?(?: ?(?P<to>-|\u2013|to|, ) ?-?{_NUMBER}[\])]?)?"
-    r"(?P<more> ?\+|st|nd|rd|th)?(?: ?%| [a-z ]+)?"
+    rf"[\[(]?(?P<low>-?{_NUMBER})%?(?: ?(?P<to>-|\u2013|to|, ) ?(?P<high>-?{_NUMBER})[\])]?)?"
+    r"(?P<more> ?\+|st|nd|rd|th)?(?: ?%)?(?P<words> [a-z ]+)?"
 )
-_MOST_BANDS = 32
+_LESS, _MORE = ("less", "fewer", "under", "below"), ("more", "over", "above", "older", "up")
+_MOST_BANDS, _MANY_NUMBERS = 32, 10
 
 
 class OrderedColumn(NumberColumn):
@@ -60,20 +61,34 @@ def _bands(cells: Cells) -> tuple[str, ...]:
     """In order, if each different cell is a number or a band, and some are bands."""
     if not cells.mostly(_BAND.fullmatch) or len(cells.sample) > _MOST_BANDS:
         return ()
-    keys, banded = {}, False
+    keys = {}
     for text in {tidy(each) for each in cells.distinct[0]}:
-        if text.casefold() in cells.options.markers:
-            continue
-        if not (band := _BAND.fullmatch(text.casefold())):
-            return ()
-        if (low := parse_number(band["low"].removesuffix("k"), ".")) is None:
-            return ()
-        side = -1 if band["below"] else 1 if band["to"] else 2 * bool(band["above"] or band["more"])
-        keys[text] = low * (1000 if band["low"].endswith("k") else 1), side
-        banded |= side != 0 and not looks_numeric(text)
+        if text.casefold() not in cells.options.markers:
+            if (key := _place(text.casefold())) is None:
+                return ()
+            keys[text] = key
     names = {spelling(text): key for text, key in keys.items()}
-    return (
-        tuple(sorted(keys, key=keys.__getitem__))
-        if banded and len(set(names.values())) == len(names)
-        else ()
-    )
+    bands = {text.casefold() for text, (_, side) in keys.items() if side}
+    if not bands or len(set(names.values())) < len(names):
+        return ()
+    if len(names) > _MANY_NUMBERS and sum(cells.sample[band] for band in bands) < FEWEST_KEPT:
+        return ()  # a slip among numbers
+    return tuple(sorted(keys, key=keys.__getitem__))
+
+
+def _place(cell: str) -> tuple[float, int] | None:
+    """A band's first number, and its side of that: 0 if the cell is only the number."""
+    if not (band := _BAND.fullmatch(cell)):
+        return None
+    low, high = _amount(band["low"]), _amount(band["high"] or band["low"])
+    if low is None or high is None or high < low:
+        return None  # a code, such as 90210-1234
+    ending = (band["words"] or "").rpartition(" ")[2]
+    if band["below"] or ending in _LESS:
+        return low, -1
+    return low, 1 if band["to"] else 2 * bool(band["above"] or band["more"] or ending in _MORE)
+
+
+def _amount(text: str) -> float | None:
+    number = parse_number(text.removesuffix("k"), ".")
+    return number and number * (1000 if text.endswith("k") else 1)

@@ -8,11 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nearfar.base.arrays import Floats
+from nearfar.base.wording import listed
 from nearfar.encoding.cells import Cells
-from nearfar.encoding.columns.column import Recognised
-from nearfar.encoding.columns.number import NumberColumn, varying
-from nearfar.encoding.numbers import parse_number, split_unit
+from nearfar.encoding.columns.column import FEWEST_KEPT, Recognised
+from nearfar.encoding.columns.number import NumberColumn, symbol_in, varying
+from nearfar.encoding.identifiers import numbering
+from nearfar.encoding.numbers import looks_numeric, parse_number, split_unit
 from nearfar.encoding.parse_state import ParseState
+from nearfar.encoding.text import MISSING
 
 _SCALES: list[dict[str, float]] = [
     {"mg": 1e-3, "g": 1, "kg": 1e3, "oz": 28.349523125, "lb": 453.59237},
@@ -21,6 +24,7 @@ _SCALES: list[dict[str, float]] = [
     {"kb": 1, "mb": 2**10, "gb": 2**20, "tb": 2**30},
     {"month": 1, "year": 12, "yr": 12},
 ]
+_MULTIPLES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9, "bn": 1e9}
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 _PART = re.compile(
     r"([-+]?\d+(?:\.\d+)?) ?(w(?:eeks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?"
@@ -37,29 +41,48 @@ class QuantityColumn(NumberColumn):
 
     _: KW_ONLY
     unit: str = ""
+    other_units: tuple[str, ...] = ()  # they recur but cannot be converted, so their cells are gaps
+    multiples: bool = False  # it has no unit, and 1.2k is 1200
 
     @classmethod
     def recognise(cls, cells: Cells, decimal: str) -> Recognised | None:
         if cells.categorical or not cells.mostly(split_unit):
             return None
+        if all(map(looks_numeric, filter(split_unit, cells.distinct[0]))):
+            return None  # plain numbers that are left to categories
         units = Counter(parts[1] for cell in cells.sample.elements() if (parts := split_unit(cell)))
-        unit = max(units, key=lambda each: (bool(each), units[each], each))
+        symbol, unit = symbol_in(cells), max(units, key=lambda u: (bool(u), units[u], u))
+        if units.keys() <= _MULTIPLES.keys() and (
+            units["k"] >= FEWEST_KEPT or (symbol and units[unit] >= FEWEST_KEPT)
+        ):
+            return cls(cells.name, symbol=symbol, multiples=True).claim(cells, decimal)
         # A letter on a few of the numbers makes codes of them, as in 1A, 2 and 3.
-        if 2 * units[""] > units.total() and unit:
-            unit = ""
-        return cls(cells.name, unit=unit).claim(cells, decimal)
+        unit = "" if 2 * units[""] > units.total() else unit
+        others = [u for u in units if units[u] >= FEWEST_KEPT and _factor(u, unit) is None]
+        if len(unit) < 2 or sum(units[each] for each in others) > 0.2 * units.total():
+            others = []
+        column = cls(cells.name, symbol=symbol, unit=unit, other_units=tuple(sorted(others)))
+        found = column.claim(cells, decimal)
+        lettered = len(unit) == 1 and not any(unit in each for each in _SCALES)
+        return None if found and lettered and numbering("", found.values) else found
 
-    @property
-    def noun(self) -> str:  # type: ignore[override]
-        return f"numbers in {self.unit}" if self.unit else "numbers"
+    def describe(self, values: Floats) -> str:
+        unit = f" in {self.unit}" * bool(self.unit)
+        others = f"; no value in {listed(self.other_units)}" * bool(self.other_units)
+        return super().describe(values).replace(self.noun, self.noun + unit, 1) + others
+
+    def title(self, values: Floats) -> str:
+        return self.name + f" ({self.unit})" * bool(self.unit)
 
     def number_in(self, cell: str, decimal: str) -> float | None:
+        if self.unit and cell.removesuffix(self.unit).strip() in MISSING:
+            return np.nan  # as in "null bhp"
         if not (parts := split_unit(cell)) or (number := parse_number(parts[0], decimal)) is None:
             return None
-        if parts[1] in ("", self.unit):
-            return number
-        family = next((each for each in _SCALES if {parts[1], self.unit} <= each.keys()), None)
-        return number * family[parts[1]] / family[self.unit] if family else None
+        if parts[1] in self.other_units:
+            return np.nan
+        factor = _MULTIPLES.get(parts[1]) if self.multiples else _factor(parts[1], self.unit)
+        return None if factor is None else number * factor
 
     def parse(self, cells: Cells, state: ParseState) -> Floats:
         return self.parse_each(cells, state.decimal(cells))
@@ -93,6 +116,13 @@ class DurationColumn(NumberColumn):
         minutes, seconds = divmod(round(abs(value) * _SECONDS["d"], 3), 60)
         text = f"{'-' * (value < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
         return text.removesuffix(".000").removesuffix(":00" if seconds == 0 else "")
+
+
+def _factor(given: str, wanted: str) -> float | None:
+    if given in ("", wanted):
+        return 1
+    family = next((each for each in _SCALES if {given, wanted} <= each.keys()), None)
+    return family[given] / family[wanted] if family else None
 
 
 def _seconds(cell: str) -> float | None:
