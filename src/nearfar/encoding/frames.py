@@ -15,7 +15,7 @@ from nearfar.base.arrays import Integers, Rows, as_array, is_missing
 from nearfar.base.lazy import is_lazy
 from nearfar.base.wording import quoted
 from nearfar.encoding.cells import Cells
-from nearfar.encoding.identifiers import numbering
+from nearfar.encoding.identifiers import may_count_rows, numbering
 from nearfar.encoding.numbers import parse_numbers
 from nearfar.encoding.text import as_text, distinct_names, tidy
 
@@ -81,8 +81,10 @@ def needs_encoding(X: Rows, counters: bool = False) -> bool:
     numbers = numbers.astype(float) if numbers.dtype == object else numbers
     if not np.isfinite(numbers).all():
         return True
-    names = column_names(X) if counters else None
-    return bool(names) and any(map(numbering, names or (), numbers.T.astype(float, copy=False)))
+    if not counters or not (names := column_names(X)):
+        return False
+    columns = zip(names, numbers.T.astype(float, copy=False), strict=True)
+    return any(numbering(name, each) or may_count_rows(each) for name, each in columns)
 
 
 class Frame:

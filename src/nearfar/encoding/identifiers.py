@@ -1,4 +1,4 @@
-"""Columns that only number or name the rows. The order of the rows plays no part."""
+"""Columns that only number or name the rows."""
 
 import re
 
@@ -15,6 +15,7 @@ _NUMBERING_NAME = re.compile(
 _FEWEST_IDS, _FEWEST_SCATTERED = 10, 20
 # Measurements that fill this share of their range would repeat, so distinct ones were handed out.
 _DENSE = 0.25
+_DENSE_IF_SORTED = 0.1
 
 
 def numbering(name: str, numbers: Floats) -> str | None:
@@ -22,35 +23,35 @@ def numbering(name: str, numbers: Floats) -> str | None:
     if not are_whole(present := numbers[~np.isnan(numbers)]):
         return None
     gaps = np.diff(np.sort(present))
-    distinct = len(gaps) > 0 and np.mean(gaps > 0) > 0.9
-    if (
-        distinct
-        and len(present) >= _FEWEST_IDS
-        and not 1800 <= present.min() < present.max() <= 2100
-    ):
+    if len(gaps) == 0 or np.mean(gaps > 0) <= 0.9:
+        return None
+    years = 1800 <= present.min() < present.max() <= 2100
+    if gaps.all() and len(present) >= _FEWEST_IDS and not years:
         step = np.gcd.reduce(gaps.clip(max=2**62).astype(np.int64))
-        density = len(gaps) * step / gaps.sum()
-        if gaps.all() and density >= (_DENSE if len(present) >= 2 * _FEWEST_SCATTERED else 1):
+        if len(gaps) * step / gaps.sum() >= (
+            _DENSE if len(present) >= 2 * _FEWEST_SCATTERED else 1
+        ):
             return "a row counter"
     numbered = len(present) >= _FEWEST_SCATTERED and _NUMBERING_NAME.fullmatch(name)
-    return (
-        "an ID, different in each row"
-        if distinct and (is_named_like_id(name) or numbered)
-        else None
-    )
+    return "an ID, different in each row" if is_named_like_id(name) or numbered else None
+
+
+def may_count_rows(numbers: Floats) -> bool:
+    """Whether it moves one way in small whole steps, and never repeats though chance would."""
+    if len(present := numbers[~np.isnan(numbers)]) <= _FEWEST_SCATTERED or not are_whole(present):
+        return False
+    steps = np.diff(present)
+    if not ((steps > 0).all() or (steps < 0).all()):
+        return False
+    density = len(steps) / np.ptp(present)
+    return bool(density >= _DENSE_IF_SORTED and density * len(steps) > 4)
 
 
 def counts_sorted_classes(numbers: Floats, classes: Integers) -> bool:
-    """Whether it is a counter with wide gaps, which would give away the class of a sorted file.
-
-    It never repeats though chance would make it, and each class has one unbroken stretch of it.
-    """
-    numbers, classes = numbers[classes >= 0], classes[classes >= 0]
-    if np.isnan(numbers).any() or not are_whole(numbers) or not (steps := np.diff(numbers)).all():
-        return False
-    in_order = abs(np.sign(steps).sum()) == len(steps) >= _FEWEST_SCATTERED
-    unbroken = np.count_nonzero(np.diff(classes)) == len(np.unique(classes)) - 1 > 0
-    return bool(in_order and unbroken and len(numbers) ** 2 > 4 * np.ptp(numbers))
+    """Whether it may count the rows of a file that is sorted by class, and so give that away."""
+    known = classes[classes >= 0]
+    unbroken = np.count_nonzero(np.diff(known)) == len(np.unique(known)) - 1 > 0
+    return bool(unbroken) and may_count_rows(numbers)
 
 
 def are_whole(numbers: Floats) -> bool:

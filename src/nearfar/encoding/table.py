@@ -96,7 +96,7 @@ class Table(Encoded):
             column.name: f"a row counter; {self.options.hint('keep', column.name)} uses it"
             for column, values in self.items()
             if type(column) is NumberColumn and column.name not in self.options.keep
-            if len(self.values) > 1 and counts_sorted_classes(values, classes)
+            if counts_sorted_classes(values, classes)
         }
         kept = [each for each in self.items() if each[0].name not in leaks]
         if not leaks or not kept:
