@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from html import escape
 from itertools import chain, repeat, starmap
+from os.path import commonprefix
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,10 +52,19 @@ class Difference(NamedTuple):
         if self.case is ...:
             return self.column
         case, query = show_values([self.case, self.query])
-        if max(len(case), len(query)) <= _LONGEST_CELL:
-            return f"{self.column} {case} (not {query})"
-        words = f" ({' '.join(self.words)})" * bool(self.words)
-        return f'{self.column} "{case[:_LONGEST_CELL]}{"..." * (len(case) > _LONGEST_CELL)}"{words}'
+        words = " ".join(self.words)
+        if max(len(case), len(query)) > _LONGEST_CELL:
+            same = len(commonprefix([case, query]))
+            start = 0 if same < _LONGEST_CELL - 10 else same - _LONGEST_CELL // 2
+            case, query = _excerpt(case, start), _excerpt(query, start)
+            if words and self.case is not None:  # they say more than the query's first words
+                return f'{self.column} "{case}" ({words})'
+        return f"{self.column} {case} (not {query}{f': {words}' * bool(words)})"
+
+
+def _excerpt(text: str, start: int) -> str:
+    end = start + _LONGEST_CELL
+    return "..." * (start > 0) + text[start:end] + "..." * (len(text) > end)
 
 
 class Case(NamedTuple):

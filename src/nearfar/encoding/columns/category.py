@@ -97,7 +97,7 @@ class CategoryColumn(Column):
 
     @property
     def hides_differences(self) -> bool:
-        return self.coded or self.pooled
+        return self.coded or self.pooled or self.rare or self.worded
 
     def write(self, values: Categories, out: Floats) -> None:
         places = self._places(values)
