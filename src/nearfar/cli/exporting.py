@@ -15,7 +15,7 @@ from nearfar.cli.outputs import PRINTED, check_outputs, describe_written, table_
 from nearfar.cli.terminal import say
 from nearfar.codes.quantizer import Quantizer
 from nearfar.export.faiss_index import faiss_index
-from nearfar.export.inputs import input_columns
+from nearfar.export.inputs import input_columns, require_exportable
 from nearfar.export.onnx_graph import onnx_model
 from nearfar.metric import Metric, metric_of
 from nearfar.storage.loading import load
@@ -39,6 +39,7 @@ def run(model: Path, output: Path, kind: str | None, float64: bool) -> dict[str,
     if isinstance(loaded, Quantizer):
         raise ValueError(f"{model} is a quantizer, and exports give floats; export its metric.")
     metric = metric_of(loaded)
+    require_exportable(metric)
     if kind == "matrix":
         with table_target(output, [model]) as target:
             assert target is not None
@@ -113,6 +114,8 @@ def _describe(metric: Metric, output: Path, kind: str, precision: str) -> dict[s
         say("  Compute the curves first; --json gives them, and the manual their formula.")
     elif metric.encoding:
         say("  Fill in missing cells first; --json gives the values, and how columns are encoded.")
+    if metric.encoding and (changed := metric.encoding.changed):
+        say(f"  These must be encoded as the manual's model file says: {listed(changed)}")
     return {
         "path": str(output),
         "format": kind,

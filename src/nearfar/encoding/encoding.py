@@ -12,7 +12,7 @@ import numpy as np
 from nearfar.base.arrays import Floats, Integers
 from nearfar.base.wording import count, listed, quoted, suggestion
 from nearfar.encoding.cells import Cells
-from nearfar.encoding.columns.column import Column, Values
+from nearfar.encoding.columns.column import Column, Role, Values
 from nearfar.encoding.columns.number import NumberColumn
 from nearfar.encoding.columns.vector import MatrixColumn
 from nearfar.encoding.features.feature import Feature, Output
@@ -62,6 +62,12 @@ class Encoding:
     def changed(self) -> list[str]:
         """The columns whose outputs are not simply their cells."""
         return [c.name for c in self.columns if type(c) is not NumberColumn or c.curve]
+
+    @property
+    def hashed(self) -> list[str]:
+        """The columns with outputs that come from hashes, which only nearfar can compute."""
+        places = {place for output in self.derived for place in output.columns}
+        return [c.name for n, c in enumerate(self.columns) if n in places or Role.CODE in c.roles]
 
     @property
     def has_curves(self) -> bool:

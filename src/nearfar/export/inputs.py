@@ -5,9 +5,19 @@ import warnings
 import numpy as np
 
 from nearfar.base.arrays import Floats
+from nearfar.base.wording import listed, quoted
 from nearfar.metric import Metric
 
 _NOTICEABLE = 1e-3  # of a typical distance
+
+
+def require_exportable(metric: Metric) -> None:
+    if metric.encoding and (names := metric.encoding.hashed):
+        raise ValueError(
+            "An export holds only the linear map, but this metric first turns the text or the many "
+            f"categories of {listed(map(quoted, names), 5)} into numbers, which only nearfar can "
+            "do. Map rows with nearfar transform, or fit again with --ignore for those columns."
+        )
 
 
 def input_columns(metric: Metric) -> tuple[str, ...]:
