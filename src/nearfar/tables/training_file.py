@@ -10,13 +10,13 @@ import numpy as np
 from nearfar.base.arrays import Integers
 from nearfar.base.resources import require_memory
 from nearfar.base.wording import quoted
+from nearfar.encoding.categories import Categories
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.columns.category import read_categories
 from nearfar.encoding.identifiers import repeating
 from nearfar.encoding.table import Table
 from nearfar.encoding.text import as_text
 from nearfar.metric import Metric
-from nearfar.supervision.labels import read_labels
 from nearfar.tables.formats import open_source
 from nearfar.tables.labels import LabelColumn, read_label_column
 from nearfar.tables.options import FileOptions
@@ -103,7 +103,7 @@ def read_table(
         label_kind=labels.kind,
     )
     if labels.values is not None and labels.values.dtype == object:
-        table = table.without_leaks(read_labels(labels.values).codes)
+        table = table.without_leaks(Categories.of(labels.values, labels.values).codes)
     ids = as_text(take(id_column).values) if id_column else None
     if id_column and (n_ids := repeating(take(id_column).categories(options.markers).codes)):
         table = replace(table, repeating_ids=table.repeating_ids | {id_column: n_ids})
