@@ -125,6 +125,8 @@ class Encoded:
             return np.arange(len(self)) if groups is None else groups
         for keys in self._keys():
             chances += _log_shares(keys[firsts])[suspects]
+        for column, values in self.items():
+            chances -= column.surprise(values)[firsts[suspects]]
         if outcomes is not None:
             agree = np.bincount(equal, outcomes != outcomes[firsts][equal]) == 0
             chances += (_log_shares(outcomes[firsts]) * agree)[suspects]

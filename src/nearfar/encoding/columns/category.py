@@ -25,7 +25,7 @@ from nearfar.encoding.parse_state import UNSEEN, ParseState
 from nearfar.encoding.text import spelling, tidy
 
 _MANY = 32  # levels, past which only the commonest get an output each
-_MOST, _MOST_WITH_CURVES = 100, 16
+_MOST, _FEW = 100, 16
 _CODE_WIDTH, _CODE_SCALE = 8, 0.5
 _BYTE_DEVIATION = 74
 _HASH = re.compile(r"[-0-9a-f{}]{16,}")
@@ -79,10 +79,19 @@ class CategoryColumn(Column):
         common = sizes >= (FEWEST_KEPT if curves or for_metric else 1)
         coded = bool(np.count_nonzero(sizes) > (_MANY if for_metric else _MOST))
         if coded:
-            most = _MOST_WITH_CURVES if curves else _MOST - _CODE_WIDTH
+            most = _FEW if curves else _MOST - _CODE_WIDTH
             common[np.argsort(-sizes, kind="stable")[most:]] = False
         rare = bool(sizes[~common].any()) or coded
         return replace(self, categories=tuple(names[common]), rare=rare, coded=coded)
+
+    def beside_means(self, values: Categories) -> Self:
+        """With few outputs of 0 or 1.
+
+        A linear map can turn those into a category's whole mean, take that from the out-of-fold
+        one, and be left with the row's own target. In the largest categories, little is left.
+        """
+        largest = {values.names[n] for n in np.argsort(-values.sizes, kind="stable")[:_FEW]}
+        return replace(self, categories=tuple(each for each in self.categories if each in largest))
 
     @property
     def outputs(self) -> tuple[str, ...]:

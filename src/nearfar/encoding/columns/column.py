@@ -130,6 +130,10 @@ class Column:
         """Arrays that are equal for equal cells, and only for those."""
         return [values]
 
+    def surprise(self, values: Values) -> Floats:
+        """How unlikely each cell is to come again by chance, beyond its share; as minus a log."""
+        return np.zeros(values.shape[0])
+
     def codes(self, values: Values) -> Integers | None:
         """Each row's category, or -1, if the cells name things and do not measure them."""
         return None

@@ -2,6 +2,9 @@
 
 from typing import ClassVar, Self
 
+import numpy as np
+
+from nearfar.base.arrays import Floats
 from nearfar.encoding.categories import Categories
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.columns.category import CategoryColumn, has_words
@@ -10,6 +13,7 @@ from nearfar.encoding.parse_state import ParseState
 from nearfar.encoding.text import tidy
 
 _REPEATED = 0.25  # of the rows; from there on it is a column of categories, with words
+_STOCK_PHRASE, _SURPRISE = 20, 0.3  # characters; and for each further one
 
 
 class TextColumn(CategoryColumn):
@@ -47,6 +51,11 @@ class TextColumn(CategoryColumn):
 
     def title(self, values: Categories) -> str:
         return self.name
+
+    def surprise(self, values: Categories) -> Floats:
+        """Many people write "Great product", but no two write the same three lines."""
+        lengths = np.array([*map(len, values.names), 0])[values.codes]
+        return _SURPRISE * (lengths - _STOCK_PHRASE).clip(0)
 
     def codes(self, values: Categories) -> None:
         return None

@@ -25,7 +25,10 @@ def with_features(
     large = [place for place, column in named.items() if column.coded]
     target = _target(rows, outcomes, weights, groups) if texts or large else None
     learned: list[tuple[Feature, Floats]] = []
+    columns = list(rows.encoding.columns)
     if target:
+        for place in large:
+            columns[place] = named[place].beside_means(rows.values[place])
         learned += [CategoryMeans.learned((place,), rows.values, target) for place in large]
         learned += _pairs(rows, large, target)
     if texts:
@@ -33,7 +36,7 @@ def with_features(
     if not learned:
         return rows
     features, outputs = zip(*learned, strict=True)
-    encoding = replace(rows.encoding, features=features)
+    encoding = replace(rows.encoding, columns=tuple(columns), features=features)
     return Encoded(encoding, rows.values, derived=np.hstack(outputs, dtype=np.float32))
 
 
