@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from html import escape
-from itertools import chain, repeat, starmap
-from os.path import commonprefix
+from itertools import chain, repeat, starmap, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,7 +53,7 @@ class Difference(NamedTuple):
         case, query = show_values([self.case, self.query])
         words = " ".join(self.words)
         if max(len(case), len(query)) > _LONGEST_CELL:
-            same = len(commonprefix([case, query]))
+            same = len(list(takewhile(bool, map(str.__eq__, case, query))))
             start = 0 if same < _LONGEST_CELL - 10 else same - _LONGEST_CELL // 2
             case, query = _excerpt(case, start), _excerpt(query, start)
             if words and self.case is not None:  # they say more than the query's first words

@@ -109,7 +109,8 @@ class DateColumn(NumberColumn):
         return str(_moments(np.array(value))).removesuffix(".000").removesuffix("T00:00:00")
 
     def describe(self, values: Floats) -> str:
-        cycles = f", with their {', '.join(self.cycles)}" * bool(self.cycles)
+        names = " and ".join(", ".join(self.cycles).rsplit(", ", 1))
+        cycles = f", with their {names}" * bool(names)
         return super().describe(values).replace(self.noun, self.noun + cycles, 1)
 
     def landmarks(self, values: Floats) -> Landmarks | None:

@@ -82,7 +82,7 @@ class QuantityColumn(NumberColumn):
         if parts[1] in self.other_units:
             return np.nan
         factor = _MULTIPLES.get(parts[1]) if self.multiples else _factor(parts[1], self.unit)
-        return None if factor is None else number * factor
+        return None if factor is None else float(f"{number * factor:.15g}")
 
     def parse(self, cells: Cells, state: ParseState) -> Floats:
         return self.parse_each(cells, state.decimal(cells))
