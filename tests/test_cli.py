@@ -100,7 +100,7 @@ def test_fit_says_what_it_read_and_saves_the_fit_on_all_rows(run, frame):
     guess, plain, _, learned = map(float, re.findall(r"  +([\d.]+)%", output))
     assert 30 < guess < 36 and plain < 70 < 95 < learned
 
-    noise = frame.noise.fillna(frame.noise.median())
+    noise = frame.noise.fillna(np.sort(frame.noise)[28:31].mean())  # no one row's cell
     X = np.column_stack([frame.signal, noise, frame.colour == "blue", frame.colour == "red"])
     units = [*X[:, :2].std(axis=0), *[np.sqrt(X[:, 2:].var(axis=0).sum())] * 2]
     scaled = (X - X.mean(axis=0)) / units
@@ -173,7 +173,7 @@ def test_too_few_rows_to_score_still_give_a_model_and_a_report(run, frame):
     output = run(*FIT, "--ignore", "id", "-o", "model.npz", "--report", "report.html")[1]
     assert "No gain was measured" in output
     assert "Left out: id" in Path("report.html").read_text("utf-8")
-    assert nf.load("model.npz").components.shape[1] == 4
+    assert nf.load("model.npz").components.shape[1] == 3  # one colour has under 3 rows
 
 
 def test_transform_matches_names_and_carries_the_rest(run, answer, frame, metric):

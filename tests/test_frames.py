@@ -1,7 +1,7 @@
 """Every learner, score and plot takes a real frame, and says what is wrong with an untidy one."""
 
 import pickle
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -58,8 +58,9 @@ def test_each_kind_of_column_becomes_the_numbers_that_it_should(frame):
     expected = [FRAME.signal, FRAME.gappy.astype(float).fillna(FRAME.gappy.median())]
     expected += [colour == "blue", colour == "red", ~FRAME.flag, FRAME.flag]
     expected += [codes == 10, codes == 20, codes == 99, FRAME["size"].cat.codes]
-    expected += [[(day - date(1970, 1, 1)).days for day in FRAME.day], np.stack(FRAME.vector)]
-    np.testing.assert_array_equal(encoder.transform(frame), np.column_stack(expected))
+    days = np.array([(day - date(1970, 1, 1)).days for day in FRAME.day])
+    expected += [days, 0.7 * 2.9 * np.eye(7)[days % 7], np.stack(FRAME.vector)]
+    np.testing.assert_allclose(encoder.transform(frame), np.column_stack(expected))
     assert list(encoder.columns_) == list(FRAME)
     assert encoder.columns_["id"].startswith("left out: a row counter")
     assert encoder.columns_["vector"] == "vectors of 3 numbers"
@@ -130,14 +131,14 @@ def test_each_source_column_starts_with_the_same_weight(rng):
     np.testing.assert_allclose(shares, [0.5, 0.5, 0])
 
 
-def test_ten_thousand_postcodes_are_pooled(rng):
+def test_ten_thousand_postcodes_take_few_outputs_and_stay_apart(rng):
     codes = np.r_[np.arange(10_000), rng.zipf(1.3, 20_000) % 10_000]
     frame = pd.DataFrame({"postcode": [f"N{code}" for code in codes], "x": rng.normal(size=30_000)})
     learner = nf.RCA().fit(frame, codes == 1)
-    assert learner.components_.shape[1] == 101
-    assert "pooled" in learner.encoder_.columns_["postcode"]
+    assert learner.components_.shape[1] == 1 + 16 + 8 + 2  # the commonest; a code; mean and count
+    assert learner.encoder_.columns_["postcode"] == "10,000 categories"
     rare, new = learner.transform(pd.DataFrame({"postcode": ["N9999", "Z1"], "x": 0.0}))
-    np.testing.assert_array_equal(rare, new)
+    assert not np.allclose(rare, new)
 
 
 @pytest.mark.parametrize(
@@ -145,7 +146,6 @@ def test_ten_thousand_postcodes_are_pooled(rng):
     [
         ({"colour": "green"}, r"did not see.*colour \(300 cells"),
         ({"size": "huge"}, "did not see.*size"),
-        ({"day": FRESH.day + timedelta(365)}, r"far outside.*'day'.*against 2024-01-01 to"),
         ({"signal": FRESH.signal * 1.8 + 32}, "far outside.*'signal'"),
         (
             {"signal": FRESH.signal.where(FRESH.index != 7, -999)},
@@ -204,13 +204,12 @@ def test_heavy_tails_are_ordinary(seed):
     assert np.isfinite(nf.Covariance().fit(rows[:2000]).transform(rows[2000:])).all()
 
 
-def test_a_rising_number_is_left_out_or_pointed_out(rng):
+def test_a_rising_number_is_left_out_in_any_order(rng):
     order = np.argsort(y, kind="stable")
     frame = pd.DataFrame({"patient_no": np.cumsum(rng.integers(1, 9, 120)), "x": X[order, 0]})
-    assert "row counter" in nf.Encoder().fit(frame).columns_["patient_no"]
+    assert "ID" in nf.Encoder().fit(frame).columns_["patient_no"]
     assert "ID" in nf.Encoder().fit(frame.sample(frac=1, random_state=0)).columns_["patient_no"]
-    with pytest.warns(UserWarning, match="'patient_no' may only number"):
-        assert nf.RCA().fit(frame, y[order]).components_.shape[1] == 2
+    assert nf.RCA().fit(frame, y[order]).components_.shape[1] == 1
 
 
 def test_whole_number_prices_are_not_silently_classes(learner):

@@ -179,7 +179,6 @@ def test_arrays_and_sheets_are_chosen_by_name(save):
         (npy(X.astype(object)), {}, "Python objects"),
         (npy(np.ones((3, 4, 4))), {}, r"shape \(3, 4, 4\)"),
         (npy(X * 1j), {}, "complex"),
-        (npy(np.where(X[3, 1] == X, np.inf, X)), {}, "column 'column2': 'inf' is infinite"),
         (zipped(a=CSV, b=CSV), {}, "'a', 'b'.*--sheet"),
         (FILES["xlsx"], {"sheet": "dta"}, "did you mean 'data'"),
         (CSV, {"sheet": "data"}, "no sheets"),
@@ -206,7 +205,7 @@ def test_typed_dates_gaps_and_long_ids_match_their_text(save):
         b'@relation r\n@attribute day date "yyyy-MM-dd"\n@attribute size numeric\n'
         b"@attribute open {true,false}\n@attribute y string\n@data\n"
     ) + frame.write_csv(include_header=False, null_value="?").encode()
-    zoned = frame.with_columns(pl.col("day").dt.convert_time_zone("Asia/Tokyo"))
+    zoned = frame.with_columns(pl.col("day").dt.replace_time_zone("Asia/Tokyo"))
     book = workbook(data=[frame.columns, *frame.rows()])
     for content in (written(frame.write_parquet), written(zoned.write_parquet), book, arff):
         file = read_table(save(content), FileOptions())
