@@ -83,6 +83,19 @@ class Encoded:
             return self.derived
         return np.hstack([each(self.values) for each in self.encoding.features], dtype=np.float32)
 
+    def unknown(self, places: Sequence[int]) -> "Encoded":
+        """With nothing known of the cells in these columns."""
+        values = tuple(
+            column.unknown(each) if place in places else each
+            for place, (column, each) in enumerate(self.items())
+        )
+        rows = Encoded(self.encoding, values, derived=self.derived)
+        lost = [not set(places).isdisjoint(output.columns) for output in self.encoding.derived]
+        if self.derived is None or not any(lost):
+            return rows
+        fresh = replace(rows, derived=None).features()
+        return replace(rows, derived=np.where(lost, fresh, self.derived))
+
     def cells(self, source: str) -> list[Any]:
         """Of one of the user's columns. A column of vectors has no one value, so an ellipsis."""
         for column, values in self.items():

@@ -139,6 +139,11 @@ class Encoding:
         state.watch(cells for column, cells in pairs if column.has_decimal_mark)
         return tuple(column.read(cells, state) for column, cells in pairs)
 
+    def running(self, place: int) -> Integers:
+        """The outputs of a column of dates that follow the date itself, and not its cycles."""
+        span = self.spans[place]
+        return span.start + np.flatnonzero(self.roles[span] <= Role.INDICATOR)
+
     def takes_raw(self, X: Frame) -> bool:
         """Whether X is the table's own columns, and not `outputs`."""
         if X.named:

@@ -37,6 +37,7 @@ class Input(NamedTuple):
     encoding: Encoding | None = None
     encoder: Encoder | None = None  # fitted
     screen: bool = False  # whether its ranges and wild cells are still to be found
+    weights: Floats | None = None  # a predictor's, with 1 for a usual row
 
     def numbers(self, rows: Any = slice(None)) -> Matrix:
         some = self.rows[rows]

@@ -39,6 +39,7 @@ class Needs(NamedTuple):
     most_outputs: float = np.inf  # of its factor
     sample: SampleSizes | None = None  # for a method with the parameter `sampling`
     tries_ranges: bool = False  # in place of unit variance, if they suit the labels better
+    validates: bool = False  # it holds rows out, and so needs `Task.related`
     curves: bool = False  # every X is encoded, with curves
     scalable: bool = False  # it reaches rows through `Task.share`, and learns from a stream
     zero_metric_advice: str = "The columns may say nothing about the supervision."

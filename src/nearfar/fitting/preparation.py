@@ -10,6 +10,7 @@ from nearfar.base.arrays import Integers
 from nearfar.base.linalg import row_space
 from nearfar.base.parameters import generator
 from nearfar.base.resources import Workers
+from nearfar.encoding.encoded import Encoded
 from nearfar.fitting.inputs import Input, screened_ranges
 from nearfar.fitting.plan import SKETCH_WIDTH, Plan
 from nearfar.fitting.sketch import principal_sketch, telling_first
@@ -56,6 +57,7 @@ def make_task(
     else:
         space.basis = row_space(rows) if plan.needs.in_span else None
         X = rows if space.basis is None else project(rows, space.basis.T, workers)
+    groups = None if groups is None else Labels(groups)[order].codes
     return Task(
         X=X,
         space=space,
@@ -69,5 +71,19 @@ def make_task(
         workers=workers,
         plan=plan,
         described={"feature_names": data.names, "encoding": data.encoding, "ranges": ranges},
-        groups=None if groups is None else Labels(groups)[order].codes,
+        groups=groups,
+        related=_related(data, order, supervision, groups) if plan.needs.validates else groups,
+        weights=None if data.weights is None else data.weights[order],
     )
+
+
+def _related(
+    data: Input, order: Integers, supervision: Supervision, groups: Integers | None
+) -> Integers | None:
+    if not supervision.per_row:
+        return groups
+    rows = (
+        data.rows[order] if isinstance(data.rows, Encoded) else Encoded.of_matrix(data.rows[order])
+    )
+    related = rows.related(getattr(supervision, "outcomes", None), groups)
+    return related if groups is not None or related.max() + 1 < len(related) > 0 else None

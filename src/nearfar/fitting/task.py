@@ -46,6 +46,8 @@ class Task(Generic[Given]):
     space: WorkingSpace
     supervision: Given  # one of the method's `Needs.kinds`
     groups: Integers | None = None  # rows that a fold must keep together
+    weights: Floats | None = None  # of the rows, for a method that heeds them
+    related: Integers | None = None  # as `groups`, with copies of a row joined too
     order: Integers  # row i here is the user's row order[i]
     n_given: int  # the user's rows, of which these may be a sample
     class_sizes: Integers | None = None  # among all the user's rows

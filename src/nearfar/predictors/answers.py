@@ -1,15 +1,16 @@
 """All that one search says of some rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from nearfar.base.arrays import Floats
+from nearfar.base.arrays import Booleans, Floats, Integers, row_batches
 from nearfar.base.parameters import POSITIVE_SHARE, Rule, check
 from nearfar.base.resources import require_memory
 from nearfar.base.wording import count, show_value
-from nearfar.predictors.tuning import Tuning
+from nearfar.predictors.errors import Guesses
+from nearfar.predictors.situations import Tuning
 from nearfar.search.explanation import Explanation
 from nearfar.storage.pickling import Stored
 
@@ -39,9 +40,11 @@ class Answers(Stored):
 
     typicality: Floats
     classes: np.ndarray | None
-    _means: Any  # of the targets; or the classes' shares, as a sparse matrix
-    _spreads: Floats
+    _guesses: Guesses
+    _situations: Integers
+    _unknown: Booleans | None  # which cells are
     _tuning: Tuning
+    _overall: Floats  # the classes' shares of all the cases; or the lowest target
     explanation: Explanation | None = None
 
     def __len__(self) -> int:
@@ -52,26 +55,29 @@ class Answers(Stored):
 
     @property
     def predictions(self) -> np.ndarray:
-        """Each row's number, or the class whose cases weigh most."""
-        return self._means if self.classes is None else self.classes[self._means.argmax(axis=1)]
+        """Each row's number, or its likeliest class."""
+        if self.classes is None:
+            return self._in_range(self._guesses.means)
+        return self.classes[np.concatenate([p.argmax(axis=1) for p in self._in_batches()])]
 
     @property
     def probabilities(self) -> Floats:
         """Of each of `classes`, with the shape (n_queries, n_classes)."""
-        return self._tuning.calibration(self._of_classes("probabilities"))
+        self._require_classes("probabilities")
+        return np.concatenate(list(self._in_batches()))
 
     @property
     def shares(self) -> Floats:
         """The weight of each class's cases, from which calibration makes `probabilities`."""
-        return self._of_classes("shares").toarray()
+        self._require_classes("shares")
+        return np.asarray(self._guesses.means.toarray())
 
     @property
     def headlines(self) -> list[str]:
         """Each prediction in words."""
         if self.classes is None:
-            return list(map(show_value, self._means.tolist()))
-        chances = self._tuning.calibration.sparse(self._means)[0]
-        chances = np.maximum.reduceat(chances, self._means.indptr[:-1]).tolist()
+            return list(map(show_value, self.predictions.tolist()))
+        chances = np.concatenate([p.max(axis=1) for p in self._in_batches()]).tolist()
         return [
             f"{name}, with probability {'over ' * (p > 0.995)}{min(p, 0.99):.0%}"
             for name, p in zip(self.predictions, chances, strict=True)
@@ -91,12 +97,27 @@ class Answers(Stored):
         if self.classes is not None:
             raise TypeError("Classes have probabilities, and no interval.")
         check("coverage", coverage, _COVERAGE)
-        reach = self._tuning.half_widths(self._spreads, coverage)
-        return np.column_stack([self._means - reach, self._means + reach])
+        reach = self._tuning.half_widths(self._guesses, self._situations, self._unknown, coverage)
+        return self._in_range(self.predictions[:, None] + reach[:, None] * [-1, 1])
 
-    def _of_classes(self, wanted: str) -> Any:
+    def _in_range(self, numbers: Floats) -> Floats:
+        return numbers.clip(0) if self._tuning.keeps_sign and self._overall[0] >= 0 else numbers
+
+    def _in_batches(self) -> Iterator[Floats]:
+        """The probabilities, so that many classes never need much memory at once."""
+        shares, tuning = self._guesses.means, self._tuning
+        for batch in row_batches(shares):
+            chances = np.empty((len(places := self._situations[batch]), shares.shape[1]))
+            for _, situation, rows in tuning.each(places):
+                chances[rows] = situation.calibration(shares[batch.start + rows])
+            if tuning.unknown and self._unknown is not None:
+                chances += tuning.unknown.doubt(self._unknown[batch])[:, None] * (
+                    self._overall - chances
+                )
+            yield chances
+
+    def _require_classes(self, wanted: str) -> None:
         if self.classes is None:
             raise AttributeError(f"A number has an interval, and no {wanted}.")
-        size = 8 * len(self) * len(self.classes)
+        size = 16 * len(self) * len(self.classes)
         require_memory(size, f"The {wanted} of every class", "Pass fewer rows at a time.")
-        return self._means

@@ -24,17 +24,23 @@ class Approach(NamedTuple):
     kernel: Kernel = Kernel(1, 0.5, 0.1)  # to start from, with random rows about 1 apart
     caution: float = 0  # the standard errors by which another choice must beat a default
     typicality: type[Typicality] = Typicality
+    refits: bool = False  # whether new groups may get a metric of their own
 
 
 def choose_approach(training: TrainingSet, metric: Any, options: dict[str, Any]) -> Approach:
-    if isinstance(metric, Learner | Metric):
+    if isinstance(metric, Metric):
+        return Approach([metric])
+    if training.classes is None and not np.ptp(training.y.outcomes[training.members]):
+        return Approach([Plain(scale="global")])  # any distance predicts a constant
+    if isinstance(metric, Learner):
         return Approach([metric])
     if training.is_table:
         # Every case is kept in the metric's dimensions, so many cases get only the leading ones.
         n_rows = len(training.rows)
         width = max(_FEWEST_DIMENSIONS, _MOST_MAPPED_CELLS // n_rows)
         return Approach(
-            [TableMetric(n_components=width if n_rows > _MANY_ROWS else None, **options)]
+            [TableMetric(n_components=width if n_rows > _MANY_ROWS else None, **options)],
+            refits=True,
         )
     plain = Plain(scale="global")
     if training.classes is None:

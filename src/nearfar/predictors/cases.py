@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearfar.base.arrays import Floats, Integers
+from nearfar.base.arrays import Booleans, Floats, Integers, positions_in
 from nearfar.base.threads import cached
+from nearfar.encoding.copies import distinctive, signatures
 from nearfar.encoding.encoded import Encoded
 from nearfar.neighbors.neighborhoods import Outcomes
 from nearfar.predictors.centres import Centres
@@ -51,6 +52,48 @@ class Cases:
     def ids(self) -> RowIds:
         """Those of each case's first member."""
         return self.members[np.unique(self.case_of, return_index=True)[1]]
+
+    @cached
+    def overall(self) -> Floats:
+        """The classes' shares of the weight; or the lowest target."""
+        if self.classes is None:
+            return self.targets.min(keepdims=True)
+        return np.bincount(self.targets, self.weights, len(self.classes)) / self.weights.sum()
+
+    @property
+    def sized(self) -> bool:
+        """Whether the targets are sizes, as prices and counts are."""
+        return self.classes is None and bool(self.overall[0] >= 0 and self.targets.any())
+
+    def lacks(self, column: int, rows: Encoded) -> Booleans:
+        """Whether each row has a category in this column that no case has."""
+        if rows.encoding.columns[column].codes(values := rows.values[column]) is None:
+            return np.zeros(len(rows), dtype=bool)
+        if column not in self._names:
+            self._names[column] = dict.fromkeys(self.rows.values[column].names, 0)
+        return np.asarray(values.places(self._names[column], -2) == -2)
+
+    def originals(self, rows: Encoded) -> Integers:
+        """The case that each row is a copy of, or -1."""
+        marks, cases = self._distinctive
+        return np.append(cases, -1)[positions_in(marks, signatures(rows))]
+
+    def as_originals(self, copies: Encoded) -> Encoded:
+        """With their cases' own features, so that nothing parts them from those."""
+        derived = self.rows.derived
+        return (
+            copies if derived is None else replace(copies, derived=derived[self.originals(copies)])
+        )
+
+    @cached
+    def _names(self) -> dict[int, dict[str, int]]:
+        return {}
+
+    @cached
+    def _distinctive(self) -> tuple[Integers, Integers]:
+        cases = np.flatnonzero(distinctive(self.rows.cells, len(self.case_of)))
+        marks, firsts = np.unique(signatures(self.rows.cells)[cases], return_index=True)
+        return marks, cases[firsts]
 
     @cached
     def centres(self) -> Centres:

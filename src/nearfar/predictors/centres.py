@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csc_array
 
-from nearfar.base.arrays import Floats, Integers, blocks
+from nearfar.base.arrays import Booleans, Floats, Integers, blocks
 
 
 class Centres:
@@ -16,10 +16,23 @@ class Centres:
         means = csc_array((self.shares, self.classes, np.arange(len(Z) + 1))) @ Z
         self.lengths = np.linalg.norm(means, axis=1).clip(1e-12)
         self.directions = means / self.lengths[:, None]
+        self._added: tuple[Booleans, Floats] | None = None
 
-    def distances(self, queries: Floats) -> Floats:
+    def nearest(self, queries: Floats) -> tuple[Floats, Integers]:
+        """The distance to the nearest centre, and its class."""
         parts = (queries[part] @ self.directions.T for part in blocks(0, len(queries), 256))
-        return _chords(np.concatenate([cosines.max(axis=1) for cosines in parts]))
+        cosines, classes = zip(
+            *((each.max(axis=1), each.argmax(axis=1)) for each in parts), strict=True
+        )
+        return _chords(np.concatenate(cosines)), np.concatenate(classes)
+
+    def added(self, late: Booleans, copies: Integers) -> tuple[Booleans, Floats]:
+        """The classes that have only `late` cases, and those cases' held-out distances, sorted."""
+        if self._added is None:
+            added = np.bincount(self.classes, ~late) == 0
+            own = np.flatnonzero((added & (np.bincount(self.classes) > 1))[self.classes])
+            self._added = added, np.sort(self.held_out(own[:: len(own) // 1000 + 1], copies, None))
+        return self._added
 
     def held_out(self, own: Integers, copies: Integers, groups: Integers | None) -> Floats:
         """The distances of these cases, each as if one copy of it, or its group, were not there."""

@@ -1,18 +1,20 @@
 """All that a fitted predictor is, and the one search by which it answers."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from nearfar.base.arrays import Floats, Integers
+from nearfar.base.arrays import Integers
 from nearfar.base.resources import require_memory
+from nearfar.base.threads import cached
 from nearfar.neighbors.kriging import N_CASES
-from nearfar.neighbors.neighborhoods import Neighborhoods, places_of, stacked
-from nearfar.neighbors.search import Neighbors
+from nearfar.neighbors.neighborhoods import stacked
 from nearfar.predictors.answers import Answers
 from nearfar.predictors.cases import Cases
-from nearfar.predictors.tuning import Tuning
+from nearfar.predictors.errors import Guesses
+from nearfar.predictors.response import Listed, respond
+from nearfar.predictors.situations import COPY, LATER, Tuning
 from nearfar.search.explanation import Explanation, Shown
 from nearfar.search.rows import MappedRows
 from nearfar.storage.parts import part
@@ -27,15 +29,6 @@ class Schema(NamedTuple):
     described: dict[str, str] | None  # what was done with each, if the fit learned an encoding
 
 
-class Listed(NamedTuple):
-    """Cases end to end, each with the query that it answers."""
-
-    queries: Integers
-    cases: Integers
-    weights: Floats
-    distances: Floats
-
-
 @part("predictor")
 @dataclass(frozen=True)
 class Fitted:
@@ -45,40 +38,49 @@ class Fitted:
     tuning: Tuning
     schema: Schema
 
+    @cached
+    def rows(self) -> dict[str, MappedRows]:
+        """The cases under each situation's metric."""
+        return {name: each.mapped(self.cases.rows) for name, each in self.tuning.situations.items()}
+
     def answer(
         self, queries: MappedRows, n_listed: float, n_jobs: int | None, k: int = N_CASES
     ) -> Answers:
         """From the `k` nearest cases, of which the explanation has the `n_listed` heaviest."""
-        cases, tuning, points, k = self.cases, self.tuning, queries.points, min(k, len(self.cases))
-
-        def summary(near: Neighbors) -> tuple[Any, Floats, Floats, Listed | None]:
-            around = Neighborhoods.of(near, k, cases.outcomes, cases.weights[near.rows])
-            [weighed] = around.weigh(cases.rows.points, [tuning.kernel])
-            typicality = tuning.typicality(cases, points[near.queries], near)
-            listed = self._list(near, around, weighed.weights, n_listed) if n_listed else None
-            return weighed.answers, weighed.spreads, typicality, listed
-
-        parts = cases.rows.summarise(points, k, summary, n_jobs)
-        means, spreads, typicality, listed = zip(*parts, strict=True)
-        answers = Answers(
-            stacked(typicality), cases.classes, stacked(means), stacked(spreads), tuning
+        cases, tuning = self.cases, self.tuning
+        places, unknown = tuning.sort(cases, queries.cells)
+        inflation = (
+            tuning.unknown.inflation(unknown)
+            if tuning.unknown and unknown is not None
+            else np.ones(len(places))
         )
+        guesses, listed, typicality = [], [], np.empty(len(places))
+        for name, situation, asking in tuning.each(places):
+            rows, some = (
+                self.rows[name],
+                queries.cells[asking] if len(asking) < len(places) else queries.cells,
+            )
+            asked = MappedRows.of(rows.metric, cases.as_originals(some) if name == COPY else some)
+            trend = tuning.trend if name == LATER else None
+            response = respond(cases, rows, asked, situation.kernel, trend, n_jobs, n_listed, k)
+            isolations = response.isolations / inflation[asking]
+            typicality[asking] = situation.typicality(cases, asked.points, isolations)
+            guesses.append(response.guesses)
+            listed.append(response.listed._replace(queries=asking[response.listed.queries]))
+        order = np.argsort(np.argsort(places, kind="stable"))
+        whole = Guesses(*(stacked(each)[order] for each in zip(*guesses, strict=True)))
+        answers = Answers(typicality, cases.classes, whole, places, unknown, tuning, cases.overall)
         if not n_listed:
             return answers
-        whole = Listed(*map(np.concatenate, zip(*listed, strict=True)))
-        return replace(answers, explanation=self._explain(queries, whole, answers.headlines))
+        return replace(
+            answers, explanation=self._explain(queries, listed, places, answers.headlines)
+        )
 
-    def _list(self, near: Neighbors, around: Neighborhoods, weights: Floats, most: float) -> Listed:
-        """The cases in a place share its weight by their own."""
-        places, owners = places_of(near, around.rows.shape[1]), near.owners
-        shares = self.cases.weights[near.rows] / around.precisions.ravel()[places]
-        weights = weights.ravel()[places] * shares
-        order = np.lexsort((-weights, owners))
-        order = order[np.arange(len(order)) - near.starts[owners] < most]
-        queries = owners[order] + near.queries.start
-        return Listed(queries, near.rows[order], weights[order], near.distances[order])
-
-    def _explain(self, queries: MappedRows, listed: Listed, headlines: list[str]) -> Explanation:
+    def _explain(
+        self, queries: MappedRows, parts: list[Listed], places: Integers, headlines: list[str]
+    ) -> Explanation:
+        order = np.argsort(np.concatenate([each.queries for each in parts]), kind="stable")
+        listed = Listed(*(np.concatenate(each)[order] for each in zip(*parts, strict=True)))
         counts, cases = np.bincount(listed.queries), self.cases
         starts, width = np.cumsum(counts) - counts, counts.max()
         purpose = f"Listing {width:,} cases for each row"
@@ -93,4 +95,12 @@ class Fitted:
         found = listed.cases[entries]
         targets = cases.targets if cases.classes is None else cases.classes[cases.targets]
         shown = Shown(queries, cases.rows, found, cases.ids.ids, targets, headlines, cases.copies)
+        if self.tuning.trend and self.tuning.trend.slope:
+            shown = shown._replace(moved=listed.targets[entries])
+        own = [
+            (s.components, rows)
+            for _, s, rows in self.tuning.each(places)
+            if s.components is not None
+        ]
+        shown = shown._replace(others=tuple(own))
         return Explanation(cases.ids.positions[found], weights, listed.distances[entries], shown)

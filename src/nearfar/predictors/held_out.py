@@ -1,6 +1,6 @@
 """Training rows as queries, each without itself and its group among the cases."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -8,9 +8,10 @@ import numpy as np
 
 from nearfar.base.arrays import Floats, Integers
 from nearfar.base.resources import Workers
+from nearfar.encoding.encoded import Encoded
 from nearfar.metric import Metric
 from nearfar.neighbors.kriging import N_CASES, Kernel
-from nearfar.neighbors.neighborhoods import Neighborhoods, stacked
+from nearfar.neighbors.neighborhoods import Neighborhoods, Outcomes, stacked
 from nearfar.neighbors.search import Neighbors
 from nearfar.predictors.cases import Cases
 from nearfar.predictors.training_set import TrainingSet
@@ -48,11 +49,19 @@ class Validator:
     usual_kernel: Kernel
     kernel: Kernel | None  # if one was learned with the cases' metric
     workers: Workers
+    groups: Integers | None  # of each case; a row is not answered from its own
 
-    @property
-    def groups(self) -> Integers | None:
-        """Of each case."""
-        return None if self.training.groups is None else self.training.groups[self.training.firsts]
+    @classmethod
+    def of(
+        cls,
+        training: TrainingSet,
+        metric: Metric,
+        usual: Kernel,
+        kernel: Kernel | None,
+        workers: Workers,
+    ) -> "Validator":
+        groups = None if training.related is None else training.related[training.firsts]
+        return cls(training, training.cases(metric), usual, kernel, workers, groups)
 
     def itself(self, most: int) -> MetricFit:
         """The cases' own metric, on some of its rows."""
@@ -60,7 +69,7 @@ class Validator:
 
     def some_rows(self, most: int) -> Integers:
         """Chosen by their values, and not by their positions."""
-        rows = self.training.members
+        rows = self.training.counted
         rows = rows[np.argsort(self.training.case_of[rows], kind="stable")]
         return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
 
@@ -68,7 +77,14 @@ class Validator:
         usual = self.usual_kernel
         return learned or usual._replace(scale=usual.scale / _spread(rows.points))
 
-    def ask(self, fit: MetricFit, k: int = N_CASES) -> HeldOutRows:
+    def ask(
+        self,
+        fit: MetricFit,
+        k: int = N_CASES,
+        change: Callable[[Encoded], Encoded] | None = None,
+        outcomes: Outcomes | None = None,
+    ) -> HeldOutRows:
+        """About the fit's rows, perhaps after a `change`, or for other `outcomes`."""
         cases, own = self.cases, self.training.case_of[fit.rows]
         own, k, groups = np.sort(own[own >= 0]), min(k + 1, len(cases)), self.groups
         same = fit.metric is cases.rows.metric
@@ -78,10 +94,13 @@ class Validator:
             copies = cases.copies[near.rows]
             left = copies - (near.rows == own[near.queries][near.owners])
             weights = cases.weights[near.rows] * left / copies
-            return Neighborhoods.of(near, k, cases.outcomes, weights), isolation(near, left)
+            return Neighborhoods.of(near, k, outcomes or cases.outcomes, weights), isolation(
+                near, left
+            )
 
         apart = None if groups is None else (groups[own], groups)
-        parts = rows.search.summarise(rows.points[own], k, summary, self.workers, apart)
+        points = fit.metric.transform(change(rows.cells[own])) if change else rows.points[own]
+        parts = rows.search.summarise(points, k, summary, self.workers, apart)
         runs, isolations = zip(*parts, strict=True)
         kernel = self.kernel_for(rows, fit.kernel)
         return HeldOutRows(fit, kernel, rows.points, own, runs, np.concatenate(isolations))

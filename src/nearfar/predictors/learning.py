@@ -54,9 +54,9 @@ def learn_metric(
     if training.few:
         return Learned(metric, None, [])
 
-    groups = None if training.groups is None else training.groups[rows]
+    groups = None if training.related is None else training.related[rows]
     folds = choose_folds(training.y[rows], groups, rng)
-    validator = Validator(training, training.cases(metric), approach.kernel, None, workers)
+    validator = Validator.of(training, metric, approach.kernel, None, workers)
 
     def fit(candidate: Any, fold: int, kept: Integers) -> MetricFit:
         return MetricFit(finished(training.fit(candidate, rows[kept])), None, rows[folds[fold][1]])

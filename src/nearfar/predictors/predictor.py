@@ -18,7 +18,6 @@ from nearfar.base.parameters import (
     Rule,
     check,
     checked_parameters,
-    generator,
     one_of,
     parameter,
 )
@@ -28,15 +27,15 @@ from nearfar.base.wording import listed, visible
 from nearfar.encoding.encoder import ENCODER, Encoder, require_width
 from nearfar.encoding.frames import column_names, row_labels
 from nearfar.encoding.table import Table, describe_columns
+from nearfar.encoding.time_order import find_time
 from nearfar.fitting import Learner
 from nearfar.metric import Metric, read_rows
 from nearfar.predictors.answers import Answers
 from nearfar.predictors.approach import choose_approach
+from nearfar.predictors.building import Builder
 from nearfar.predictors.fitted import Fitted, Schema
-from nearfar.predictors.held_out import N_NEAREST, Validator
-from nearfar.predictors.learning import learn_metric
+from nearfar.predictors.held_out import N_NEAREST
 from nearfar.predictors.training_set import TrainingSet, read_training_rows
-from nearfar.predictors.tuning import tune
 from nearfar.search.explanation import Explanation
 from nearfar.search.ids import RowIds
 from nearfar.search.rows import MappedRows
@@ -47,6 +46,7 @@ from nearfar.supervision.checks import checked_weights
 from nearfar.supervision.reading import read_groups
 
 _METRIC = one_of("auto") | Rule("a learner or a Metric", lambda v: isinstance(v, Learner | Metric))
+_TIME = Rule("'auto' or a column's name", lambda value: isinstance(value, str)) | NONE
 
 SHARED_DOC = """Parameters
     ----------
@@ -56,6 +56,10 @@ SHARED_DOC = """Parameters
         and fitted. A Metric is used as it is.
     encoder : Encoder or None, default=None
         How a table's columns become numbers, in place of the learner's own.
+    time : "auto", str or None, default="auto"
+        The column that says when each row came: by default the date that orders the rows, or else
+        the latest one. A row that is later than all training rows is judged by how well the latest
+        of those were predicted from the earlier, and follows their trend if that helped.
     random_state : int, Generator or None, default=0
         Seeds all sampling. None takes fresh entropy.
     n_jobs : int or None, default=None
@@ -79,6 +83,7 @@ class Predictor(Stored, BaseEstimator):
 
     metric: Any = parameter("auto", _METRIC)
     encoder: Encoder | None = parameter(None, ENCODER)
+    time: str | None = parameter("auto", _TIME)
     random_state: Any = 0
     n_jobs: int | None = None
     verbose: int = 0
@@ -101,11 +106,11 @@ class Predictor(Stored, BaseEstimator):
         y : array-like of shape (n_samples,)
             A row with None or NaN is not a case.
         sample_weight : array-like of shape (n_samples,), optional
-            A row of weight 2 counts as two in a prediction, and one of weight 0 is left out. The
-            metric is learned from all other rows alike.
+            A row of weight 2 counts as two in a prediction, and one of weight 0 is left out.
+            Weights also count in a `TableMetric`, and in the held-out errors.
         groups : array-like of shape (n_samples,), optional
-            Rows of one group, such as one patient's, are held out together, so that probabilities
-            and intervals hold for new groups.
+            For groups that no column shows, such as one patient's rows. They are held out
+            together, so that probabilities and intervals hold for new groups.
         ids : array-like of shape (n_samples,), optional
             What explanations and `remove` call the rows. By default a pandas frame's index, or else
             the positions. The model's file holds them.
@@ -130,18 +135,16 @@ class Predictor(Stored, BaseEstimator):
             read_groups(groups, n_rows),
             RowIds.of(n_rows, ids, row_labels(X)),
             names,
+            self.n_jobs,
         )
         shared = {name: getattr(self, name) for name in ("random_state", "n_jobs", "verbose")}
         approach = choose_approach(training, self.metric, shared)
-        training = training.encoded(approach.candidates[0])
+        time = find_time(rows, self.time)
         with start_workers(self.n_jobs) as workers:
-            learned = learn_metric(training, approach, generator(self.random_state), workers)
-            cases = training.cases(learned.metric)
-            validator = Validator(training, cases, approach.kernel, learned.kernel, workers)
-            tuning = tune(validator, learned.fits, approach)
+            cases, tuning = Builder(approach, self.random_state, workers).build(training, time)
         if isinstance(rows, Table):
             described = describe_columns(
-                read_rows(learned.metric, rows[training.taught]), rows.left_out
+                read_rows(cases.rows.metric, rows[training.counted]), rows.left_out
             )
             schema = Schema(len(rows.encoding.file_columns), names, described)
         else:

@@ -8,15 +8,17 @@ from scipy.sparse import csr_array, issparse
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from nearfar.base.arrays import Floats, Integers, Rows
+from nearfar.base.arrays import Booleans, Floats, Integers, Rows
 from nearfar.base.threads import cached
 from nearfar.encoding.columns.vector import looks_like_embedding
+from nearfar.encoding.copies import joined_groups
 from nearfar.encoding.encoded import Encoded
 from nearfar.encoding.encoder import Encoder
 from nearfar.encoding.frames import column_names, needs_encoding
+from nearfar.encoding.ranges import ordinary_values
 from nearfar.encoding.table import Table
 from nearfar.fitting import Learner
-from nearfar.fitting.inputs import read_whole
+from nearfar.fitting.inputs import read_input, read_whole
 from nearfar.metric import Metric, read_rows
 from nearfar.predictors.cases import Cases, merge
 from nearfar.search.ids import RowIds
@@ -24,6 +26,7 @@ from nearfar.search.rows import MappedRows
 from nearfar.supervision import Labels, Targets, Unsupervised
 
 _FEWEST_CASES, _MANY_ROWS = 30, 100  # either is enough to hold some out
+_NEGLIGIBLE = 1e-3  # of a usual weight
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class TrainingSet:
     groups: Integers | None
     ids: RowIds
     names: tuple[str, ...] | None  # of the columns
+    n_jobs: int | None
 
     def __post_init__(self) -> None:
         if len(self.members) < 2:
@@ -70,11 +74,78 @@ class TrainingSet:
         return len(self.firsts) < _FEWEST_CASES and len(self.members) < _MANY_ROWS
 
     @cached
+    def trusted(self) -> Floats:
+        """The weights, with 1 for a usual row, and next to nothing for a wild target."""
+        members, weights = self.members, self.weights.copy()
+        weights /= self.weight_unit
+        if self.classes is None:
+            weights[members] *= trust(self.y.outcomes[members])
+        return weights
+
+    @cached
+    def weight_unit(self) -> float:
+        """The sample weight of a usual row, together with its copies."""
+        case_of, weights = self.case_of[self.members], self.weights[self.members]
+        if self.few:
+            return min(1.0, float(np.median(np.bincount(case_of, weights))))
+        totals = np.bincount(case_of, weights)[case_of]
+        weights = np.where(self.copied[self.members], totals, weights)[
+            self._stands_alone[self.members]
+        ]
+        return float(np.median(weights[weights > _NEGLIGIBLE * weights.mean()]))
+
+    @cached
+    def counted(self) -> Integers:
+        """The members whose weight is not next to nothing."""
+        weights = self.trusted[self.members]
+        counted = self.members[
+            weights > _NEGLIGIBLE * np.median(weights[weights > _NEGLIGIBLE * weights.mean()])
+        ]
+        return counted if len(np.unique(self.y.outcomes[counted])) > 1 else self.members
+
+    @cached
+    def _copies(self) -> Integers:
+        """A number that copies of a row share."""
+        numbers = len(self.members) + np.arange(len(self.rows))
+        numbers[self.members] = self.rows[self.members].related(self.y.outcomes[self.members], None)
+        return np.unique(numbers, return_inverse=True)[1]
+
+    @cached
+    def copied(self) -> Booleans:
+        return np.bincount(self._copies)[self._copies] > 1
+
+    @cached
+    def _stands_alone(self) -> Booleans:
+        """All rows but the further copies in a case."""
+        return ~self.copied | np.isin(np.arange(len(self.rows)), self.firsts)
+
+    @cached
+    def related(self) -> Integers | None:
+        """A number that rows share if they must be held out together."""
+        if self.few or not self.copied.any():
+            return self.groups
+        return self._copies if self.groups is None else joined_groups(self._copies, self.groups)
+
+    @cached
     def taught(self) -> Integers:
-        """The rows that the metric learns from, which include those without a target."""
-        ordered = self.members[np.argsort(self.case_of[self.members], kind="stable")]
+        """The rows that the metric learns from: no copies, but those without a target too."""
+        counted = self.counted[np.argsort(self.case_of[self.counted], kind="stable")]
+        if self.few:
+            return self.firsts[np.unique(self.case_of[counted])]
         unlabeled = np.flatnonzero(~self.y.known & (self.weights > 0))
-        return self.firsts if self.few else np.append(ordered, unlabeled)
+        return np.append(counted[self._stands_alone[counted]], unlabeled)
+
+    @cached
+    def _taught_weights(self) -> Floats:
+        """A row that stands for its copies has their weight too."""
+        totals = np.append(np.bincount(self.case_of[self.members], self.trusted[self.members]), 0)
+        return np.where(self.copied, totals[self.case_of], self.trusted)
+
+    def reweighted(self, weights: Floats) -> "TrainingSet":
+        one_group = self.groups is not None and not np.ptp(
+            self.groups[self.y.known & (weights > 0)]
+        )
+        return replace(self, weights=weights, groups=None if one_group else self.groups)
 
     @property
     def is_table(self) -> bool:
@@ -90,13 +161,15 @@ class TrainingSet:
             self.taught,
         )
         groups = None if self.groups is None else self.groups[taught]
-        weights = self.weights[taught] / np.median(self.weights[taught])
-        learned = table[taught].learn(
-            self.y.outcomes[taught], None if self.few else weights, groups
-        )
+        weights = None if self.few else self._taught_weights[taught]
+        learned = table[taught].learn(self.y.outcomes[taught], weights, groups)
         derived = None
         if learned.derived is not None:
             derived = np.zeros((len(table), learned.derived.shape[1]), np.float32)
+            # A case that taught nothing is as a new row; a copy is as its original.
+            others = np.setdiff1d(self.firsts, taught)
+            if len(others):
+                derived[others] = Encoded(learned.encoding, table.values)[others].features()
             derived[taught] = learned.derived
         return replace(self, rows=Encoded(learned.encoding, table.values, derived=derived))
 
@@ -112,18 +185,30 @@ class TrainingSet:
                 f"{type(learner).__name__} cannot learn from {wanted}. Use metric='auto'."
             )
         X = self.rows[rows].numbers() if self.rows.encoding.is_matrix else self.rows[rows]
+        if not self.few and np.ptp(weights := self._taught_weights[rows]):
+            X = read_input(X, learner._plan())._replace(weights=weights)
         learner.fit(X, self.y[rows] if supervised else None, **options)
         if not learner.metric_.encoding:
             learner.metric_ = replace(learner.metric_, feature_names=self.names)
         return learner
 
     def cases(self, metric: Metric) -> Cases:
-        case_of, weights = self.case_of[self.members], self.weights[self.members]
-        usual = np.median(np.bincount(case_of, weights) if self.few else weights)
-        unit = float(min(usual, 1) if self.few else usual)
+        case_of, weights = self.case_of[self.members], self.trusted[self.members]
         rows = MappedRows.of(metric, read_rows(metric, self.rows[self.firsts]).trimmed())
         targets, members = self.y.outcomes[self.firsts], self.ids[self.members]
-        return Cases(rows, targets, self.classes, members, case_of, weights / unit, unit)
+        return Cases(rows, targets, self.classes, members, case_of, weights, self.weight_unit)
+
+
+def trust(targets: np.ndarray) -> Floats:
+    """1, but for a few targets that lie far beyond even a heavy tail, as a slip of the hand does.
+
+    Such a case is taken as noisy in proportion, so it cannot pull rows that are far from it.
+    """
+    ordinary, limits = ordinary_values(targets)
+    if limits is None or len(targets) - len(ordinary) > max(2, len(targets) / 200):
+        return np.ones(len(targets))
+    beyond = np.abs(targets - targets.clip(*limits[0, :2])) / np.ptp(limits[0, :2])
+    return np.where(beyond > 10, np.minimum(1 / beyond.clip(1, 1e6) ** 2, _NEGLIGIBLE / 2), 1)
 
 
 def read_training_rows(X: Rows, metric: Any, encoder: Encoder | None) -> Encoded:

@@ -1,7 +1,7 @@
-"""A predictor's kernel, calibration and intervals, set on rows that its metric has not seen."""
+"""A situation's kernel, calibration and errors, set on rows that the metric has not seen."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,59 +9,51 @@ from nearfar.base.arrays import Floats
 from nearfar.neighbors.kriging import Kernel
 from nearfar.neighbors.neighborhoods import stacked
 from nearfar.predictors.approach import Approach
+from nearfar.predictors.errors import Errors, Guesses
 from nearfar.predictors.held_out import HeldOutRows, MetricFit, Validator
-from nearfar.predictors.typicality import Typicality
+from nearfar.predictors.situations import Situation
 from nearfar.scoring.calibration import Calibration
 from nearfar.scoring.validation import mean_and_error
-from nearfar.storage.parts import part
+from nearfar.storage.old_names import old_class
 
 Move = tuple[int, int]  # steps in a kernel's scale and noise
-_MOST_TUNED, _MOST_ROUNDS = 600, 4
+_MOST_TUNED, _MOST_ROUNDS, _MOST_COMPARED = 600, 4, 300
 _MOVES = (0, 0), (0, 1), (0, -1), (1, 0), (-1, 0)
 _SCALE_STEP, _NOISE_STEP = 2.0, 4.0
 _LEAST_GAIN = 0.002  # of the squared error, for a move
 
-
-@part("tuning")
-@dataclass(frozen=True)
-class Tuning:
-    kernel: Kernel
-    calibration: Calibration  # for classes
-    errors: Floats  # for a target: held-out errors over their spreads, sorted
-    least_spread: float
-    typicality: Typicality
-
-    def half_widths(self, spreads: Floats, coverage: float) -> Floats:
-        """The conformal quantile of the held-out errors, in each query's own spread."""
-        n = len(self.errors)
-        if (place := math.ceil(coverage * (n + 1))) > n:
-            raise ValueError(
-                f"The {n:,} held-out errors are too few for a coverage of "
-                f"{coverage:g}; the most is {math.floor(1e4 * n / (n + 1)) / 1e4}."
-            )
-        return self.errors[place - 1] * (spreads + self.least_spread)
+# Pickles of release 0.2 name a class that was here.
+__getattr__ = partial(old_class, ("Tuning",))
 
 
-def tune(validator: Validator, fits: list[MetricFit], approach: Approach) -> Tuning:
-    """Of few cases, only the errors are measured."""
+def tune(validator: Validator, fits: list[MetricFit], approach: Approach) -> Situation:
+    """For rows that stand to the cases as the validator's do. Of few, it only measures errors."""
     cases, few = validator.cases, validator.training.few
     held_out = [validator.ask(fit) for fit in fits or [validator.itself(2000)]]
     move = (0, 0) if few else best_move(validator, held_out, approach.caution)[0]
+    kernel = moved(validator.kernel_for(cases.rows, validator.kernel), move)
+    situation = Situation(kernel, approach.typicality.fitted(validator, held_out))
+
     parts = [validator.predict(rows, [moved(rows.kernel, move)]) for rows in held_out]
     own = np.concatenate([own for own, _, _ in parts])
     answers = stacked([answers[0] for _, answers, _ in parts])
     spreads = np.concatenate([spreads[0] for _, _, spreads in parts])
-    calibration, errors, least = Calibration(), np.empty(0), 0.0
-    if cases.classes is None:
-        misses = np.abs(answers - cases.targets[own])
-        least = 0.2 * float(np.mean(spreads) or np.mean(misses)) or 1.0
-        errors = np.sort(misses / (spreads + least))
-    elif not few:
-        calibration = Calibration.fitted(answers, cases.targets[own], validator.row_weights(own))
-    kernel = moved(validator.kernel_for(cases.rows, validator.kernel), move)
-    return Tuning(
-        kernel, calibration, errors, least, approach.typicality.fitted(validator, held_out)
-    )
+    targets, weights = cases.targets[own], validator.row_weights(own)
+    if cases.classes is not None:
+        return (
+            situation
+            if few
+            else replace(situation, calibration=Calibration.fitted(answers, targets, weights))
+        )
+    if not held_out[0].fit.in_sample:
+        # A metric that has learned from all the cases finds them more alike than those fits did.
+        some = np.arange(len(own))[:: -(-len(own) // _MOST_COMPARED)]
+        some = some[np.argsort(own[some], kind="stable")]
+        final = validator.itself(0)._replace(rows=validator.training.firsts[own[some]])
+        theirs = validator.predict(validator.ask(final), [kernel])[2][0]
+        spreads = spreads * ((weights[some] @ theirs) / (weights[some] @ spreads[some] or np.inf))
+    guesses = Guesses(answers, spreads, np.zeros(len(own)))
+    return replace(situation, errors=Errors.fitted(guesses, targets, weights, cases.sized))
 
 
 def best_move(

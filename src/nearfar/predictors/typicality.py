@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearfar.base.arrays import Floats
-from nearfar.neighbors.search import Neighbors
 from nearfar.predictors.cases import Cases
 from nearfar.predictors.centres import Centres
-from nearfar.predictors.held_out import N_NEAREST, HeldOutRows, Validator, isolation
+from nearfar.predictors.held_out import N_NEAREST, HeldOutRows, Validator
 from nearfar.storage.parts import part
 
-_MOST_ROWS = 3000
+_MOST_ROWS, _FEWEST_ADDED = 3000, 4
 
 
 @part("typicality by cases")
@@ -26,8 +25,7 @@ class Typicality:
         own = validator.ask(validator.itself(_MOST_ROWS), N_NEAREST).isolations
         return cls(np.sort(_inflation(validator, held_out[0]) * own))
 
-    def __call__(self, cases: Cases, points: Floats, near: Neighbors) -> Floats:
-        isolations = isolation(near, cases.copies[near.rows])
+    def __call__(self, cases: Cases, points: Floats, isolations: Floats) -> Floats:
         ranks = np.searchsorted(self.isolations, isolations * (1 - 1e-6))
         return 1 - ranks / (len(self.isolations) + 1)
 
@@ -37,20 +35,32 @@ class Typicality:
 class CentreTypicality(Typicality):
     """By the distance to the nearest class's centre."""
 
+    n_fitted: int | None = None  # rows; the metric has not seen a class that has only later ones
+
     @classmethod
     def fitted(cls, validator: Validator, held_out: list[HeldOutRows]) -> "Typicality":
         cases, distances = validator.cases, []
         for rows in held_out:
             centres = Centres(rows.points, cases.targets, cases.weights)
             distances.append(centres.held_out(rows.own, cases.copies, validator.groups))
-        return cls(np.sort(np.concatenate(distances)))
+        return cls(np.sort(np.concatenate(distances)), cases.members.n_given)
 
-    def __call__(self, cases: Cases, points: Floats, near: Neighbors) -> Floats:
-        known, distances = self.isolations, cases.centres.distances(points)
-        # Ranks among a few examples would tie, and stop at the farthest, maybe above 0.05.
-        steps = 1 - np.arange(len(known) + 1) / (len(known) + 1)
-        beyond = np.maximum(distances - known[-1], 0) / max(0.5 * known.std(), 0.01)
-        return np.interp(distances, np.append(0, known), steps) * np.exp(-beyond)
+    def __call__(self, cases: Cases, points: Floats, isolations: Floats) -> Floats:
+        distances, nearest = cases.centres.nearest(points)
+        typicality = _smooth_ranks(self.isolations, distances)
+        added, own = cases.centres.added(
+            cases.ids.positions >= (self.n_fitted or np.inf), cases.copies
+        )
+        if len(own) >= _FEWEST_ADDED:
+            typicality[added[nearest]] = _smooth_ranks(own, distances[added[nearest]])
+        return typicality
+
+
+def _smooth_ranks(known: Floats, distances: Floats) -> Floats:
+    """Ranks among a few examples would tie, and stop at the farthest, maybe above 0.05."""
+    steps = 1 - np.arange(len(known) + 1) / (len(known) + 1)
+    beyond = np.maximum(distances - known[-1], 0) / max(0.5 * known.std(), 0.01)
+    return np.interp(distances, np.append(0, known), steps) * np.exp(-beyond)
 
 
 def _inflation(validator: Validator, held_out: HeldOutRows) -> float:

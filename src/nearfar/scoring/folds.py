@@ -66,7 +66,15 @@ def choose_folds(
     if n_folds is None:
         n_folds = int(np.clip(supervision.known.sum() // _ENOUGH_ERRORS, 4, 500))
         enough = 0.6 * _ENOUGH_ERRORS
-    folds, known = make_folds(supervision, groups, n_folds, rng), supervision.known
+    known, folds = supervision.known, list[Fold]()
+    if groups is not None and supervision.per_row and 2 * (groups.max() + 1) > len(groups):
+        # Most rows are alone, so classes can still be dealt evenly, by each group's first row.
+        _, firsts, members = np.unique(groups, True, True)
+        dealt = make_folds(supervision[firsts], None, n_folds, rng)
+        held_out = [np.isin(members, rows) for _, rows in dealt]
+        folds = [(np.flatnonzero(~(own & known)), np.flatnonzero(own & known)) for own in held_out]
+    else:
+        folds = make_folds(supervision, groups, n_folds, rng)
     return leading_folds([f for f in folds if len(f[1]) and known[f[0]].sum() > 1], enough)
 
 

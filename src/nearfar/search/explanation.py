@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.base.arrays import Floats, Integers, blocks
+from nearfar.base.arrays import Floats, Integers, blocks, runs
 from nearfar.base.resources import require_memory
 from nearfar.base.wording import count, show_value, show_values, visible
 from nearfar.encoding.encoded import Encoded
@@ -36,6 +36,8 @@ class Shown(NamedTuple):
     targets: np.ndarray | None = None  # of each case
     headlines: Any = None  # each query's answer, in words
     copies: Integers | None = None  # how many equal rows each case stands for
+    moved: Floats | None = None  # (queries, k): the targets at each query's date
+    others: tuple[tuple[Floats, Integers], ...] = ()  # other components, each with its queries
 
 
 class Difference(NamedTuple):
@@ -76,6 +78,7 @@ class Case(NamedTuple):
     target: Any
     copies: int
     differences: list[Difference]
+    moved: float | None = None  # the target at the query's date, if there is a trend
 
 
 def counted_from_one(case: Case, row: int | None = None) -> Case:
@@ -141,7 +144,12 @@ class Explanation(Stored):
 
     @property
     def targets(self) -> np.ndarray | None:
-        """The cases' targets or classes. From an :class:`Index`, None."""
+        """The cases' targets or classes; with a trend, moved to the query's date.
+
+        From an :class:`Index`, None.
+        """
+        if self._shown.moved is not None:
+            return self._shown.moved[self._numbers]
         return None if self._shown.targets is None else self._shown.targets[self._places]
 
     @property
@@ -159,7 +167,7 @@ class Explanation(Stored):
         shape = (*self.rows.shape, len(self.columns))
         require_memory(16 * math.prod(shape), "Every case's shares", "Take why[i].shares.")
         batches = self._batches(self.rows.shape[-1])
-        shares = [self._shares(queries, cases) for queries, cases in batches]
+        shares = list(starmap(self._shares, batches))
         return np.concatenate(shares).reshape(shape)
 
     def cases(self, n: int = _SHOWN_CASES) -> list[Any]:
@@ -172,8 +180,9 @@ class Explanation(Stored):
         Returns
         -------
         list of named tuples
-            With `row`, `id`, `weight`, `distance`, `target`, `copies` and `differences`. Each
-            difference has a `column`, a `share`, the `query`'s and the `case`'s value, and for a
+            With `row`, `id`, `weight`, `distance`, `target`, `copies`, `differences` and, with a
+            trend, the target `moved` to the query's date. Each difference has a `column`, a
+            `share`, the `query`'s and the `case`'s value, and for a
             text the `words` that count most: +word is the case's, and -word the query's. Of
             several queries, there is such a list for each.
         """
@@ -189,6 +198,9 @@ class Explanation(Stored):
                 repeat(None) if shown.targets is None else shown.targets[places].tolist(),
                 repeat(1) if shown.copies is None else shown.copies[places].tolist(),
                 chain.from_iterable(starmap(self._differences, self._batches(n) if n else ())),
+                repeat(None)
+                if shown.moved is None
+                else shown.moved[self._numbers, :n].ravel().tolist(),
             )
         )
         return (
@@ -226,25 +238,38 @@ class Explanation(Stored):
     def _places(self) -> Integers:
         return self._shown.found[self._numbers]
 
-    def _batches(self, n: int) -> Iterator[tuple[Encoded, Encoded]]:
+    def _batches(self, n: int) -> Iterator[tuple[Encoded, Encoded, Floats]]:
         """Some queries, and the first `n` cases of each, end to end."""
         shown, numbers = self._shown, np.atleast_1d(self._numbers)
         size = _CELLS_AT_ONCE // (n * shown.cases.cells.shape[1]) + 1
-        for some in blocks(0, len(numbers), size):
+        maps, which = [shown.cases.metric.components], np.zeros(len(numbers), np.intp)
+        for components, queries in shown.others:
+            which[np.isin(numbers, queries)] = len(maps)
+            maps.append(components)
+        for some in (b for run in runs(which) for b in blocks(run.start, run.stop, size)):
             places = shown.found[numbers[some], :n].ravel()
-            yield shown.queries.cells[numbers[some]], shown.cases.cells[places]
+            yield (
+                shown.queries.cells[numbers[some]],
+                shown.cases.cells[places],
+                maps[which[some.start]],
+            )
 
-    def _shares(self, queries: Encoded, cases: Encoded) -> Floats:
+    def _shares(self, queries: Encoded, cases: Encoded, components: Floats) -> Floats:
         own, others = (rows.numbers() for rows in (queries, cases))
         own, others = (each.toarray() if issparse(each) else each for each in (own, others))
         changes = np.subtract(others, own.repeat(len(cases) // len(queries), axis=0), dtype=float)
-        components = self._shown.cases.metric.components
         moves = column_moves(cases.encoding, changes, components, differing(queries, cases))
         totals = moves.sum(axis=1, keepdims=True)
         return moves / np.where(totals > 0, totals, 1)
 
-    def _differences(self, queries: Encoded, cases: Encoded) -> list[list[Difference]]:
-        shares, names, n = self._shares(queries, cases), self.columns, len(cases) // len(queries)
+    def _differences(
+        self, queries: Encoded, cases: Encoded, components: Floats
+    ) -> list[list[Difference]]:
+        shares, names, n = (
+            self._shares(queries, cases, components),
+            self.columns,
+            len(cases) // len(queries),
+        )
         largest = (shares > 0) & (shares == shares.max(axis=1, keepdims=True))
         hidden = [c.name for c in cases.encoding.columns if c.hides_differences]
         always = differing(queries, cases) & np.isin(names, hidden) if hidden else False
@@ -253,7 +278,7 @@ class Explanation(Stored):
         entries = (each[order].tolist() for each in (owners, sources, shares[owners, sources]))
         found: list[list[Difference]] = [[] for _ in shares]
         own, others = cache(queries.cells), cache(cases.cells)
-        telling = TellingWords(queries, cases, self._shown.cases.metric.components)
+        telling = TellingWords(queries, cases, components)
         for case, source, share in zip(*entries, strict=True):
             name = names[source]
             cells = own(name)[case // n], others(name)[case]
@@ -264,13 +289,30 @@ class Explanation(Stored):
         if self.rows.ndim != 1:
             return [self[query]._tables()[0] for query in range(min(len(self), _SHOWN_QUERIES))]
         predicts, cases = self._shown.targets is not None, self.cases()
+        dated = any(case.moved not in (None, case.target) for case in cases)
         title = "row" if all(case.id == case.row for case in cases) else "id"
-        lines = [[title, *["weight", "target"] * predicts, "distance", "differs most in"]]
+        lines = [
+            [
+                title,
+                *["weight", "target"] * predicts,
+                *["at this date"] * dated,
+                "distance",
+                "differs most in",
+            ]
+        ]
         for case in cases:
             name = str(case.id) + f" (x{case.copies})" * (case.copies > 1)
             apart = ", ".join(map(str, case.differences[:_SHOWN_COLUMNS])) or "nothing"
             vote = [f"{case.weight:.0%}", show_value(case.target)]
-            lines.append([name, *vote * predicts, f"{case.distance:.3g}", apart])
+            lines.append(
+                [
+                    name,
+                    *vote * predicts,
+                    *[show_value(case.moved)] * dated,
+                    f"{case.distance:.3g}",
+                    apart,
+                ]
+            )
         if not predicts:
             return [("", lines, "")]
         others = self.weights[len(cases) :]

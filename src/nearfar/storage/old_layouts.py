@@ -10,6 +10,7 @@ import numpy as np
 from nearfar.storage.parts import METRIC, from_json, to_data
 
 Data = dict[str, Any]
+_PARAMETERS = {"time": "auto"}  # of a predictor, that those releases lacked
 _ENCODING = [
     "missing",
     "match_case",
@@ -122,14 +123,14 @@ def _fitted(rows: Data, positions: Any, old: Data, described: dict[str, str] | N
         "weight_unit": float(unit),
     }
     kind = "typicality by centres" if old["routing"] else "typicality by cases"
-    tuning = {
-        "kind": "tuning",
+    usual = {
+        "kind": "situation",
         "kernel": {"kind": "kernel"} | _floats("scale smoothness noise", old["kernel"]),
         "calibration": {"kind": "calibration"} | _floats("power softness", old["calibration"]),
-        "errors": old["errors"],
-        "least_spread": old["least_spread"],
+        "errors": {"kind": "errors", "ordered": old["errors"], "least_spread": old["least_spread"]},
         "typicality": {"kind": kind, "isolations": old["isolations"]},
     }
+    tuning = {"kind": "tuning", "situations": {"usual": usual}}
     names = None if old["columns"] is None else tuple(map(str, old["columns"]))
     schema = {"kind": "schema", "n_columns": int(n_columns), "names": names}
     schema["described"] = described and to_data(described)
@@ -142,13 +143,15 @@ def _floats(names: str, values: Any) -> Data:
 
 def _predictor(old: Data) -> Data:
     if (cases := old.pop("_cases", None)) is None:
-        return {}
+        return _PARAMETERS
     own = vars(cases) | vars(old.pop("_tuning")) | {"columns": old.pop("feature_names_in_", None)}
     own |= {"classes": old.pop("_classes"), "counts": old.pop("_counts")}
     del old["n_features_in_"]
     encoder, contents = old.pop("encoder_"), own["index"]._contents
     described = encoder.columns_ if encoder else None
-    return {"_fitted": _fitted(to_data(contents.rows), contents.ids.ids, own, described)}
+    return _PARAMETERS | {
+        "_fitted": _fitted(to_data(contents.rows), contents.ids.ids, own, described)
+    }
 
 
 def _index(old: Data) -> Data:

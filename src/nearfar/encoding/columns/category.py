@@ -138,6 +138,11 @@ class CategoryColumn(Column):
     def gaps(self, values: Categories) -> Booleans:
         return values.codes < 0
 
+    def unknown(self, values: Categories) -> Categories:
+        return Categories(
+            (" ",), np.zeros(len(values), np.int32), (" ",)
+        )  # no cell is read as that
+
     def keys(self, values: Categories) -> Sequence[Integers]:
         return [values.codes]
 

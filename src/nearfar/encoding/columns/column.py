@@ -126,6 +126,10 @@ class Column:
     def gaps(self, values: Values) -> Booleans:
         return np.asarray(np.isnan(values))
 
+    def unknown(self, values: Values) -> Values:
+        """As many cells that say nothing."""
+        return np.full_like(values, np.nan)
+
     def keys(self, values: Values) -> Sequence[Floats | Integers]:
         """Arrays that are equal for equal cells, and only for those."""
         return [values]

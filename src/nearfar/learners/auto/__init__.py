@@ -13,7 +13,6 @@ from sklearn.utils.metaestimators import available_if
 from nearfar.base.arrays import Floats, Rows
 from nearfar.base.parameters import FLAG, one_of, parameter
 from nearfar.fitting import Learner, Needs, Result, SampleSizes, Task
-from nearfar.fitting.inputs import Input
 from nearfar.fitting.plan import Plan
 from nearfar.learners.auto.contest import Contest, Entry
 from nearfar.learners.auto.decisions import pair_decisions
@@ -161,6 +160,7 @@ class AutoMetric(Learner):
             kinds,
             in_span=False,
             keeps_sparse=True,
+            validates=True,
             square_arrays=0,
             sample=SampleSizes(most=50_000),
         )
@@ -197,7 +197,7 @@ class AutoMetric(Learner):
         }
         # How long X took to read says how much of it this machine can search in the time.
         share = min(1, limit / (_READINGS_PER_SEARCH * (time.monotonic() - started)))
-        groups = class_groups(given, task.groups) if self.new_classes else task.groups
+        groups = class_groups(given, task.groups) if self.new_classes else task.related
         folds = search_folds(given, groups, X.shape[1], share, task.rng)
         deadline = started + _SEARCH_SHARE * limit
         contest = Contest(

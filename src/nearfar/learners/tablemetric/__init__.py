@@ -110,6 +110,7 @@ class TableMetric(Learner):
             square_arrays=0,
             most_outputs=MOST_OUTPUTS,
             sample=sample,
+            validates=True,
             curves=True,
         )
 
@@ -117,9 +118,9 @@ class TableMetric(Learner):
         y, encoding, used = task.supervision, task.described["encoding"], task.space.varying
         rank = int(np.clip(len(getattr(y, "class_sizes", ())), 8, 32))
         layout = Layout(encoding.sources[1][used], encoding.roles[used], rank)
-        trainer = Trainer(task.X.astype(np.float32), y, layout, task.groups)
+        trainer = Trainer(task.X.astype(np.float32), y, layout, task.related, task.weights)
         rows, seed = np.flatnonzero(y.known), int(task.rng.integers(2**31))
-        folds = choose_folds(y, task.groups, task.rng) if len(rows) >= _FEWEST_ROWS else []
+        folds = choose_folds(y, task.related, task.rng) if len(rows) >= _FEWEST_ROWS else []
         folds = [(training[y.known[training]], held_out) for training, held_out in folds]
         usual = Recipe(1.0 if self.regularization == "auto" else float(self.regularization))
         recipes = [usual, *_OTHERS] if self.regularization == "auto" else [usual]
@@ -184,8 +185,15 @@ def _errors(task: Task[Labels | Targets], model: Model, fold: Fold) -> Floats:
 
     outcomes = Outcomes(y.outcomes[training], len(getattr(y, "class_sizes", ())))
 
+    precisions = np.ones(len(training)) if task.weights is None else task.weights[training]
+
     def predict(near: Neighbors) -> Any:
-        return Neighborhoods.of(near, k, outcomes).weigh(search.rows, [model.kernel])[0].answers
+        return (
+            Neighborhoods.of(near, k, outcomes, precisions[near.rows])
+            .weigh(search.rows, [model.kernel])[0]
+            .answers
+        )
 
     answers = stacked(search.summarise(Z[held_out], k, predict, task.workers))
-    return -held_out_errors(answers, y.outcomes[held_out])
+    weights = 1 if task.weights is None else task.weights[held_out]
+    return -weights * held_out_errors(answers, y.outcomes[held_out])

@@ -25,6 +25,7 @@ class Batches:
     groups: Integers | None
     mapped: Callable[[Integers], Floats]  # by the map as it stands
     rng: np.random.Generator
+    weights: Floats | None = None  # of all rows; heavier ones are drawn more often
 
     def stream(self, near: float, delay: int) -> Iterator[Integers]:
         """After `delay` steps the map is worth asking, and a share of the batches are `near`."""
@@ -48,21 +49,34 @@ class Batches:
         if len(rows) <= _BATCH:
             yield from repeat(rows)
         for _ in range(delay if len(rows) > 2 * _BATCH else 2**62):
-            yield rng.choice(rows, _BATCH, replace=False)
+            yield self._draw(_BATCH)
         while True:
-            pool = rng.permutation(rows)[:_POOL]
+            pool = self._draw(_POOL)
             Z, rivals = self.mapped(pool), self._rivals()
             norms = np.einsum("ij,ij->i", Z, Z)
             for step in range(_STEPS_PER_POOL):
                 if rng.random() < near:
                     distances = norms - 2 * (Z @ Z[rng.integers(len(Z))])
-                    batch = pool[np.argpartition(distances, _BATCH)[:_BATCH]]
+                    batch = pool[np.argpartition(distances, min(_BATCH, len(pool) - 1))[:_BATCH]]
                     # Rows that nearly all agree would only pull the map towards one point.
                     if np.unique(values[batch], return_counts=True)[1].max() < _PURE * _BATCH:
                         yield batch
                         continue
-                batch = rng.choice(rows, _BATCH, replace=False)
+                batch = self._draw(_BATCH)
                 yield np.union1d(batch[len(rivals[step]) :], rivals[step])
+
+    def _draw(self, size: int) -> Integers:
+        if self.weights is None:
+            return self.rng.choice(self.rows, min(size, len(self.rows)), replace=False)
+        drawn = self.rows[
+            np.searchsorted(self._totals, self.rng.random(4 * size) * self._totals[-1])
+        ]
+        return drawn[np.sort(np.unique(drawn, return_index=True)[1])][:size]
+
+    @cached_property
+    def _totals(self) -> Floats:
+        assert self.weights is not None
+        return np.cumsum(self.weights[self.rows])
 
     def _rivals(self) -> Integers:
         """For each step, the rows around a row of each rare class. They may be as rare as it is."""

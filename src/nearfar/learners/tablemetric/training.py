@@ -35,6 +35,7 @@ class Trainer:
     y: Labels | Targets
     layout: Layout
     groups: Integers | None
+    weights: Floats | None = None
 
     def usual_steps(self, n_rows: int) -> int:
         """A few passes' worth for a small table, and then ever more slowly."""
@@ -55,7 +56,7 @@ class Trainer:
         def mapped(some: Integers) -> Floats:
             return layout.mapped(parameters, self.X[some])
 
-        batches = Batches(rows, self.y, self.groups, mapped, rng)
+        batches = Batches(rows, self.y, self.groups, mapped, rng, self.weights)
         stream = batches.stream(recipe.near, 0 if start else n_steps // 4)
         for step, batch in zip(range(1, n_steps + 1), stream, strict=False):
             penalty = recipe.regularization / len(rows)
@@ -87,4 +88,5 @@ class Trainer:
     @cached_property
     def _standardised(self) -> Floats:
         values = self.y.values
+        values = values / np.nanmax(np.abs(values))  # squares of huge targets would overflow
         return ((values - np.nanmean(values)) / np.nanstd(values)).astype(np.float32)
