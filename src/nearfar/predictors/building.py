@@ -32,9 +32,7 @@ class Builder:
         validator, fits = self._learn(training.encoded(self.approach.candidates[0]))
         cases, usual = validator.cases, tune(validator, fits, self.approach)
         tuning = Tuning({USUAL: usual}, keeps_sign=True)
-        if training.few:
-            return cases, replace(tuning, unknown=measure_unknown_cells(validator, usual))
-        if copy := self._for_copies(validator, usual):
+        if not training.few and (copy := self._for_copies(validator, usual)):
             tuning.situations[COPY] = copy
         if unknown := measure_unknown_cells(validator, usual):
             tuning = replace(tuning, unknown=unknown)

@@ -23,7 +23,7 @@ from nearfar.scoring.calibration import Calibration, held_out_errors
 from nearfar.scoring.validation import mean_and_error
 from nearfar.search.rows import MappedRows
 
-_FEWEST_HELD_OUT, _MOST_COMPARED, _MOST_HELD_OUT, _MOST_FOR_SLOPE = 12, 800, 2000, 1000
+_FEWEST_HELD_OUT, _MOST_COMPARED, _MOST_HELD_OUT, _MOST_FOR_SLOPE = 6, 800, 2000, 1000
 _DATE_WEIGHTS = 1.0, 0.3, 0.0  # of the running date in the distance
 _REACHES = 0.25, 1.0, 8.0
 _YEAR, _N_STRETCHES, _CLEARLY = 365, 12, 1.0  # the last in standard errors
@@ -136,7 +136,7 @@ def _best_way(period: Period, training: TrainingSet, reaches: Any) -> tuple[floa
             squares = training.trusted[rows] * held_out_errors(answers, training.y.outcomes[rows])
             # Rows of nearby dates err together, so a stretch of dates counts as one.
             errors[weight, form, reach] = np.array(
-                list(map(np.mean, np.array_split(squares, _N_STRETCHES)))
+                list(map(np.mean, np.array_split(squares, min(_N_STRETCHES, len(rows)))))
             )
     flat = min((way for way in errors if not way[1]), key=lambda way: errors[way].mean())
     best = min(errors, key=lambda way: errors[way].mean())

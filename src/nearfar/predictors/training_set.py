@@ -122,7 +122,7 @@ class TrainingSet:
     @cached
     def related(self) -> Integers | None:
         """A number that rows share if they must be held out together."""
-        if self.few or not self.copied.any():
+        if not self.copied.any():
             return self.groups
         return self._copies if self.groups is None else joined_groups(self._copies, self.groups)
 

@@ -29,7 +29,7 @@ def measure_unknown_cells(validator: Validator, usual: Situation) -> UnknownCell
             else None
         )
         # Of a few categories, none can be spared from the cases; the others would stand for it.
-        apart = validator if codes is None or codes.max() < 4 else replace(validator, groups=codes)
+        apart = validator if codes is None or codes.max() < 3 else replace(validator, groups=codes)
         rows = apart.ask(fit, _CASES, change=partial(Encoded.unknown, places=places))
         own, [answers], _ = validator.predict(rows, [usual.kernel])
         weights, doubt = validator.row_weights(own), 0.0

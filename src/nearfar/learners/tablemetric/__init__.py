@@ -24,6 +24,7 @@ from nearfar.supervision import Labels, Targets
 
 _OTHERS = Recipe(regularization=0.2), Recipe(regularization=8, vote=0.5)
 _FEWEST_ROWS, _ENOUGH, _MOST_JUDGED = 30, 300, 1000  # to validate, to choose by, and in a fold
+_FEWEST_FOR_ERRORS = 8  # of a target, which a predictor needs for its intervals
 _CLEARLY = 2  # standard errors
 
 
@@ -120,10 +121,14 @@ class TableMetric(Learner):
         layout = Layout(encoding.sources[1][used], encoding.roles[used], rank)
         trainer = Trainer(task.X.astype(np.float32), y, layout, task.related, task.weights)
         rows, seed = np.flatnonzero(y.known), int(task.rng.integers(2**31))
-        folds = choose_folds(y, task.related, task.rng) if len(rows) >= _FEWEST_ROWS else []
+        few, fewest = (
+            len(rows) < _FEWEST_ROWS,
+            _FEWEST_ROWS if isinstance(y, Labels) else _FEWEST_FOR_ERRORS,
+        )
+        folds = choose_folds(y, task.related, task.rng) if len(rows) >= fewest else []
         folds = [(training[y.known[training]], held_out) for training, held_out in folds]
         usual = Recipe(1.0 if self.regularization == "auto" else float(self.regularization))
-        recipes = [usual, *_OTHERS] if self.regularization == "auto" else [usual]
+        recipes = [usual, *_OTHERS] if self.regularization == "auto" and not few else [usual]
         n_steps = trainer.usual_steps(len(rows))
 
         def fit(recipe: Recipe, fold: int, training: Integers) -> Model:
