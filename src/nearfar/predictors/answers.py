@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from nearfar.base.arrays import Booleans, Floats, Integers, row_batches
 from nearfar.base.parameters import POSITIVE_SHARE, Rule, check
 from nearfar.base.resources import require_memory
-from nearfar.base.wording import count, show_value
+from nearfar.base.wording import count, show_value, show_values
 from nearfar.predictors.errors import Guesses
 from nearfar.predictors.situations import Tuning
 from nearfar.search.explanation import Explanation
@@ -25,6 +26,8 @@ class Answers(Stored):
     ----------
     typicality : ndarray of shape (n_queries,)
     classes : ndarray of shape (n_classes,) or None
+    case_share : ndarray of shape (n_queries,)
+        The part of each answer that comes from the cases. The trees give the rest.
     explanation : Explanation or None
         Of as many cases as were asked for.
 
@@ -40,7 +43,9 @@ class Answers(Stored):
 
     typicality: Floats
     classes: np.ndarray | None
+    case_share: Floats
     _guesses: Guesses
+    _from_trees: Floats  # zeros where they have no share
     _situations: Integers
     _unknown: Booleans | None  # which cells are
     _tuning: Tuning
@@ -57,7 +62,8 @@ class Answers(Stored):
     def predictions(self) -> np.ndarray:
         """Each row's number, or its likeliest class."""
         if self.classes is None:
-            return self._in_range(self._guesses.means)
+            share = self.case_share
+            return self._in_range(share * self._guesses.means + (1 - share) * self._from_trees)
         return self.classes[np.concatenate([p.argmax(axis=1) for p in self._in_batches()])]
 
     @property
@@ -67,8 +73,18 @@ class Answers(Stored):
         return np.concatenate(list(self._in_batches()))
 
     @property
+    def from_cases(self) -> Floats:
+        """The cases' own answer: a number, or the probability of each class."""
+        return self._part(1)
+
+    @property
+    def from_trees(self) -> Floats:
+        """The trees' own answer. Where they have no share, it repeats the cases'."""
+        return self._part(1.0 * (self.case_share == 1))
+
+    @property
     def shares(self) -> Floats:
-        """The weight of each class's cases, from which calibration makes `probabilities`."""
+        """The weight of each class's cases, from which calibration makes `from_cases`."""
         self._require_classes("shares")
         return np.asarray(self._guesses.means.toarray())
 
@@ -82,6 +98,26 @@ class Answers(Stored):
             f"{name}, with probability {'over ' * (p > 0.995)}{min(p, 0.99):.0%}"
             for name, p in zip(self.predictions, chances, strict=True)
         ]
+
+    def split(self, query: int) -> str:
+        """How one row's answer divides between cases and trees, in words; "" if it does not.
+
+        Parameters
+        ----------
+        query : int
+
+        Returns
+        -------
+        str
+        """
+        if (share := self.case_share[query]) == 1:
+            return ""
+        parts = np.array([self.from_cases[query], self.from_trees[query]])
+        if self.classes is None:
+            said = show_values(parts.tolist())
+        else:
+            said = [f"{each:.0%}" for each in parts[:, ([share, 1 - share] @ parts).argmax()]]
+        return f"The cases say {said[0]} and count for {share:.0%}; the trees say {said[1]}."
 
     def interval(self, coverage: float = 0.9) -> Floats:
         """As :meth:`NeighborRegressor.predict_interval`.
@@ -97,19 +133,30 @@ class Answers(Stored):
         if self.classes is not None:
             raise TypeError("Classes have probabilities, and no interval.")
         check("coverage", coverage, _COVERAGE)
-        reach = self._tuning.half_widths(self._guesses, self._situations, self._unknown, coverage)
+        guesses = self._guesses._replace(means=self.predictions)
+        reach = self._tuning.half_widths(guesses, self._situations, self._unknown, coverage)
         return self._in_range(self.predictions[:, None] + reach[:, None] * [-1, 1])
+
+    def _part(self, case_share: Any) -> Floats:
+        case_share = np.broadcast_to(case_share, len(self))
+        if self.classes is None:
+            return np.where(case_share, self._guesses.means, self._from_trees)
+        self._require_classes("probabilities")
+        return np.concatenate(list(self._in_batches(case_share)))
 
     def _in_range(self, numbers: Floats) -> Floats:
         return numbers.clip(0) if self._tuning.keeps_sign and self._overall[0] >= 0 else numbers
 
-    def _in_batches(self) -> Iterator[Floats]:
+    def _in_batches(self, case_share: Floats | None = None) -> Iterator[Floats]:
         """The probabilities, so that many classes never need much memory at once."""
         shares, tuning = self._guesses.means, self._tuning
         for batch in row_batches(shares):
             chances = np.empty((len(places := self._situations[batch]), shares.shape[1]))
             for _, situation, rows in tuning.each(places):
                 chances[rows] = situation.calibration(shares[batch.start + rows])
+            if self._from_trees.size:
+                share = (self.case_share if case_share is None else case_share)[batch, None]
+                chances = share * chances + (1 - share) * self._from_trees[batch]
             if tuning.unknown and self._unknown is not None:
                 chances += tuning.unknown.doubt(self._unknown[batch])[:, None] * (
                     self._overall - chances

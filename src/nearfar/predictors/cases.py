@@ -65,6 +65,13 @@ class Cases:
         """Whether the targets are sizes, as prices and counts are."""
         return self.classes is None and bool(self.overall[0] >= 0 and self.targets.any())
 
+    def added_since(self, n_rows: int) -> Floats | None:
+        """The share of each case's weight that came after so many rows, if any did."""
+        if self.members.positions[-1] < n_rows:
+            return None
+        late = self.member_weights * (self.members.positions >= n_rows)
+        return np.bincount(self.case_of, late) / self.weights
+
     def lacks(self, column: int, rows: Encoded) -> Booleans:
         """Whether each row has a category in this column that no case has."""
         if rows.encoding.columns[column].codes(values := rows.values[column]) is None:

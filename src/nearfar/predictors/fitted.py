@@ -15,6 +15,7 @@ from nearfar.predictors.cases import Cases
 from nearfar.predictors.errors import Guesses
 from nearfar.predictors.response import Listed, respond
 from nearfar.predictors.situations import COPY, LATER, Tuning
+from nearfar.predictors.trees import Trees
 from nearfar.search.explanation import Explanation, Shown
 from nearfar.search.rows import MappedRows
 from nearfar.storage.parts import part
@@ -37,6 +38,11 @@ class Fitted:
     cases: Cases
     tuning: Tuning
     schema: Schema
+    trees: Trees | None = None
+
+    def with_cases(self, cases: Cases) -> "Fitted":
+        trees = self.trees and self.trees.among(self.cases.classes, cases.classes)
+        return replace(self, cases=cases, trees=trees)
 
     @cached
     def rows(self) -> dict[str, MappedRows]:
@@ -55,6 +61,8 @@ class Fitted:
             else np.ones(len(places))
         )
         guesses, listed, typicality = [], [], np.empty(len(places))
+        width = () if cases.classes is None else (len(cases.classes) * bool(self.trees),)
+        shares, from_trees = np.ones(len(places)), np.zeros((len(places), *width))
         for name, situation, asking in tuning.each(places):
             rows, some = (
                 self.rows[name],
@@ -62,22 +70,37 @@ class Fitted:
             )
             asked = MappedRows.of(rows.metric, cases.as_originals(some) if name == COPY else some)
             trend = tuning.trend if name == LATER else None
-            response = respond(cases, rows, asked, situation.kernel, trend, n_jobs, n_listed, k)
+            trees = self.trees if situation.case_share < 1 else None
+            response = respond(
+                cases, rows, asked, situation.kernel, trend, trees, n_jobs, n_listed, k
+            )
             isolations = response.isolations / inflation[asking]
             typicality[asking] = situation.typicality(cases, asked.points, isolations)
+            if response.from_trees is not None:
+                # Added cases count at once, though the trees have not seen them.
+                shares[asking] = 1 - (1 - situation.case_share) * (1 - response.fresh)
+                from_trees[asking] = response.from_trees
             guesses.append(response.guesses)
             listed.append(response.listed._replace(queries=asking[response.listed.queries]))
         order = np.argsort(np.argsort(places, kind="stable"))
         whole = Guesses(*(stacked(each)[order] for each in zip(*guesses, strict=True)))
-        answers = Answers(typicality, cases.classes, whole, places, unknown, tuning, cases.overall)
+        answers = Answers(
+            typicality,
+            cases.classes,
+            shares,
+            whole,
+            from_trees,
+            places,
+            unknown,
+            tuning,
+            cases.overall,
+        )
         if not n_listed:
             return answers
-        return replace(
-            answers, explanation=self._explain(queries, listed, places, answers.headlines)
-        )
+        return replace(answers, explanation=self._explain(queries, listed, places, answers))
 
     def _explain(
-        self, queries: MappedRows, parts: list[Listed], places: Integers, headlines: list[str]
+        self, queries: MappedRows, parts: list[Listed], places: Integers, answers: Answers
     ) -> Explanation:
         order = np.argsort(np.concatenate([each.queries for each in parts]), kind="stable")
         listed = Listed(*(np.concatenate(each)[order] for each in zip(*parts, strict=True)))
@@ -94,7 +117,16 @@ class Fitted:
             entries, weights = (np.take_along_axis(each, order, 1) for each in (entries, weights))
         found = listed.cases[entries]
         targets = cases.targets if cases.classes is None else cases.classes[cases.targets]
-        shown = Shown(queries, cases.rows, found, cases.ids.ids, targets, headlines, cases.copies)
+        shown = Shown(
+            queries,
+            cases.rows,
+            found,
+            cases.ids.ids,
+            targets,
+            answers.headlines,
+            cases.copies,
+            answers=answers,
+        )
         if self.tuning.trend and self.tuning.trend.slope:
             shown = shown._replace(moved=listed.targets[entries])
         own = [

@@ -12,14 +12,16 @@ from nearfar.base.threads import cached
 from nearfar.metric import Metric
 from nearfar.neighbors.kriging import Kernel
 from nearfar.neighbors.neighborhoods import Outcomes, stacked
-from nearfar.predictors.errors import Errors, Guesses
+from nearfar.predictors.errors import Guesses
 from nearfar.predictors.held_out import Validator
 from nearfar.predictors.response import Response, respond
 from nearfar.predictors.situations import Situation
 from nearfar.predictors.training_set import TrainingSet
+from nearfar.predictors.trees import Trees
 from nearfar.predictors.trend import Trend
+from nearfar.predictors.tuning import judged
 from nearfar.predictors.typicality import Typicality
-from nearfar.scoring.calibration import Calibration, held_out_errors
+from nearfar.scoring.calibration import held_out_errors
 from nearfar.scoring.validation import mean_and_error
 from nearfar.search.rows import MappedRows
 
@@ -27,7 +29,7 @@ _FEWEST_HELD_OUT, _MOST_COMPARED, _MOST_HELD_OUT, _MOST_FOR_SLOPE = 6, 800, 2000
 _DATE_WEIGHTS = 1.0, 0.3, 0.0  # of the running date in the distance
 _REACHES = 0.25, 1.0, 8.0
 _YEAR, _N_STRETCHES, _CLEARLY = 365, 12, 1.0  # the last in standard errors
-Refit = Callable[[TrainingSet], tuple[Validator, Kernel]]
+Refit = Callable[[TrainingSet], tuple[Validator, Kernel, Trees | None]]
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Period:
 
     validator: Validator
     kernel: Kernel
+    trees: Trees | None
     column: int
     rows: Integers  # held out, in the order of their dates
 
@@ -70,7 +73,9 @@ class Period:
         metric = with_date_weight(cases.rows.metric, self.column, weight)
         queries = MappedRows(metric, training.rows[rows].values)
         mapped = replace(cases.rows, metric=metric)
-        return rows, respond(cases, mapped, queries, self.kernel, trend, training.n_jobs)
+        return rows, respond(
+            cases, mapped, queries, self.kernel, trend, self.trees, training.n_jobs
+        )
 
 
 def study_later_rows(
@@ -91,7 +96,7 @@ def study_later_rows(
 
     if not (forward := period(1)):
         return None
-    whole = Period(final, usual.kernel, column, np.empty(0, np.intp))
+    whole = Period(final, usual.kernel, None, column, np.empty(0, np.intp))
     short = whole.trends[0].last - whole.trends[0].first < _YEAR
     weight, form, reach = _best_way(forward, training, _REACHES[: 3 - short])
     trend = replace(whole.trends[form], reach=reach)
@@ -112,13 +117,9 @@ def study_later_rows(
     )
     typicality = Typicality(np.sort(responses[0].isolations))
     situation = Situation(usual.kernel, typicality, components=components)
-    if training.classes is not None:
-        return replace(
-            situation, calibration=Calibration.fitted(guesses.means, targets, weights)
-        ), trend
-    return replace(
-        situation, errors=Errors.fitted(guesses, targets, weights, final.cases.sized)
-    ), trend
+    from_trees = [each.from_trees for each in responses if each.from_trees is not None]
+    both = stacked(from_trees) if len(from_trees) == len(responses) else None
+    return judged(situation, final.cases, guesses, both, targets, weights), trend
 
 
 def _best_way(period: Period, training: TrainingSet, reaches: Any) -> tuple[float, int, float]:

@@ -1,7 +1,7 @@
 """What the classifier and the regressor share."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from html import escape
 from typing import Any, ClassVar, Self, cast
 
@@ -46,6 +46,7 @@ from nearfar.supervision.checks import checked_weights
 from nearfar.supervision.reading import read_groups
 
 _METRIC = one_of("auto") | Rule("a learner or a Metric", lambda v: isinstance(v, Learner | Metric))
+_TREES = one_of("auto") | Rule("False", lambda value: value is False)
 _TIME = Rule("'auto' or a column's name", lambda value: isinstance(value, str)) | NONE
 
 SHARED_DOC = """Parameters
@@ -56,6 +57,9 @@ SHARED_DOC = """Parameters
         and fitted. A Metric is used as it is.
     encoder : Encoder or None, default=None
         How a table's columns become numbers, in place of the learner's own.
+    trees : "auto" or False, default="auto"
+        Boosted trees get the share of the answer that held-out rows give them, and are dropped if
+        they do not help. Embeddings get none. With False, the answer is the cases' alone.
     time : "auto", str or None, default="auto"
         The column that says when each row came: by default the date that orders the rows, or else
         the latest one. A row that is later than all training rows is judged by how well the latest
@@ -83,6 +87,7 @@ class Predictor(Stored, BaseEstimator):
 
     metric: Any = parameter("auto", _METRIC)
     encoder: Encoder | None = parameter(None, ENCODER)
+    trees: Any = parameter("auto", _TREES)
     time: str | None = parameter("auto", _TIME)
     random_state: Any = 0
     n_jobs: int | None = None
@@ -141,7 +146,10 @@ class Predictor(Stored, BaseEstimator):
         approach = choose_approach(training, self.metric, shared)
         time = find_time(rows, self.time)
         with start_workers(self.n_jobs) as workers:
-            cases, tuning = Builder(approach, self.random_state, workers).build(training, time)
+            builder = Builder(
+                approach, self.trees == "auto" and training.suits_trees, self.random_state, workers
+            )
+            cases, tuning, trees = builder.build(training, time)
         if isinstance(rows, Table):
             described = describe_columns(
                 read_rows(cases.rows.metric, rows[training.counted]), rows.left_out
@@ -149,7 +157,7 @@ class Predictor(Stored, BaseEstimator):
             schema = Schema(len(rows.encoding.file_columns), names, described)
         else:
             schema = Schema(np.shape(X)[-1], names, None)
-        self._fitted = Fitted(cases, tuning, schema)
+        self._fitted = Fitted(cases, tuning, schema, trees)
         return self
 
     def add(
@@ -160,7 +168,9 @@ class Predictor(Stored, BaseEstimator):
         *,
         ids: ArrayLike | None = None,
     ) -> Self:
-        """Take more cases, also of new classes, and leave the metric and the tuning as they are.
+        """Take more cases, also of new classes, and leave the metric and the trees as they are.
+
+        Where added cases have weight, the trees give way to the cases in proportion.
 
         Parameters
         ----------
@@ -184,13 +194,14 @@ class Predictor(Stored, BaseEstimator):
             members = old.members.extended(len(rows), ids, row_labels(X))
             members = members[np.append(np.arange(n_old), n_old + new)]
             cases = old.added(rows[new], y.outcomes[new], classes, members, weights[new])
-            self._fitted = replace(fitted, cases=cases)
+            self._fitted = fitted.with_cases(cases)
         return self
 
     def remove(self, ids: ArrayLike) -> Self:
         """Remove rows, and all their cells. The other cases keep their rows and IDs.
 
-        The metric and the tuning stay as they were learned, with these rows, until a refit.
+        The metric, the tuning and the trees stay as they were learned, with these rows, until a
+        refit. The trees hold no row, but still answer near one as it taught them to.
 
         Parameters
         ----------
@@ -206,7 +217,7 @@ class Predictor(Stored, BaseEstimator):
             cases = fitted.cases.without(ids, forget=fitted.schema.described is not None)
             if self.metric is fitted.cases.rows.metric:  # as in a loaded predictor
                 self.metric = cases.rows.metric
-            self._fitted = replace(fitted, cases=cases)
+            self._fitted = fitted.with_cases(cases)
         return self
 
     def answer(self, X: Rows, n_cases: int | None = 0) -> Answers:
@@ -229,8 +240,8 @@ class Predictor(Stored, BaseEstimator):
     def explain(self, X: Rows) -> Explanation:
         """The cases behind each prediction, heaviest first.
 
-        A regressor's prediction is exactly ``(why.weights * y[why.rows]).sum(axis=1)``. A
-        classifier's shares are such sums too, before their calibration.
+        The cases' part of a regressor's prediction is ``(why.weights * why.targets).sum(axis=1)``.
+        A classifier's shares are such sums too, before their calibration.
 
         Parameters
         ----------

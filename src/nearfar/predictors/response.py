@@ -11,6 +11,7 @@ from nearfar.neighbors.search import Neighbors
 from nearfar.predictors.cases import Cases
 from nearfar.predictors.errors import Guesses
 from nearfar.predictors.held_out import isolation
+from nearfar.predictors.trees import Trees
 from nearfar.predictors.trend import Trend
 from nearfar.search.rows import MappedRows
 
@@ -29,6 +30,8 @@ class Response(NamedTuple):
     guesses: Guesses
     isolations: Floats
     listed: Listed
+    from_trees: Floats | None
+    fresh: Floats  # the weight of the cases that the trees have not seen, from 0 to 1
 
 
 def respond(
@@ -37,6 +40,7 @@ def respond(
     queries: MappedRows,
     kernel: Kernel,
     trend: Trend | None,
+    trees: Trees | None,
     n_jobs: int | None,
     n_listed: float = 0,
     k: int = N_CASES,
@@ -51,14 +55,19 @@ def respond(
             values=trend.moved(cases.targets, -trend.level(rows.values[trend.column]))
         )
 
+    added = cases.added_since(trees.n_fitted) if trees else None
+
     def summary(near: Neighbors) -> tuple[Any, ...]:
         around = Neighborhoods.of(near, k, outcomes, cases.weights[near.rows])
         [weighed] = around.weigh(rows.points, [kernel])
-        order, weights = np.empty(0, np.intp), np.empty(0)
-        if n_listed:  # the cases in a place share its weight by their own
+        order, weights, fresh = np.empty(0, np.intp), np.empty(0), np.zeros(near.n_queries)
+        if n_listed or added is not None:  # the cases in a place share its weight by their own
             places = places_of(near, k)
             shares = cases.weights[near.rows] / around.precisions.ravel()[places]
             weights = weighed.weights.ravel()[places] * shares
+        if added is not None:
+            fresh = np.bincount(near.owners, weights * added[near.rows]).clip(0, 1)
+        if n_listed:
             order = np.lexsort((-weights, near.owners))
             order = order[np.arange(len(order)) - near.starts[near.owners] < n_listed]
         listed = (
@@ -67,13 +76,21 @@ def respond(
             weights[order],
             near.distances[order],
         )
-        return weighed.answers, weighed.spreads, isolation(near, cases.copies[near.rows]), *listed
+        return (
+            weighed.answers,
+            weighed.spreads,
+            isolation(near, cases.copies[near.rows]),
+            fresh,
+            *listed,
+        )
 
     parts = zip(*rows.summarise(queries.points, k, summary, n_jobs), strict=True)
-    means, spreads, isolations, asking, found, weights, distances = map(stacked, parts)
+    means, spreads, isolations, fresh, asking, found, weights, distances = map(stacked, parts)
     targets = outcomes.values[found]
+    from_trees = trees(queries.cells, outcomes.n_classes) if trees else None
     if trend and trend.slope:
         means, targets = trend.moved(means, levels), trend.moved(targets, levels[asking])
+        from_trees = None if from_trees is None else trend.moved(from_trees, levels)
         spreads = trend.moved(spreads, levels * trend.relative)
     listed = Listed(asking, found, weights, distances, targets)
-    return Response(Guesses(means, spreads, horizons), isolations, listed)
+    return Response(Guesses(means, spreads, horizons), isolations, listed, from_trees, fresh)

@@ -30,6 +30,7 @@ class Situation:
     calibration: Calibration = field(default_factory=Calibration)  # for classes
     errors: Errors = field(default_factory=Errors)  # for a number
     components: Floats | None = None  # in place of the metric's
+    case_share: float = 1.0  # of the answer; the trees have the rest
 
     def mapped(self, rows: MappedRows) -> MappedRows:
         if self.components is None:

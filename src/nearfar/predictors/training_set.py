@@ -136,7 +136,7 @@ class TrainingSet:
         return np.append(counted[self._stands_alone[counted]], unlabeled)
 
     @cached
-    def _taught_weights(self) -> Floats:
+    def taught_weights(self) -> Floats:
         """A row that stands for its copies has their weight too."""
         totals = np.append(np.bincount(self.case_of[self.members], self.trusted[self.members]), 0)
         return np.where(self.copied, totals[self.case_of], self.trusted)
@@ -152,6 +152,13 @@ class TrainingSet:
         """And not an embedding."""
         return isinstance(self.rows, Table) and not self.rows.holds_embedding
 
+    @property
+    def suits_trees(self) -> bool:
+        if isinstance(self.rows, Table):
+            return self.is_table
+        sample = self.rows[:: -(-len(self.rows) // 1000)].numbers()
+        return not (issparse(sample) or looks_like_embedding(sample))
+
     def encoded(self, learner: Any) -> "TrainingSet":
         """With the encoding that all its fits share."""
         if not isinstance(table := self.rows, Table):
@@ -161,7 +168,7 @@ class TrainingSet:
             self.taught,
         )
         groups = None if self.groups is None else self.groups[taught]
-        weights = None if self.few else self._taught_weights[taught]
+        weights = None if self.few else self.taught_weights[taught]
         learned = table[taught].learn(self.y.outcomes[taught], weights, groups)
         derived = None
         if learned.derived is not None:
@@ -185,7 +192,7 @@ class TrainingSet:
                 f"{type(learner).__name__} cannot learn from {wanted}. Use metric='auto'."
             )
         X = self.rows[rows].numbers() if self.rows.encoding.is_matrix else self.rows[rows]
-        if not self.few and np.ptp(weights := self._taught_weights[rows]):
+        if not self.few and np.ptp(weights := self.taught_weights[rows]):
             X = read_input(X, learner._plan())._replace(weights=weights)
         learner.fit(X, self.y[rows] if supervised else None, **options)
         if not learner.metric_.encoding:

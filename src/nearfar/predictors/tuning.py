@@ -9,9 +9,11 @@ from nearfar.base.arrays import Floats
 from nearfar.neighbors.kriging import Kernel
 from nearfar.neighbors.neighborhoods import stacked
 from nearfar.predictors.approach import Approach
+from nearfar.predictors.cases import Cases
 from nearfar.predictors.errors import Errors, Guesses
 from nearfar.predictors.held_out import HeldOutRows, MetricFit, Validator
 from nearfar.predictors.situations import Situation
+from nearfar.predictors.trees import case_share
 from nearfar.scoring.calibration import Calibration
 from nearfar.scoring.validation import mean_and_error
 from nearfar.storage.old_names import old_class
@@ -26,7 +28,12 @@ _LEAST_GAIN = 0.002  # of the squared error, for a move
 __getattr__ = partial(old_class, ("Tuning",))
 
 
-def tune(validator: Validator, fits: list[MetricFit], approach: Approach) -> Situation:
+def tune(
+    validator: Validator,
+    fits: list[MetricFit],
+    approach: Approach,
+    from_trees: Floats | None = None,
+) -> Situation:
     """For rows that stand to the cases as the validator's do. Of few, it only measures errors."""
     cases, few = validator.cases, validator.training.few
     held_out = [validator.ask(fit) for fit in fits or [validator.itself(2000)]]
@@ -39,21 +46,41 @@ def tune(validator: Validator, fits: list[MetricFit], approach: Approach) -> Sit
     answers = stacked([answers[0] for _, answers, _ in parts])
     spreads = np.concatenate([spreads[0] for _, _, spreads in parts])
     targets, weights = cases.targets[own], validator.row_weights(own)
-    if cases.classes is not None:
-        return (
-            situation
-            if few
-            else replace(situation, calibration=Calibration.fitted(answers, targets, weights))
-        )
-    if not held_out[0].fit.in_sample:
+    if cases.classes is None and not held_out[0].fit.in_sample:
         # A metric that has learned from all the cases finds them more alike than those fits did.
         some = np.arange(len(own))[:: -(-len(own) // _MOST_COMPARED)]
         some = some[np.argsort(own[some], kind="stable")]
         final = validator.itself(0)._replace(rows=validator.training.firsts[own[some]])
         theirs = validator.predict(validator.ask(final), [kernel])[2][0]
         spreads = spreads * ((weights[some] @ theirs) / (weights[some] @ spreads[some] or np.inf))
+    if few and cases.classes is not None:
+        return situation
     guesses = Guesses(answers, spreads, np.zeros(len(own)))
-    return replace(situation, errors=Errors.fitted(guesses, targets, weights, cases.sized))
+    return judged(
+        situation, cases, guesses, None if from_trees is None else from_trees[own], targets, weights
+    )
+
+
+def judged(
+    situation: Situation,
+    cases: Cases,
+    guesses: Guesses,
+    from_trees: Floats | None,
+    targets: np.ndarray,
+    weights: Floats,
+) -> Situation:
+    """With the cases' share, and the calibration or the errors, that held-out rows give it."""
+    answers, wanted, share = guesses.means, targets, 1.0
+    if cases.classes is not None:
+        situation = replace(situation, calibration=Calibration.fitted(answers, targets, weights))
+        if from_trees is not None:
+            answers, wanted = situation.calibration(answers), np.eye(len(cases.classes))[targets]
+    if from_trees is not None:
+        share = case_share(answers, from_trees, wanted, weights)
+        guesses = guesses._replace(means=share * answers + (1 - share) * from_trees)
+    if cases.classes is None:
+        situation = replace(situation, errors=Errors.fitted(guesses, targets, weights, cases.sized))
+    return replace(situation, case_share=share)
 
 
 def best_move(

@@ -21,7 +21,7 @@ from nearfar.storage.parts import part
 from nearfar.storage.pickling import Stored
 
 _SHOWN_CASES, _SHOWN_COLUMNS, _SHOWN_QUERIES = 5, 3, 3
-_LONGEST_CELL = 40
+_LONGEST_CELL, _MUCH_WEIGHT = 40, 0.2
 _LEAST_SHARE, _CELLS_AT_ONCE = 0.02, 2**21
 
 
@@ -38,6 +38,7 @@ class Shown(NamedTuple):
     copies: Integers | None = None  # how many equal rows each case stands for
     moved: Floats | None = None  # (queries, k): the targets at each query's date
     others: tuple[tuple[Floats, Integers], ...] = ()  # other components, each with its queries
+    answers: Any = None  # the predictor's
 
 
 class Difference(NamedTuple):
@@ -153,6 +154,24 @@ class Explanation(Stored):
         return None if self._shown.targets is None else self._shown.targets[self._places]
 
     @property
+    def case_share(self) -> Floats:
+        """A predictor's answer is ``case_share * from_cases + (1 - case_share) * from_trees``.
+
+        A number is then kept at 0 or more, if every target is.
+        """
+        return self._of_answers("case_share")
+
+    @property
+    def from_cases(self) -> Floats:
+        """``(weights * targets).sum(axis=1)``; or each class's weight, as a probability."""
+        return self._of_answers("from_cases")
+
+    @property
+    def from_trees(self) -> Floats:
+        """The trees' number or probabilities. Where they have no share, it is `from_cases`."""
+        return self._of_answers("from_trees")
+
+    @property
     def columns(self) -> tuple[str, ...]:
         """The names of the table's columns that the metric reads."""
         return self._shown.cases.cells.encoding.sources[0]
@@ -238,6 +257,11 @@ class Explanation(Stored):
     def _places(self) -> Integers:
         return self._shown.found[self._numbers]
 
+    def _of_answers(self, name: str) -> Floats:
+        if self._shown.answers is None:
+            raise AttributeError(f"Only a predictor's explanation has {name}.")
+        return getattr(self._shown.answers, name)[self._numbers]
+
     def _batches(self, n: int) -> Iterator[tuple[Encoded, Encoded, Floats]]:
         """Some queries, and the first `n` cases of each, end to end."""
         shown, numbers = self._shown, np.atleast_1d(self._numbers)
@@ -318,7 +342,11 @@ class Explanation(Stored):
         others = self.weights[len(cases) :]
         n_others, weight = int(np.count_nonzero(others)), others.sum()
         rest = f"The other {count(n_others, 'case')} weigh {weight:z.0%} together." * (n_others > 0)
-        return [(f"Prediction: {self._shown.headlines[self._numbers]}", lines, rest)]
+        if (negative := self.weights.clip(max=0).sum()) < -_MUCH_WEIGHT:
+            rest += f" Cases that lie behind nearer ones weigh less than 0, {negative:.0%} in all."
+        split = self._shown.answers.split(self._numbers) if self._shown.answers else ""
+        title = f"Prediction: {self._shown.headlines[self._numbers]}"
+        return [(f"{title}. {split}" if split else title, lines, rest)]
 
     def _others(self) -> list[str]:
         n_others = len(self) - _SHOWN_QUERIES if self.rows.ndim != 1 else 0

@@ -10,7 +10,7 @@ import numpy as np
 from nearfar.storage.parts import METRIC, from_json, to_data
 
 Data = dict[str, Any]
-_PARAMETERS = {"time": "auto"}  # of a predictor, that those releases lacked
+_PARAMETERS = {"trees": "auto", "time": "auto"}  # of a predictor, that those releases lacked
 _ENCODING = [
     "missing",
     "match_case",

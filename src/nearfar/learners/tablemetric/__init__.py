@@ -25,6 +25,7 @@ from nearfar.supervision import Labels, Targets
 _OTHERS = Recipe(regularization=0.2), Recipe(regularization=8, vote=0.5)
 _FEWEST_ROWS, _ENOUGH, _MOST_JUDGED = 30, 300, 1000  # to validate, to choose by, and in a fold
 _FEWEST_FOR_ERRORS = 8  # of a target, which a predictor needs for its intervals
+_UNEVEN, _MOST_FAVOURED, _BALANCE = 2, 30, (1.0, 0.5)  # the last for two classes, and for more
 _CLEARLY = 2  # standard errors
 
 
@@ -104,7 +105,7 @@ class TableMetric(Learner):
 
     @property
     def _needs(self) -> Needs:
-        kinds, sample = kinds_of_y("auto", self.target), SampleSizes(most=40_000)
+        kinds, sample = kinds_of_y("auto", self.target), SampleSizes(most=120_000)
         return Needs(
             kinds,
             in_span=False,
@@ -119,7 +120,9 @@ class TableMetric(Learner):
         y, encoding, used = task.supervision, task.described["encoding"], task.space.varying
         rank = int(np.clip(len(getattr(y, "class_sizes", ())), 8, 32))
         layout = Layout(encoding.sources[1][used], encoding.roles[used], rank)
-        trainer = Trainer(task.X.astype(np.float32), y, layout, task.related, task.weights)
+        trainer = Trainer(
+            task.X.astype(np.float32), y, layout, task.related, _chances(y, task.weights)
+        )
         rows, seed = np.flatnonzero(y.known), int(task.rng.integers(2**31))
         few, fewest = (
             len(rows) < _FEWEST_ROWS,
@@ -174,6 +177,17 @@ class TableMetric(Learner):
         return Result(
             model.factor, attributes=attributes | {"kernel_": model.kernel, "folds_": fold_fits}
         )
+
+
+def _chances(y: Labels | Targets, weights: Floats | None) -> Floats | None:
+    """Of being drawn into a batch. A class has less to teach the more rows it has."""
+    if not isinstance(y, Labels):
+        return weights
+    sizes = np.bincount(y.codes[y.known], None if weights is None else weights[y.known])
+    if sizes.max() < _UNEVEN * sizes.min():
+        return weights
+    chances = (sizes.max() / sizes.clip(min=1)).clip(max=_MOST_FAVOURED) ** _BALANCE[len(sizes) > 2]
+    return chances[y.codes] * (1 if weights is None else weights)
 
 
 def _name(recipe: Recipe) -> str:

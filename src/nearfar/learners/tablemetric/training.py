@@ -39,7 +39,7 @@ class Trainer:
 
     def usual_steps(self, n_rows: int) -> int:
         """A few passes' worth for a small table, and then ever more slowly."""
-        return int(np.clip(4.5 * np.sqrt(n_rows), 40, 700))
+        return int(np.clip(4.5 * np.sqrt(n_rows), 40, 1400))
 
     def train(
         self, rows: Integers, recipe: Recipe, n_steps: int, seed: Any, start: Model | None = None

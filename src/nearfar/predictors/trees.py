@@ -1,0 +1,125 @@
+"""The trees beside a predictor's cases, and the share of the answer that each gets."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nearfar.base.arrays import Floats, Integers, row_batches
+from nearfar.base.resources import Workers
+from nearfar.encoding.columns.column import Role
+from nearfar.encoding.encoded import Encoded
+from nearfar.predictors.training_set import TrainingSet
+from nearfar.scoring.folds import deal_groups
+from nearfar.storage.parts import part
+from nearfar.trees.boosting import Forest, Recipe, bin_edges, binned, grow
+
+_FEWEST_ROWS, _MOST_CLASSES, _MOST_SAMPLED = 100, 30, 100_000
+_N_FOLDS, _MANY_ROWS, _FOLDS_OF_MANY, _MODELS_OF_MANY = 5, 50_000, 10, 2
+_USUAL_SHARE, _SHARE_DOUBT, _HANDICAP = 0.45, 0.25, 0.05
+_LEAST_SHARE, MOST_SHARE = 0.05, 0.9  # past the latter, the trees are not worth having
+
+
+@part("trees")
+@dataclass(frozen=True, eq=False)
+class Trees:
+    forest: Forest
+    inputs: Integers  # the encoded columns that it reads
+    n_fitted: int  # rows; it knows nothing of later ones
+    classes: Integers | None  # the place of each of its own among the predictor's, or -1
+
+    def __call__(self, rows: Encoded, n_classes: int) -> Floats:
+        answers = np.concatenate(
+            [self.forest(rows[b].numbers()[:, self.inputs]) for b in row_batches(rows)]
+        )
+        if self.classes is None:
+            return answers
+        chances, known = np.zeros((len(rows), n_classes)), self.classes >= 0
+        chances[:, self.classes[known]] = answers[:, known]
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    def among(self, earlier: Any, classes: Any) -> "Trees | None":
+        """After the predictor's classes have changed."""
+        if self.classes is None:
+            return self
+        places = {name: place for place, name in enumerate(classes.tolist())}
+        moved = np.array([*(places.get(name, -1) for name in earlier.tolist()), -1])[self.classes]
+        return replace(self, classes=moved) if (moved >= 0).any() else None
+
+
+def grow_trees(
+    training: TrainingSet, judged: Integers, rng: np.random.Generator, workers: Workers
+) -> tuple[Trees, Floats] | None:
+    """With the answer for each case, which for the `judged` rows is by trees that left it out."""
+    rows = training.taught[training.y.known[training.taught]]
+    y: np.ndarray = training.y.outcomes[rows]
+    classes, cells = None, training.rows[rows]
+    if training.classes is not None:
+        classes, y = np.unique(y, return_inverse=True)
+    if (
+        len(rows) < _FEWEST_ROWS
+        or not np.ptp(y)
+        or (classes is not None and len(classes) > _MOST_CLASSES)
+    ):
+        return None
+    # Ramps repeat their column's value, and a category's code has no order to cut.
+    inputs = np.flatnonzero(~np.isin(cells.encoding.roles, [Role.RAMP, Role.CODE]))
+    recipe = Recipe.usual(len(rows), classes is not None)
+    sample = cells[:: -(-len(rows) // _MOST_SAMPLED)]
+    edges = bin_edges(
+        np.vstack([sample[b].numbers()[:, inputs] for b in row_batches(sample)]), recipe.n_bins
+    )
+    if not any(map(len, edges)):
+        return None
+    bins = np.hstack([binned(cells[b].numbers()[:, inputs], edges) for b in row_batches(cells)])
+    folds = _folds(training, rows, y, judged, rng)
+    weights = training.taught_weights[rows]
+    forest, answers = grow(
+        bins, edges, y, weights, folds, recipe, int(rng.integers(2**31)), workers
+    )
+    trees = Trees(forest, inputs, training.ids.n_given, classes)
+    if training.classes is not None:
+        answers = answers @ np.eye(len(training.classes))[classes]
+    by_case = np.zeros((len(training.firsts), *answers.shape[1:]))
+    by_case[training.case_of[rows]] = answers
+    return trees, by_case
+
+
+def case_share(from_cases: Floats, from_trees: Floats, wanted: Floats, weights: Floats) -> float:
+    """By least squares on held-out rows, drawn to the usual share as far as they leave doubt."""
+    apart, missed = (
+        np.reshape(each - from_trees, (len(weights), -1)) for each in (from_cases, wanted)
+    )
+    apart, missed = (each / (np.abs(missed).max() or 1) for each in (apart, missed))
+    products, squares = (weights * np.sum(apart * each, axis=1) for each in (missed, apart))
+    if not squares.any():
+        return 1.0
+    share = products.sum() / squares.sum()
+    variance = np.sum((products - share * squares) ** 2) / squares.sum() ** 2
+    trust = _SHARE_DOUBT**2 / (_SHARE_DOUBT**2 + variance)
+    # One model without a fifth of the rows was judged, and the mean of all will answer.
+    share = (
+        trust * (share - _HANDICAP * 4 * share.clip(0, 1) * (1 - share.clip(0, 1)))
+        + (1 - trust) * _USUAL_SHARE
+    )
+    return 1.0 if share > MOST_SHARE else max(float(share), _LEAST_SHARE)
+
+
+def _folds(
+    training: TrainingSet, rows: Integers, y: np.ndarray, judged: Integers, rng: np.random.Generator
+) -> Integers:
+    many = len(rows) > _MANY_ROWS
+    n_folds = _FOLDS_OF_MANY if many else _N_FOLDS
+    if training.related is None:
+        order = rng.permutation(len(rows))
+        folds: Integers = np.argsort(order[np.argsort(y[order], kind="stable")]) % n_folds
+    else:
+        groups = np.unique(training.related[rows], return_inverse=True)[1]
+        # Numbered as the cases are, so that the order of the user's rows plays no part.
+        groups = np.argsort(np.argsort(np.unique(groups, return_index=True)[1]))[groups]
+        folds = deal_groups(groups, min(n_folds, groups.max() + 1), rng)
+    if not many:
+        return folds
+    kin = training.case_of if training.related is None else training.related
+    folds = np.where(np.isin(kin[rows], kin[judged]), folds % _MODELS_OF_MANY, folds)
+    return np.where(folds < _MODELS_OF_MANY, folds, -1)
