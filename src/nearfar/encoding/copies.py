@@ -4,15 +4,34 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from nearfar.base.arrays import Booleans, Integers
-from nearfar.encoding.encoded import _BY_CHANCE, Encoded, _log_shares
+from nearfar.base.arrays import Booleans, Floats, Integers
+from nearfar.encoding.encoded import Encoded
+
+_BY_CHANCE = 0.01  # equal rows to expect, below which they are taken as copies
+
+
+def related_rows(rows: Encoded, outcomes: np.ndarray | None, groups: Integers | None) -> Integers:
+    """A number that rows share if they are in one group, or are copies of one another.
+
+    Equal rows are copies if chance would hardly have made them so. Rows that have only a few
+    common categories are as new as any other, and each gets a number of its own.
+    """
+    _, firsts, equal = np.unique(rows.fingerprints(), True, True)
+    numbers = np.arange(len(rows))
+    if len(firsts) < len(rows):
+        chances = _log_chances(rows[firsts])
+        if outcomes is not None:
+            agree = np.bincount(equal, outcomes != outcomes[firsts][equal]) == 0
+            chances += _log_shares(outcomes[firsts]) * agree
+        copied = chances[equal] < np.log(_BY_CHANCE / len(rows))
+        numbers = np.unique(np.where(copied, firsts[equal], numbers), return_inverse=True)[1]
+    return numbers if groups is None else joined_groups(numbers, groups)
 
 
 def distinctive(rows: Encoded, n_rows: int) -> Booleans:
     """Whether chance would hardly give a row's equal among so many."""
     _, firsts, equal = np.unique(rows.fingerprints(), True, True)
-    chances = np.sum([_log_shares(keys[firsts]) for keys in rows._keys()], axis=0)
-    return np.asarray(chances + np.log(n_rows) < np.log(_BY_CHANCE))[equal]
+    return _log_chances(rows[firsts])[equal] < np.log(_BY_CHANCE / n_rows)
 
 
 def signatures(rows: Encoded) -> Integers:
@@ -31,3 +50,14 @@ def joined_groups(first: Integers, second: Integers) -> Integers:
     size = first.max() + second.max() + 2
     links = csr_array((np.ones(len(first)), (first, first.max() + 1 + second)), (size, size))
     return np.unique(connected_components(links, directed=False)[1][first], return_inverse=True)[1]
+
+
+def _log_chances(distinct: Encoded) -> Floats:
+    """Of each row, if its cells were drawn one by one."""
+    surprise = sum(column.surprise(values) for column, values in distinct.items())
+    return np.asarray(sum(map(_log_shares, distinct.keys())) - surprise)
+
+
+def _log_shares(values: np.ndarray) -> Floats:
+    _, places, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return np.log(sizes / len(values))[places]

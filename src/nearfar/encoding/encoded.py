@@ -5,8 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
 from nearfar.base.arrays import Floats, Integers, Matrix, mixed, row_batches
 from nearfar.base.resources import require_memory
@@ -14,7 +12,6 @@ from nearfar.encoding.columns.column import Column, Values
 from nearfar.encoding.encoding import Encoding
 
 _GAP = np.finfo(float).max
-_BY_CHANCE = 0.01  # equal rows to expect, below which they are taken as copies
 
 
 @dataclass(frozen=True)
@@ -121,41 +118,10 @@ class Encoded:
     def fingerprints(self, *others: Floats | Integers) -> Integers:
         """A number for each row that depends on its values alone, and differs wherever they do."""
         marks: Any = np.uint64(0)
-        for keys in (*self._keys(), *others):
+        for keys in (*self.keys(), *others):
             cells = np.where(np.isnan(keys), _GAP, keys + 0.0)  # which makes -0.0 into 0.0
             marks = mixed(marks, cells.astype(np.float64).view(np.uint64))
         return np.asarray(marks)
 
-    def related(self, outcomes: np.ndarray | None, groups: Integers | None) -> Integers:
-        """A number that rows share if they are in one group, or are copies of one another.
-
-        Equal rows are copies if chance would hardly have made them so. Rows that have only a few
-        common categories are as new as any other, and each gets a number of its own.
-        """
-        _, firsts, equal, sizes = np.unique(self.fingerprints(), True, True, True)
-        suspects, chances = np.flatnonzero(sizes > 1), np.zeros(np.count_nonzero(sizes > 1))
-        if not len(suspects):
-            return np.arange(len(self)) if groups is None else groups
-        for keys in self._keys():
-            chances += _log_shares(keys[firsts])[suspects]
-        for column, values in self.items():
-            chances -= column.surprise(values)[firsts[suspects]]
-        if outcomes is not None:
-            agree = np.bincount(equal, outcomes != outcomes[firsts][equal]) == 0
-            chances += (_log_shares(outcomes[firsts]) * agree)[suspects]
-        copied = np.isin(equal, suspects[chances + np.log(len(self)) < np.log(_BY_CHANCE)])
-        links = [(np.flatnonzero(copied), firsts[equal[copied]])]
-        if groups is not None:
-            _, leaders, members = np.unique(groups, True, True)
-            links.append((np.arange(len(self)), leaders[members]))
-        ends = tuple(map(np.concatenate, zip(*links, strict=True)))
-        graph = csr_array((np.ones(len(ends[0])), ends), (len(self),) * 2)
-        return np.asarray(connected_components(graph, directed=False)[1])
-
-    def _keys(self) -> Iterator[Floats | Integers]:
+    def keys(self) -> Iterator[Floats | Integers]:
         return (keys for column, values in self.items() for keys in column.keys(values))
-
-
-def _log_shares(values: np.ndarray) -> Floats:
-    _, places, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    return np.log(sizes / len(values))[places]

@@ -10,6 +10,7 @@ from nearfar.base.arrays import Integers
 from nearfar.base.linalg import row_space
 from nearfar.base.parameters import generator
 from nearfar.base.resources import Workers
+from nearfar.encoding.copies import related_rows
 from nearfar.encoding.encoded import Encoded
 from nearfar.fitting.inputs import Input, screened_ranges
 from nearfar.fitting.plan import SKETCH_WIDTH, Plan
@@ -85,5 +86,5 @@ def _related(
     rows = (
         data.rows[order] if isinstance(data.rows, Encoded) else Encoded.of_matrix(data.rows[order])
     )
-    related = rows.related(getattr(supervision, "outcomes", None), groups)
-    return related if groups is not None or related.max() + 1 < len(related) > 0 else None
+    related = related_rows(rows, getattr(supervision, "outcomes", None), groups)
+    return related if groups is not None or related.max() + 1 < len(related) else None

@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 from nearfar.base.arrays import Booleans, Floats, Integers, Rows
 from nearfar.base.threads import cached
 from nearfar.encoding.columns.vector import looks_like_embedding
-from nearfar.encoding.copies import joined_groups
+from nearfar.encoding.copies import joined_groups, related_rows
 from nearfar.encoding.encoded import Encoded
 from nearfar.encoding.encoder import Encoder
 from nearfar.encoding.frames import column_names, needs_encoding
@@ -107,7 +107,9 @@ class TrainingSet:
     def _copies(self) -> Integers:
         """A number that copies of a row share."""
         numbers = len(self.members) + np.arange(len(self.rows))
-        numbers[self.members] = self.rows[self.members].related(self.y.outcomes[self.members], None)
+        numbers[self.members] = related_rows(
+            self.rows[self.members], self.y.outcomes[self.members], None
+        )
         return np.unique(numbers, return_inverse=True)[1]
 
     @cached

@@ -16,7 +16,7 @@ from nearfar.trees.boosting import Forest, Recipe, bin_edges, binned, grow
 
 _FEWEST_ROWS, _MOST_CLASSES, _MOST_SAMPLED = 100, 30, 100_000
 _N_FOLDS, _MANY_ROWS, _FOLDS_OF_MANY, _MODELS_OF_MANY = 5, 50_000, 10, 2
-_USUAL_SHARE, _SHARE_DOUBT, _HANDICAP = 0.45, 0.25, 0.05
+_USUAL_SHARE, _SHARE_DOUBT, _HANDICAP, _LEAST_CHANCE = 0.4, 0.2, 0.07, 0.01
 _LEAST_SHARE, MOST_SHARE = 0.05, 0.9  # past the latter, the trees are not worth having
 
 
@@ -91,6 +91,9 @@ def case_share(from_cases: Floats, from_trees: Floats, wanted: Floats, weights: 
         np.reshape(each - from_trees, (len(weights), -1)) for each in (from_cases, wanted)
     )
     apart, missed = (each / (np.abs(missed).max() or 1) for each in (apart, missed))
+    if from_trees.ndim == 2:  # as the log loss would count them, so that small chances matter too
+        sizes = np.sqrt((from_cases + from_trees) / 2 + _LEAST_CHANCE)
+        apart, missed = apart / sizes, missed / sizes
     products, squares = (weights * np.sum(apart * each, axis=1) for each in (missed, apart))
     if not squares.any():
         return 1.0

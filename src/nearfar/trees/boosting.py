@@ -25,7 +25,7 @@ class Recipe(NamedTuple):
     @classmethod
     def usual(cls, n_rows: int, classes: bool) -> "Recipe":
         size = (n_rows >= 2000) + (n_rows >= 20_000)
-        rate, most_trees = (0.08, 2000) if classes else (0.1, 1000)
+        rate, most_trees = (0.08, 2000) if classes else (0.15, 1000)
         return cls(
             4 + 2 * size,
             rate * (1 + (size == 2)),

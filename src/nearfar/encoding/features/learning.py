@@ -7,6 +7,7 @@ import numpy as np
 
 from nearfar.base.arrays import Floats, Integers
 from nearfar.encoding.columns.category import CategoryColumn
+from nearfar.encoding.copies import related_rows
 from nearfar.encoding.encoded import Encoded
 from nearfar.encoding.features.feature import N_FOLDS, Feature, Target
 from nearfar.encoding.features.means import CategoryMeans
@@ -53,7 +54,9 @@ def _target(
     if outcomes.dtype.kind != "f":
         outcomes = np.where(known, _ranked(outcomes + 1, marks, known), -1)
     order = np.argsort(rows.fingerprints(outcomes), kind="stable")
-    related = _ranked(rows.related(outcomes, groups), np.argsort(order), np.ones(len(rows), bool))
+    related = _ranked(
+        related_rows(rows, outcomes, groups), np.argsort(order), np.ones(len(rows), bool)
+    )
     return Target(outcomes, known * (1.0 if weights is None else weights), related % N_FOLDS)
 
 
