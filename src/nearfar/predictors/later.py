@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -26,8 +25,8 @@ from nearfar.scoring.validation import mean_and_error
 from nearfar.search.rows import MappedRows
 
 _FEWEST_HELD_OUT, _MOST_COMPARED, _MOST_HELD_OUT, _MOST_FOR_SLOPE = 6, 800, 2000, 1000
-_DATE_WEIGHTS = 1.0, 0.3, 0.0  # of the running date in the distance
-_REACHES = 0.25, 1.0, 8.0
+_DATE_WEIGHTS = 0.3, 1.0, 0.0  # of the running date, which tells less of later rows
+_SEASONAL = 0.25
 _YEAR, _N_STRETCHES, _CLEARLY = 365, 12, 1.0  # the last in standard errors
 Refit = Callable[[TrainingSet], tuple[Validator, Kernel, Trees | None]]
 
@@ -64,17 +63,28 @@ class Period:
             offset = 0.1 * cases.targets.mean() * (cases.targets.min() == 0)
             changes = rest(np.log(cases.targets + offset) if relative else cases.targets)
             slope = times @ changes / (times @ times + 1e-3 * len(times))
-            found.append(replace(flat, slope=float(slope), relative=relative))
+            falls_below_zero = cases.sized and not relative and slope < 0
+            found.append(
+                replace(flat, slope=float(slope) * (not falls_below_zero), relative=relative)
+            )
         return found
 
-    def respond(self, weight: float, trend: Trend, most: int) -> tuple[Integers, Response]:
+    def respond(
+        self, weight: float, trend: Trend, most: int, trees: bool = True
+    ) -> tuple[Integers, Response]:
         cases, training = self.validator.cases, self.validator.training
         rows = self.rows[np.linspace(0, len(self.rows) - 1, min(most, len(self.rows))).astype(int)]
         metric = with_date_weight(cases.rows.metric, self.column, weight)
         queries = MappedRows(metric, training.rows[rows].values)
         mapped = replace(cases.rows, metric=metric)
         return rows, respond(
-            cases, mapped, queries, self.kernel, trend, self.trees, training.n_jobs
+            cases,
+            mapped,
+            queries,
+            self.kernel,
+            trend,
+            self.trees if trees else None,
+            training.n_jobs,
         )
 
 
@@ -98,10 +108,9 @@ def study_later_rows(
         return None
     whole = Period(final, usual.kernel, None, column, np.empty(0, np.intp))
     short = whole.trends[0].last - whole.trends[0].first < _YEAR
-    weight, form, reach = _best_way(forward, training, _REACHES[: 3 - short])
-    trend = replace(whole.trends[form], reach=reach)
-    if trend.slope * forward.trends[form].slope < 0:
-        form, trend = 0, whole.trends[0]
+    reaches = [_reach(*pair, short) for pair in zip(forward.trends, whole.trends, strict=False)]
+    weight, form = _best_way(forward, training, reaches)
+    trend = replace(whole.trends[form], reach=(reach := reaches[form] or 1))
     # Under a year, the season to come is unknown, and the earliest rows tell of that as well.
     periods = filter(None, [forward, period(-1) if short else None])
     answered = [
@@ -122,27 +131,31 @@ def study_later_rows(
     return judged(situation, final.cases, guesses, both, targets, weights), trend
 
 
-def _best_way(period: Period, training: TrainingSet, reaches: Any) -> tuple[float, int, float]:
-    """The date's weight, the place among `Period.trends`, and that trend's reach."""
-    errors = {}
-    for weight, (form, trend) in product(_DATE_WEIGHTS, enumerate(period.trends)):
-        rows, response = period.respond(weight, trend, _MOST_COMPARED)
-        dates = training.rows.values[period.column][rows]
-        for reach in reaches if form else [trend.reach]:
-            answers = response.guesses.means
-            if form:
-                answers = trend.moved(
-                    answers, replace(trend, reach=reach).level(dates) - trend.level(dates)
-                )
-            squares = training.trusted[rows] * held_out_errors(answers, training.y.outcomes[rows])
-            # Rows of nearby dates err together, so a stretch of dates counts as one.
-            errors[weight, form, reach] = np.array(
-                list(map(np.mean, np.array_split(squares, min(_N_STRETCHES, len(rows)))))
-            )
-    flat = min((way for way in errors if not way[1]), key=lambda way: errors[way].mean())
-    best = min(errors, key=lambda way: errors[way].mean())
-    gain, doubt = mean_and_error(errors[flat] - errors[best])
-    return best if gain > _CLEARLY * doubt else flat
+def _reach(early: Trend, whole: Trend, short: bool) -> float:
+    """A line goes on as far as it has been steady. Under a year, it may well be a season."""
+    slopes = np.array([each.slope / (each.last - each.first) for each in (early, whole)])
+    if early.slope * whole.slope <= 0:
+        return 0.0
+    steady = min(float(np.abs(slopes).min() / np.abs(slopes).max()), 0.95)
+    return steady**4 / (1 - steady) * (_SEASONAL if short else 1)
+
+
+def _best_way(period: Period, training: TrainingSet, reaches: list[float]) -> tuple[float, int]:
+    """The date's weight, and the place among `Period.trends`."""
+    errors, forms = {}, [form for form, reach in enumerate(reaches) if reach or not form]
+    for weight, form in product(_DATE_WEIGHTS, forms):
+        trend = replace(period.trends[form], reach=reaches[form] or 1)
+        rows, response = period.respond(weight, trend, _MOST_COMPARED, trees=False)
+        squares = held_out_errors(response.guesses.means, training.y.outcomes[rows])
+        # Rows of nearby dates err together, so a stretch of dates counts as one.
+        stretches = np.array_split(training.trusted[rows] * squares, min(_N_STRETCHES, len(rows)))
+        errors[weight, form] = np.array([each.mean() for each in stretches])
+    chosen = _DATE_WEIGHTS[0], 0
+    for ways in [way for way in errors if not way[1]], list(errors):  # without a trend first
+        best = min(ways, key=lambda way: errors[way].mean())
+        gain, doubt = mean_and_error(errors[chosen] - errors[best])
+        chosen = best if gain > _CLEARLY * doubt else chosen
+    return chosen
 
 
 def with_date_weight(metric: Metric, column: int, weight: float) -> Metric:

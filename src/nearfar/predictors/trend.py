@@ -29,7 +29,10 @@ class Trend:
         inside = (dates.clip(self.first, self.last) - self.last) / (self.last - self.first)
         beyond = self.horizons(dates)
         further = -np.sign(beyond) * self.reach * np.expm1(-np.abs(beyond) / self.reach)
-        return self.slope * (np.nan_to_num(inside, nan=-0.5) + further)
+        further = self.slope * further
+        if self.relative:  # growth does not compound
+            further = np.sign(further) * np.log1p(np.abs(further))
+        return self.slope * np.nan_to_num(inside, nan=-0.5) + further
 
     def moved(self, targets: Floats, change: Floats) -> Floats:
         """By this change of `level`."""
