@@ -1,5 +1,6 @@
 """The trees beside a predictor's cases, and the share of the answer that each gets."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,8 @@ from nearfar.base.arrays import Floats, Integers, row_batches
 from nearfar.base.resources import Workers
 from nearfar.encoding.columns.column import Role
 from nearfar.encoding.encoded import Encoded
+from nearfar.encoding.features.learning import means_of_all
+from nearfar.encoding.features.means import CategoryMeans
 from nearfar.predictors.training_set import TrainingSet
 from nearfar.scoring.folds import deal_groups
 from nearfar.storage.parts import part
@@ -27,16 +30,24 @@ class Trees:
     inputs: Integers  # the encoded columns that it reads
     n_fitted: int  # rows; it knows nothing of later ones
     classes: Integers | None  # the place of each of its own among the predictor's, or -1
+    means: tuple[CategoryMeans, ...] = ()  # further inputs
 
     def __call__(self, rows: Encoded, n_classes: int) -> Floats:
-        answers = np.concatenate(
-            [self.forest(rows[b].numbers()[:, self.inputs]) for b in row_batches(rows)]
-        )
+        answers = np.concatenate([self.forest(self._read(rows[b])) for b in row_batches(rows)])
         if self.classes is None:
             return answers
         chances, known = np.zeros((len(rows), n_classes)), self.classes >= 0
         chances[:, self.classes[known]] = answers[:, known]
         return chances / chances.sum(axis=1, keepdims=True)
+
+    def forgetting(self, gone: Encoded, kept: Encoded) -> "Trees":
+        """Without the means of the categories that no row has any more."""
+        return replace(
+            self, means=tuple(m.forgetting(gone.values, kept.values) for m in self.means)
+        )
+
+    def _read(self, rows: Encoded) -> Floats:
+        return np.hstack([rows.numbers()[:, self.inputs], *(m(rows.values) for m in self.means)])
 
     def among(self, earlier: Any, classes: Any) -> "Trees | None":
         """After the predictor's classes have changed."""
@@ -62,22 +73,30 @@ def grow_trees(
         or (classes is not None and len(classes) > _MOST_CLASSES)
     ):
         return None
-    # Ramps repeat their column's value, and a category's code has no order to cut.
-    inputs = np.flatnonzero(~np.isin(cells.encoding.roles, [Role.RAMP, Role.CODE]))
-    recipe = Recipe.usual(len(rows), classes is not None)
-    sample = cells[:: -(-len(rows) // _MOST_SAMPLED)]
-    edges = bin_edges(
-        np.vstack([sample[b].numbers()[:, inputs] for b in row_batches(sample)]), recipe.n_bins
+    weights, groups = (
+        training.taught_weights[rows],
+        None if training.groups is None else training.groups[rows],
     )
+    means, own = means_of_all(cells, y, weights, groups)
+    # Ramps repeat their column's value, a category's code has no order, and `means` know more.
+    inputs = np.flatnonzero(~np.isin(cells.encoding.roles, [Role.RAMP, Role.CODE]))
+    first = cells.encoding.spans[-1].stop
+    inputs = inputs[(inputs < first) | (inputs >= first + own.shape[1])]
+
+    def batches(step: int) -> Iterator[Floats]:
+        some = cells[::step]
+        return (np.c_[some[b].numbers()[:, inputs], own[::step][b]] for b in row_batches(some))
+
+    recipe = Recipe.usual(len(rows), classes is not None)
+    edges = bin_edges(np.vstack(list(batches(-(-len(rows) // _MOST_SAMPLED)))), recipe.n_bins)
     if not any(map(len, edges)):
         return None
-    bins = np.hstack([binned(cells[b].numbers()[:, inputs], edges) for b in row_batches(cells)])
+    bins = np.hstack([binned(X, edges) for X in batches(1)])
     folds = _folds(training, rows, y, judged, rng)
-    weights = training.taught_weights[rows]
     forest, answers = grow(
         bins, edges, y, weights, folds, recipe, int(rng.integers(2**31)), workers
     )
-    trees = Trees(forest, inputs, training.ids.n_given, classes)
+    trees = Trees(forest, inputs, training.ids.n_given, classes, means)
     if training.classes is not None:
         answers = answers @ np.eye(len(training.classes))[classes]
     by_case = np.zeros((len(training.firsts), *answers.shape[1:]))

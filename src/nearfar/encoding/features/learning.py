@@ -41,6 +41,18 @@ def with_features(
     return Encoded(encoding, rows.values, derived=np.hstack(outputs, dtype=np.float32))
 
 
+def means_of_all(
+    rows: Encoded, outcomes: np.ndarray, weights: Floats, groups: Integers | None
+) -> tuple[tuple[CategoryMeans, ...], Floats]:
+    """The encoding's means, with the rare categories too, for a model that may hold single rows."""
+    coarse = [each for each in rows.encoding.features if isinstance(each, CategoryMeans)]
+    if not coarse or not (target := _target(rows, outcomes, weights, groups)):
+        return (), np.empty((len(rows), 0))
+    learned = (CategoryMeans.learned(each.columns, rows.values, target, 1) for each in coarse)
+    features, outputs = zip(*learned, strict=True)
+    return features, np.hstack(outputs, dtype=np.float32)
+
+
 def _target(
     rows: Encoded, outcomes: np.ndarray | None, weights: Floats | None, groups: Integers | None
 ) -> Target | None:

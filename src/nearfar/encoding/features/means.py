@@ -27,7 +27,11 @@ class CategoryMeans(Feature):
 
     @classmethod
     def learned(
-        cls, columns: tuple[int, ...], values: Sequence[Values], target: Target
+        cls,
+        columns: tuple[int, ...],
+        values: Sequence[Values],
+        target: Target,
+        fewest: int = FEWEST_KEPT,
     ) -> tuple[Self, Floats]:
         """With the training rows' outputs, each from the other folds."""
         keys, codes = np.unique(_keys(columns, values), return_inverse=True)
@@ -40,9 +44,9 @@ class CategoryMeans(Feature):
         def outputs(sums: Floats) -> Floats:
             means = sums[:, 2:] / (sums[:, [1]] + _PRIOR)
             both = np.column_stack([means, _COUNT_SCALE * np.log1p(sums[:, 1].clip(0))])
-            return (both if len(columns) == 1 else means) * (sums[:, [0]] >= FEWEST_KEPT)
+            return (both if len(columns) == 1 else means) * (sums[:, [0]] >= fewest)
 
-        kept = totals[:, 0] >= FEWEST_KEPT
+        kept = totals[:, 0] >= fewest
         own, table = outputs(totals[codes] - sums[places]), outputs(totals[kept])
         # Means of noise stay small; those that tell more come up to the size of other columns.
         scale = 1 / np.sqrt(max(own[:, : Y.shape[1]].var(axis=0).sum(), 0.05) * len(columns) ** 2)
