@@ -6,11 +6,12 @@ Every side has one thread, and its time is the CPU time of fitting and predictin
 
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from boards import board, long_texts, tables_of, timed, trees_alone
 from common import (
     geometric_mean,
     load,
@@ -54,7 +55,9 @@ def ours(X: pd.DataFrame, y: pd.Series, new: pd.DataFrame, n_jobs: int = 1) -> t
     return kind(n_jobs=n_jobs).fit(X, y), new
 
 
-def catboost(X: pd.DataFrame, y: pd.Series, new: pd.DataFrame, n_jobs: int = 1) -> tuple:
+def catboost(
+    X: pd.DataFrame, y: pd.Series, new: pd.DataFrame, n_jobs: int = 1, free: Sequence[str] = ()
+) -> tuple:
     from catboost import CatBoostClassifier, CatBoostRegressor
 
     kind, texts = CatBoostRegressor if y.name == "value" else CatBoostClassifier, text_columns(X)
@@ -62,7 +65,8 @@ def catboost(X: pd.DataFrame, y: pd.Series, new: pd.DataFrame, n_jobs: int = 1) 
         rows.assign(**{c: rows[c].fillna("").astype(object) for c in texts}) for rows in (X, new)
     )
     options = {"verbose": 0, "thread_count": n_jobs, "allow_writing_files": False}
-    return kind(cat_features=texts, **options).fit(X, y), new
+    categories = [name for name in texts if name not in free]
+    return kind(cat_features=categories, text_features=list(free) or None, **options).fit(X, y), new
 
 
 def lightgbm(X: pd.DataFrame, y: pd.Series, new: pd.DataFrame) -> tuple:
@@ -209,6 +213,17 @@ def small_tables(folder: Path) -> None:
     print_row("mean", *(f"{value:.3f}" for value in np.mean(rows, axis=0)))
 
 
+def peer_times(folder: Path) -> None:
+    """CatBoost's CPU time to fit: plain on the arena, and with its text features on two tables."""
+    print_header("Table", "CatBoost's CPU seconds")
+    for line, X, y, new, _ in tables_of(folder / "text"):
+        if line.name in ("clothing", "salaries"):
+            texts = line.text_columns.split("|")
+            print_row(line.name, f"{timed(catboost, X, y, new, 1, texts)[1]:.0f}")
+    for line, X, y, new, _ in tables_of(folder / "arena"):
+        print_row(line.name, f"{timed(catboost, X, y, new)[1]:.0f}")
+
+
 if __name__ == "__main__":
     run_parts(
         __doc__,
@@ -217,5 +232,11 @@ if __name__ == "__main__":
             "large": large_tables,
             "million": million_rows,
             "small": small_tables,
+            "arena": lambda folder: board(folder / "arena", "catboost"),
+            "text": lambda folder: board(folder / "text", "best"),
+            "time": lambda folder: board(folder / "time", "best"),
+            "peer-times": peer_times,
+            "trees": trees_alone,
+            "long-texts": long_texts,
         },
     )
