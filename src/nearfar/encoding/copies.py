@@ -45,17 +45,34 @@ def signatures(rows: Encoded) -> Integers:
     return Encoded.of_matrix(np.column_stack(list(values))).fingerprints()
 
 
-def joined_groups(first: Integers, second: Integers) -> Integers:
-    """Rows share a number if a chain of groups of either kind links them."""
-    size = first.max() + second.max() + 2
-    links = csr_array((np.ones(len(first)), (first, first.max() + 1 + second)), (size, size))
-    return np.unique(connected_components(links, directed=False)[1][first], return_inverse=True)[1]
+def joined_groups(copies: Integers, groups: Integers) -> Integers:
+    """Rows share a number if a chain of copies and groups links them.
+
+    Where that would chain most rows together, and leave few to hold out, copies all go to the
+    first of their groups instead.
+    """
+    size = copies.max() + groups.max() + 2
+    links = csr_array((np.ones(len(copies)), (copies, copies.max() + 1 + groups)), (size, size))
+    joined = connected_components(links, directed=False)[1][copies]
+    if np.bincount(joined).max() > max(len(joined) / 2, np.bincount(groups).max()):
+        homes = np.full(copies.max() + 1, groups.max())
+        np.minimum.at(homes, copies, groups)
+        joined = homes[copies] if np.ptp(homes[copies]) else copies
+    return np.unique(joined, return_inverse=True)[1]
 
 
 def _log_chances(distinct: Encoded) -> Floats:
     """Of each row, if its cells were drawn one by one."""
+    n_rows = len(distinct)
+    chances, largest = np.zeros(n_rows), np.zeros(n_rows)
+    for shares in map(_log_shares, distinct.keys()):
+        # Where values hardly ever recur, one that is seen once is far rarer than its share.
+        once = shares < np.log(1.5 / n_rows)
+        rarity = once * np.log((n_rows + 1) / (n_rows + 1 - once.sum()))
+        chances, largest = chances + shares - rarity, np.maximum(largest, rarity)
     surprise = sum(column.surprise(values) for column, values in distinct.items())
-    return np.asarray(sum(map(_log_shares, distinct.keys())) - surprise)
+    # Distinct rows must differ somewhere, so one such column is no evidence.
+    return np.asarray(chances + largest - surprise)
 
 
 def _log_shares(values: np.ndarray) -> Floats:
