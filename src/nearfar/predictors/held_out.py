@@ -119,10 +119,14 @@ class Validator:
         return own, answers, [np.concatenate([run.spreads for run in runs]) for runs in by_kernel]
 
     def errors(self, rows: HeldOutRows, kernels: list[Kernel], step: int) -> Floats:
-        """Weighted squared errors, a line for each kernel."""
+        """Weighted squared errors, to compare and in no set unit: a line for each kernel."""
         own, answers, _ = self.predict(rows, kernels, step)
-        errors = [held_out_errors(each, self.cases.targets[own]) for each in answers]
-        return self.row_weights(own) * np.array(errors)
+        targets, weights = self.cases.targets[own], self.row_weights(own)
+        if self.cases.classes is not None:
+            return weights * np.array([held_out_errors(each, targets) for each in answers])
+        # In a unit that all folds share, and in which no square overflows.
+        unit = np.max(np.sqrt(self.cases.weights) * np.abs(self.cases.targets)) or 1.0
+        return (np.sqrt(weights) * (np.array(answers) - targets) / unit) ** 2
 
     def row_weights(self, own: Integers) -> Floats:
         return self.cases.weights[own] / self.cases.copies[own]

@@ -125,7 +125,7 @@ class Predictor(Stored, BaseEstimator):
         self
         """
         checked_parameters(self)
-        rows = read_training_rows(X, self.metric, self.encoder)
+        rows = read_training_rows(X, self.metric, self.encoder, self.time)
         n_rows, names = len(rows), column_names(X)
         y, classes = self._read_y(y, n_rows)
         weights = checked_weights(sample_weight, n_rows, "row")

@@ -1,5 +1,6 @@
 """The rows that a predictor learns from, read once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -124,9 +125,12 @@ class TrainingSet:
     @cached
     def related(self) -> Integers | None:
         """A number that rows share if they must be held out together."""
-        if not self.copied.any():
-            return self.groups
-        return self._copies if self.groups is None else joined_groups(self._copies, self.groups)
+        copies = self._copies if self.copied.any() else None
+        if self.groups is None:
+            return copies
+        related = self.groups if copies is None else joined_groups(copies, self.groups)
+        # A case is in its first row's group, and some cases must be left to answer.
+        return related if np.ptp(related[self.firsts]) else copies
 
     @cached
     def taught(self) -> Integers:
@@ -171,7 +175,7 @@ class TrainingSet:
         )
         groups = None if self.groups is None else self.groups[taught]
         weights = None if self.few else self.taught_weights[taught]
-        learned = table[taught].learn(self.y.outcomes[taught], weights, groups)
+        learned = table[taught].learn(in_safe_unit(self.y[taught]).outcomes, weights, groups)
         derived = None
         if learned.derived is not None:
             derived = np.zeros((len(table), learned.derived.shape[1]), np.float32)
@@ -196,7 +200,7 @@ class TrainingSet:
         X = self.rows[rows].numbers() if self.rows.encoding.is_matrix else self.rows[rows]
         if not self.few and np.ptp(weights := self.taught_weights[rows]):
             X = read_input(X, learner._plan())._replace(weights=weights)
-        learner.fit(X, self.y[rows] if supervised else None, **options)
+        learner.fit(X, in_safe_unit(self.y[rows]) if supervised else None, **options)
         if not learner.metric_.encoding:
             learner.metric_ = replace(learner.metric_, feature_names=self.names)
         return learner
@@ -208,6 +212,14 @@ class TrainingSet:
         return Cases(rows, targets, self.classes, members, case_of, weights, self.weight_unit)
 
 
+def in_safe_unit(y: Labels | Targets) -> Labels | Targets:
+    """Learners square their errors, which must neither overflow nor vanish."""
+    if isinstance(y, Labels):
+        return y
+    top = np.abs(y.numbers[y.known]).max(initial=0)
+    return y if top == 0 or 1e-15 < top < 1e15 else replace(y, numbers=y.numbers / top)
+
+
 def trust(targets: np.ndarray) -> Floats:
     """1, but for a few targets that lie far beyond even a heavy tail, as a slip of the hand does.
 
@@ -217,10 +229,10 @@ def trust(targets: np.ndarray) -> Floats:
     if limits is None or len(targets) - len(ordinary) > max(2, len(targets) / 200):
         return np.ones(len(targets))
     beyond = np.abs(targets - targets.clip(*limits[0, :2])) / np.ptp(limits[0, :2])
-    return np.where(beyond > 10, np.minimum(1 / beyond.clip(1, 1e6) ** 2, _NEGLIGIBLE / 2), 1)
+    return np.where(beyond > 10, np.minimum(1 / beyond.clip(1, 1e150) ** 2, _NEGLIGIBLE / 2), 1)
 
 
-def read_training_rows(X: Rows, metric: Any, encoder: Encoder | None) -> Encoded:
+def read_training_rows(X: Rows, metric: Any, encoder: Encoder | None, time: str | None) -> Encoded:
     """As the learner, or under "auto" as the rows themselves, ask for."""
     if isinstance(metric, Metric):
         if encoder:
@@ -231,6 +243,12 @@ def read_training_rows(X: Rows, metric: Any, encoder: Encoder | None) -> Encoded
     chosen, encoder = isinstance(metric, Learner), encoder or getattr(metric, "encoder", None)
     if chosen and issparse(X):
         return Encoded.of_matrix(csr_array(X))
+    if time != "auto" and time in (column_names(X) or ()):
+        # A day's number may look like a row counter, and a plain matrix has no named columns.
+        encoder = clone(encoder or Encoder())
+        kept = encoder.keep
+        several = isinstance(kept, Iterable) and not isinstance(kept, str)
+        encoder.set_params(keep=[*(kept if several else [kept]), time])
     curves = (
         metric._needs.curves
         if chosen
