@@ -26,7 +26,9 @@ class Typicality:
         return cls(np.sort(_inflation(validator, held_out[0]) * own))
 
     def __call__(self, cases: Cases, points: Floats, isolations: Floats) -> Floats:
-        ranks = np.searchsorted(self.isolations, isolations * (1 - 1e-6))
+        # Rounding, which depends on the batch, must not part a row from cases that equal it.
+        rounding = 1e-6 * isolations + 1e-10 * np.abs(points).max(axis=1)
+        ranks = np.searchsorted(self.isolations, isolations - rounding)
         return 1 - ranks / (len(self.isolations) + 1)
 
 
