@@ -18,6 +18,7 @@ from nearfar.storage.parts import part
 
 # A row that is in several takes the last of them.
 USUAL, NEW_GROUP, LATER, COPY = NAMES = "usual", "new group", "later", "copy"
+_CHOICES = 2  # the held-out rows that choosing a trend is taken to use up
 
 
 @part("situation")
@@ -115,9 +116,11 @@ class Tuning:
     ) -> Floats:
         self.situations[USUAL].errors.require_enough(coverage)
         widths = np.empty(len(places))
-        for _, situation, rows in self.each(places):
+        for name, situation, rows in self.each(places):
             some, errors = Guesses(*(each[rows] for each in guesses)), situation.errors
             widths[rows] = errors.quantile(coverage) * errors.scales(some)
+            if name == LATER:  # those held-out rows also chose the trend, which flatters a few
+                widths[rows] *= 1 + _CHOICES / len(errors.ordered)
         return (
             self.unknown.widened(widths, found, coverage)
             if self.unknown and found is not None
