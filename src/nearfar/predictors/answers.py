@@ -1,7 +1,7 @@
 """All that one search says of some rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -112,7 +112,8 @@ class Answers(Stored):
         """
         if (share := self.case_share[query]) == 1:
             return ""
-        parts = np.array([self.from_cases[query], self.from_trees[query]])
+        one = self._only(query)
+        parts = np.concatenate([one.from_cases, one.from_trees])
         if self.classes is None:
             said = show_values(parts.tolist())
         else:
@@ -136,6 +137,19 @@ class Answers(Stored):
         guesses = self._guesses._replace(means=self.predictions)
         reach = self._tuning.half_widths(guesses, self._situations, self._unknown, coverage)
         return self._in_range(self.predictions[:, None] + reach[:, None] * [-1, 1])
+
+    def _only(self, query: int) -> "Answers":
+        """So that printing one row does not cost as much as calibrating them all."""
+        rows = np.array([query])
+        return replace(
+            self,
+            typicality=self.typicality[rows],
+            case_share=self.case_share[rows],
+            _guesses=Guesses(*(each[rows] for each in self._guesses)),
+            _from_trees=self._from_trees[rows],
+            _situations=self._situations[rows],
+            _unknown=None if self._unknown is None else self._unknown[rows],
+        )
 
     def _part(self, case_share: Any) -> Floats:
         case_share = np.broadcast_to(case_share, len(self))

@@ -20,8 +20,9 @@ class NeighborClassifier(ClassifierMixin, Predictor):
     """Predicts a class from the nearest cases, and shows them as its reason.
 
     The 128 nearest cases get weights that sum to 1, and a class's share is the weight of its
-    cases. Probabilities are those shares after a calibration that keeps their order. The fitted
-    model, and its file, hold the training rows. It takes up to 100,000 classes.
+    cases. Probabilities are those shares after a calibration that keeps their order, averaged with
+    those of boosted trees where they help. The fitted model, and its file, hold the training rows.
+    It takes up to 100,000 classes.
 
     {shared}
     classes_ : ndarray of shape (n_classes,)
@@ -45,7 +46,7 @@ class NeighborClassifier(ClassifierMixin, Predictor):
         return cast(np.ndarray, self._state().cases.classes)
 
     def predict(self, X: Rows) -> np.ndarray:
-        """The class whose cases weigh most.
+        """The likeliest class.
 
         Parameters
         ----------

@@ -16,8 +16,9 @@ from nearfar.supervision.targets import read_targets
 class NeighborRegressor(RegressorMixin, Predictor):
     """Predicts a number as a weighted mean of the nearest cases, and shows them as its reason.
 
-    The 128 nearest cases get weights that sum to 1, and the prediction is exactly that mean. The
-    fitted model, and its file, hold the training rows.
+    The 128 nearest cases get weights that sum to 1. Boosted trees get a share of the prediction
+    where they help, and the explanation gives both parts. The fitted model, and its file, hold the
+    training rows.
 
     {shared}
 
@@ -29,14 +30,17 @@ class NeighborRegressor(RegressorMixin, Predictor):
     >>> X, y = load_diabetes(return_X_y=True)
     >>> model = nf.NeighborRegressor().fit(X[5:], y[5:])
     >>> why = model.explain(X[:5])
-    >>> np.allclose(model.predict(X[:5]), (why.weights * y[5:][why.rows]).sum(axis=1))
+    >>> np.allclose(why.from_cases, (why.weights * y[5:][why.rows]).sum(axis=1))
+    True
+    >>> parts = why.case_share * why.from_cases + (1 - why.case_share) * why.from_trees
+    >>> np.allclose(model.predict(X[:5]), parts)
     True
     """
 
     __doc__, _kind = (__doc__ or "").replace("{shared}", SHARED_DOC), "NeighborRegressor"
 
     def predict(self, X: Rows) -> Floats:
-        """The weighted mean of the nearest cases' targets.
+        """The weighted mean of the nearest cases' targets, averaged with the trees' answer.
 
         Parameters
         ----------
