@@ -9,6 +9,7 @@ from support import LEARNERS
 from nearfar.learners.auto import selection
 from nearfar.learners.auto.candidates import candidates
 from nearfar.learners.tablemetric.training import Trainer
+from nearfar.trees.boosting import Recipe
 
 settings.register_profile(
     "quick",
@@ -23,9 +24,13 @@ settings.load_profile("quick")
 
 @pytest.fixture
 def hurried(monkeypatch):
-    """For tests of an interface, not of accuracy: fewer candidates, and fewer training steps."""
+    """For tests of an interface, not of accuracy: fewer candidates, training steps and trees."""
     monkeypatch.setattr(selection, "candidates", lambda *given: candidates(*given)[::4])
     monkeypatch.setattr(Trainer, "usual_steps", lambda self, n_rows: 12)
+    usual = Recipe.usual
+    monkeypatch.setattr(
+        Recipe, "usual", lambda *given: usual(*given)._replace(rate=0.4, most_trees=20)
+    )
 
 
 @pytest.fixture(params=LEARNERS)

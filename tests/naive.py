@@ -38,3 +38,20 @@ def contrastive_loss(X, classes, weights, all_classmates, normalize, factor):
             losses.append(-mates.mean() if all_classmates else -logsumexp(mates))
             counted.append(weight)
     return np.average(losses, weights=counted)
+
+
+def leaves_of(bins, splits):
+    """Each row's leaf in an oblivious tree. `bins` is (columns, rows)."""
+    leaves = np.zeros(bins.shape[1], int)
+    for level, (column, cut) in enumerate(splits):
+        leaves += 2**level * (bins[column] > cut)
+    return leaves
+
+
+def tree_gain(bins, splits, slopes, curves, l2):
+    """Twice the fall in the loss that a Newton step in each leaf promises, over all outputs."""
+    leaves = leaves_of(bins, splits)
+    members = [leaves == leaf for leaf in set(leaves)]
+    return sum(
+        np.sum(slopes[:, own].sum(axis=1) ** 2) / (curves[own].sum() + l2) for own in members
+    )

@@ -58,13 +58,14 @@ def test_weak_candidates_are_dropped_early():
     assert {row["folds"] for row in nf.AutoMetric().fit(X, y).results_} == {2, 4}
 
 
-def test_groups_keep_copies_of_a_row_in_one_fold(rng):
+def test_copies_and_groups_stay_in_one_fold(rng):
     rows, labels = np.repeat(rng.normal(size=(40, 4)), 8, axis=0), np.repeat(np.arange(40) % 2, 8)
-    leaked, honest = (
-        chosen(nf.AutoMetric().fit(rows, labels, groups=groups))["score"]
-        for groups in (None, np.repeat(np.arange(40), 8))
+    alike = rows + 1e-3 * rng.normal(size=rows.shape)
+    leaked, *honest = (
+        chosen(nf.AutoMetric().fit(X, labels, groups=groups))["score"]
+        for X, groups in [(alike, None), (alike, np.repeat(np.arange(40), 8)), (rows, None)]
     )
-    assert leaked > 0.85 > 0.7 > honest
+    assert leaked > 0.85 > 0.7 > max(honest)
 
 
 def test_embeddings_get_a_short_unit_length_map():

@@ -24,7 +24,7 @@ y = X[:, 0] + X[:, 1] ** 2
 
 
 def regressor(rows=X, targets=y, **options):
-    return nf.NeighborRegressor(metric=PLAIN).fit(rows, targets, **options)
+    return nf.NeighborRegressor(metric=PLAIN, trees=False).fit(rows, targets, **options)
 
 
 def test_ids_are_those_given_or_the_index_or_the_positions():

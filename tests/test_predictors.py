@@ -99,8 +99,9 @@ def test_a_prediction_is_its_explanation(priced):
     model, new, prices, _ = priced
     why = model.explain(new)
     assert why.rows.shape == why.weights.shape == why.distances.shape == (1500, 128)
+    from_cases, share = np.sum(why.weights * prices[why.rows], axis=1), why.case_share
     np.testing.assert_allclose(
-        np.sum(why.weights * prices[why.rows], axis=1), model.predict(new), atol=1e-12
+        share * from_cases + (1 - share) * why.from_trees, model.predict(new), atol=1e-12
     )
     np.testing.assert_allclose(why.weights.sum(axis=1), 1)
     assert (np.diff(why.weights) <= 0).all()
@@ -215,10 +216,13 @@ def test_embeddings_get_a_cosine_distance_and_no_curves():
 @both
 @pytest.mark.usefixtures("hurried")
 def test_units_order_threads_and_array_kinds_change_nothing(kind, rng):
-    expected, order = answers(kind().fit(X, y), FRESH), rng.permutation(120)
+    model, order = kind().fit(X, y), rng.permutation(120)
+    expected, usual = answers(model, FRESH), model.answer(FRESH)
     units, offsets = np.array([1e-6, 1e3, 1, 1e8, 1e-2]), np.array([0, 0, 1e9, 0, 0])
-    moved = kind().fit(X * units + offsets, y)
-    np.testing.assert_allclose(answers(moved, FRESH * units + offsets), expected, atol=0.05)
+    moved = kind().fit(X * units + offsets, y).answer(FRESH * units + offsets)
+    # The rows' values order them for sampling, so the trees get other draws.
+    np.testing.assert_allclose(moved.from_cases, usual.from_cases, atol=0.05)
+    assert np.abs(moved.from_trees - usual.from_trees).mean() < 0.1
     padded = kind().fit(np.c_[X, np.ones(120)], y)
     np.testing.assert_allclose(answers(padded, np.c_[FRESH, TRUTH]), expected, atol=1e-9)
     for model in (
