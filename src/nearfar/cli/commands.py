@@ -13,6 +13,7 @@ from nearfar.cli.options import (
     KINDS,
     LAYOUT,
     LEARNING,
+    PREDICTING,
     ROWS,
     TABLE_FORMATS,
     Continuous,
@@ -76,7 +77,7 @@ def demo(
 
 @app.command()
 @answers
-@reads(*ROWS, *LEARNING, IGNORE, *KINDS, *CATEGORIES, *LAYOUT)
+@reads(*ROWS, *LEARNING, *PREDICTING, IGNORE, *KINDS, *CATEGORIES, *LAYOUT)
 def fit(
     data: Data,
     options: Any,
@@ -86,6 +87,12 @@ def fit(
     ] = None,
     predictor: Annotated[
         bool, typer.Option("--predictor", help="Fit a model that predicts the label, and says why.")
+    ] = False,
+    no_time: Annotated[
+        bool, typer.Option("--no-time", help="With --predictor: no date orders the rows.")
+    ] = False,
+    no_trees: Annotated[
+        bool, typer.Option("--no-trees", help="With --predictor: answer from the cases alone.")
     ] = False,
     method: Method = None,
     settings: Settings = None,
@@ -99,11 +106,19 @@ def fit(
     from nearfar.cli import fitting
     from nearfar.cli.sources import Sources
 
+    given = {"--time": options.time, "--weight": options.weight}
+    given |= {"--no-time": no_time, "--no-trees": no_trees}
+    if not predictor and (flag := next(filter(given.get, given), None)):
+        raise typer.BadParameter(f"{flag} is only for a predictor; add --predictor.")
+    if options.time and no_time:
+        raise typer.BadParameter("give only one of --time and --no-time.")
     sources = Sources(data, options, pairs, triplets, continuous, transitive)
     if predictor:
         from nearfar.cli import fitting_predictor
 
-        return fitting_predictor.fit(sources, method, settings or [], output, report, scoring)
+        return fitting_predictor.fit(
+            sources, method, settings or [], output, report, scoring, no_time, no_trees
+        )
     return fitting.fit(sources, method or "autometric", settings or [], output, report, scoring)
 
 

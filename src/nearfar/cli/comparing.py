@@ -15,6 +15,8 @@ from nearfar.cli.training import Training
 from nearfar.evaluation import compare
 from nearfar.evaluation.comparison import Comparison
 from nearfar.fitting import Learner
+from nearfar.report.folds import related_in
+from nearfar.report.hold_out import labels_of
 from nearfar.scoring.criterion import SCORING
 from nearfar.tables.writing import Piece, write_table
 
@@ -68,6 +70,9 @@ def _compare_each(
 ) -> tuple[Comparison, dict[str, str]]:
     """One at a time, on the same folds, so that a failure or Ctrl-C keeps what is finished."""
     file, target = training.file, "continuous" if training.kind == "target" else "auto"
+    groups = (
+        related_in(file, labels_of(file)) if training.kind in ("classes", "target") else file.groups
+    )
 
     def beside_plain(named: dict[str, Learner]) -> Comparison:
         return compare(
@@ -75,7 +80,7 @@ def _compare_each(
             file.rows,
             file.labels if training.constraints is None else None,
             constraints=training.constraints,
-            groups=file.groups,
+            groups=groups,
             scoring=scoring,
             target=target,
             cv=n_folds,

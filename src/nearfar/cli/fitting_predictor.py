@@ -14,6 +14,7 @@ from nearfar.cli.cases import say_cases
 from nearfar.cli.methods import make_learners, name_of, suit, take_unlabeled
 from nearfar.cli.outputs import check_outputs, write_report
 from nearfar.cli.quantities import settle_label
+from nearfar.cli.scores import say_details
 from nearfar.cli.sources import Sources
 from nearfar.cli.terminal import progress, say, say_table
 from nearfar.cli.training import Training
@@ -22,12 +23,13 @@ from nearfar.predictors.classifier import NeighborClassifier
 from nearfar.predictors.regressor import NeighborRegressor
 from nearfar.predictors.training_set import curves_unless_embedding
 from nearfar.report.examples import examples
+from nearfar.report.hold_out import hold_out, labels_of
+from nearfar.report.prediction_scores import Scores
 from nearfar.report.predictor_assessment import (
     PredictorAssessment,
+    Rival,
     assess_predictor,
     fit_predictor,
-    labels_of,
-    predictor_folds,
 )
 from nearfar.scoring.criterion import SCORING
 
@@ -46,6 +48,8 @@ def fit(
     output: Path | None,
     report: Path | None,
     scoring: str,
+    no_time: bool = False,
+    no_trees: bool = False,
 ) -> dict[str, Any]:
     if sources.pairs or sources.triplets or sources.options.label is None:
         raise ValueError("--predictor needs --label COLUMN, and takes no --pairs or --triplets.")
@@ -63,9 +67,10 @@ def fit(
         sources = sources.with_curves()
     training = sources.read(take_unlabeled([learner] if learner else []))
     file = settle_label(training.file)
+    file = replace(file, time=None) if no_time else file
     if automatic:
         file = replace(file, table=curves_unless_embedding(file.table))
-    result = run(replace(training, file=file), learner, output, report)
+    result = run(replace(training, file=file), learner, output, report, trees=not no_trees)
     if output:
         say(f"To use it: nearfar predict {shlex.quote(str(output))} NEW --explain")
     else:
@@ -80,19 +85,28 @@ def run(
     report: Path | None,
     mark: str = "",
     with_example: bool = False,
+    trees: bool = True,
 ) -> dict[str, Any]:
-    file, data = training.file, training.describe()
+    file, data = training.file, training.describe(at_random=False)
     kind = NeighborRegressor if file.continuous else NeighborClassifier
-    model, method = kind(verbose=1), kind.__name__
+    model, method = kind(trees=trees and "auto", verbose=1), kind.__name__
     if learner:
         suit(learner, training.kind)
         model, method = model.set_params(metric=learner), f"{method} on {name_of(learner)}"
-    folds, assessment = predictor_folds(file), None
-    bar = Bar(len(folds) + bool(output or report) + _REPORT_COST * bool(report))
+    held_out, assessment = hold_out(file), None
+    if (
+        held_out and not held_out.latest
+    ):  # the latest rows have as many new groups as later ones will
+        training.warn_of_related_rows()
+    bar = Bar(
+        len(held_out.folds if held_out else ())
+        + bool(output or report)
+        + _REPORT_COST * bool(report)
+    )
     say()
-    if folds:
+    if held_out:
         with progress("Measuring on held-out rows", bar=bar):
-            assessment = assess_predictor(file, model, folds, bar.finish_fit)
+            assessment = assess_predictor(file, model, held_out, bar.finish_fit)
         _describe(assessment)
     else:
         say("No error was measured, because too few rows can be held out.")
@@ -100,6 +114,8 @@ def run(
         row = examples(assessment, file.table)[0]
         say()
         say(f"Held-out row {row.row}: predicted {row.prediction}, in truth {row.actual}.", "bold")
+        if row.split:
+            say(row.split)
         say_cases(row.cases, str(file.label))
     say()
     if output or report:
@@ -130,40 +146,49 @@ def run(
 
 
 def _describe(found: PredictorAssessment) -> None:
-    def right(accuracy: float | None) -> list[str]:
-        return [] if accuracy is None else [f"{accuracy:.1%}"]
+    forms: dict[str, Any] = {
+        "mae": found.as_error,
+        "accuracy": "{:.1%}".format,
+        "auc": "{:.3f}".format,
+    }
+    titles = {"mae": "MAE", "accuracy": "right", "auc": "AUC"}
+    keys = [key for key in titles if key in found.scores]
 
-    lines = [["", "error", *["right"] * bool(found.names), "difference", "95% interval"]]
+    def shown(scores: Scores) -> list[str]:
+        return [found.as_error(scores["error"]), *(forms[key](scores[key]) for key in keys)]
+
+    lines = [["", "error", "difference", "95% interval", *(titles[key] for key in keys)]]
     for rival in found.rivals.values():
-        gap = found.as_error(rival.difference, "+"), found.as_interval(rival)
-        lines.append(
-            [f"  {rival.title}", found.as_error(rival.error), *right(rival.accuracy), *gap]
+        gap, (error, *others) = (
+            (found.as_error(rival.difference, "+"), found.as_interval(rival)),
+            shown(rival.scores),
         )
-    lines.append(["  This predictor", found.as_error(found.error), *right(found.accuracy), "", ""])
+        lines.append([f"  {rival.title}", error, *gap, *others])
+    error, *others = shown(found.scores)
+    lines.append(["  This predictor", error, "", "", *others])
     meaning = "the error of the probabilities; " * bool(found.names)
     say(f"Held-out {found.error_name} ({meaning}lower is better):", "bold")
     say_table(lines, [False, *[True] * (len(lines[0]) - 1)])
     say(f"{found.headline}.", "bold")
     if 0.9 in found.intervals:
-        say(f"Its 90% intervals held {found.inside(0.9).mean():.1%} of the true values.")
-    say(found.method, "dim")
-    if found.n_repeated:
-        say(
-            f"Repeats of training rows among the held-out rows: {found.n_repeated:,}, so the error "
-            "on new rows may be higher.",
-            "yellow",
-        )
+        say(f"Its 90% intervals held {found.held(0.9):.1%} of the true values.")
+    say_details(found.scores, found.as_error)
+    say(found.method)
 
 
 def _account(found: PredictorAssessment) -> dict[str, Any]:
+    def rival(own: Rival) -> dict[str, Any]:
+        gap = {key: getattr(own, key) for key in ("difference", "low", "high", "outcome")}
+        return {"name": own.name, "accuracy": None, **own.scores, **gap}
+
     return {
         "error_name": found.error_name,
-        "error": found.error,
-        "accuracy": found.accuracy,
-        "rivals": {key: r._asdict() | {"outcome": r.outcome} for key, r in found.rivals.items()},
-        "coverage": {str(share): found.inside(share).mean() for share in found.intervals},
+        "accuracy": None,
+        **found.scores,
+        "rivals": {key: rival(each) for key, each in found.rivals.items()},
+        "coverage": {str(share): found.held(share) for share in found.intervals},
         "n_held_out": len(found.actual),
-        "n_repeated": found.n_repeated,
+        "latest": found.held_out.latest,
         "method": found.method,
         "verdict": found.headline,
     }

@@ -44,6 +44,10 @@ LEARNING = (
     _reading(_TEXT, "--group", "COLUMN", "Hold rows out together, such as a patient's.", **_MAIN),
     _reading(bool, "--curves", "", "Let the metric bend each number.", False, **_MAIN),
 )
+PREDICTING = (
+    _reading(_TEXT, "--weight", "COLUMN", "With --predictor: how much each row counts.", **_MAIN),
+    _reading(_TEXT, "--time", "COLUMN", "With --predictor: when each row came.", **_MAIN),
+)
 IGNORE = _reading(_TEXTS, "--ignore", "COLUMN", "Leave a column out. Repeatable.", **_MAIN)
 KINDS = (
     _reading(_TEXTS, "--keep", "COLUMN", "Use a column that looks like an ID."),
@@ -126,7 +130,10 @@ def reads(*parameters: inspect.Parameter) -> Callable[[Command], Command]:
 
 
 def answers(command: Command) -> Command:
-    """Give a command --json, which prints what it returns in place of what it says."""
+    """Give a command --json, which prints what it returns in place of what it says.
+
+    A value that is a function is called last, as it needs the rows that stream past before it.
+    """
 
     def run(as_json: bool, **given: Any) -> None:
         piped = str(given.get("output")) == "-"
@@ -136,6 +143,9 @@ def answers(command: Command) -> Command:
             result = command(**given)
         if as_json:
             print_json(result)
+        else:
+            for finish in filter(callable, result.values()):
+                finish()
 
     flag = option(bool, "--json", "", "Print the result as JSON, and nothing else.")
     return _posing_as(command, run, (_parameter("as_json", flag, False),))

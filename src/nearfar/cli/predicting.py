@@ -11,6 +11,7 @@ from nearfar.base.arrays import blocks
 from nearfar.base.wording import count, show_value, show_values
 from nearfar.cli.cases import differences, say_cases
 from nearfar.cli.mapped_file import MappedFile
+from nearfar.cli.new_file_score import NewFileScore
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.terminal import no_progress, progress, say, say_table
 from nearfar.predictors.answers import Answers
@@ -46,7 +47,7 @@ def run(
         model = _load_predictor(path)
         coverage = _checked_coverage(model, coverage)
         metric = model.metric_
-        source = MappedFile(data, metric, options)
+        source, score = MappedFile(data, metric, options), NewFileScore(model, options, coverage)
 
         def predictions(show: Callable[[str], None], lead: int) -> Iterator[_Predicted]:
             """The first `lead` rows come alone, so that a preview waits for no others."""
@@ -60,7 +61,9 @@ def run(
                     answers = model.answer(rows[part], _CASES * explain)
                     found = answers.explanation.cases(_CASES) if answers.explanation else []
                     cases = [list(map(counted_from_one, each)) for each in found]
-                    yield _Predicted(done + 1, carried, _columns(answers, coverage), cases, answers)
+                    added = _columns(answers, coverage) | (_parts(answers) if explain else {})
+                    score.add(carried, answers, added)
+                    yield _Predicted(done + 1, carried, added, cases, answers)
                     done += len(answers)
                     show(count(done, "row"))
 
@@ -71,7 +74,8 @@ def run(
                     beside(p.carried, p.added | _case_columns(p)) for p in predictions(show, 0)
                 )
                 written = write_table(target, pieces)
-            return result | {"data": source.describe(), "output": describe_written(written, target)}
+            told = {"data": source.describe(), "output": describe_written(written, target)}
+            return result | told | {"score": score.describe()}
 
         n_shown = _SHOWN_EXPLAINED if explain else _SHOWN_ROWS
         parts = predictions(no_progress, n_shown)
@@ -85,7 +89,17 @@ def run(
             yield from chain.from_iterable(map(_records, chain([first], parts)))
             source.warn_of_unusual_cells()
 
-        return result | {"results": records()}
+        def scored() -> dict[str, Any] | None:
+            """Without --json, no row has been read beyond the preview."""
+            nonlocal explain
+            explain = False
+            if score.has_label:
+                with progress("Scoring") as show:
+                    for part in parts:
+                        show(count(part.first, "row"))
+            return score.describe()
+
+        return result | {"results": records(), "score": scored}
 
 
 def _load_predictor(path: Path) -> Predictor:
@@ -122,6 +136,15 @@ def _columns(answers: Answers, coverage: float | None) -> Piece:
     return added | {"typicality": answers.typicality}
 
 
+def _parts(answers: Answers) -> Piece:
+    """The cases' and the trees' own answers; for classes, the predicted one's probability."""
+    parts = {"from_cases": answers.from_cases, "from_trees": answers.from_trees}
+    if answers.classes is not None:
+        predicted = np.arange(len(answers)), answers.probabilities.argmax(axis=1)
+        parts = {name: chances[predicted] for name, chances in parts.items()}
+    return parts | {"case_share": answers.case_share}
+
+
 def _cells(values: list[Any]) -> Any:
     """Numbers or text, as a table's column has them."""
     cells = np.array(values)
@@ -131,7 +154,7 @@ def _cells(values: list[Any]) -> Any:
 def _case_columns(part: _Predicted) -> Piece:
     piece = {}
     for place, cases in enumerate(zip(*part.cases, strict=True), start=1):
-        for name in ("row", "id", "weight", "target"):
+        for name in ("row", "id", "weight", "target", *["moved"] * (cases[0].moved is not None)):
             piece[f"case{place}_{name}"] = _cells([getattr(case, name) for case in cases])
         piece[f"case{place}_differs"] = _cells(list(map(differences, cases)))
     return piece
@@ -143,7 +166,7 @@ def _records(part: _Predicted) -> Iterator[dict[str, Any]]:
         apart = [
             {k: None if v is ... else v for k, v in d._asdict().items()} for d in case.differences
         ]
-        kept = "row", "id", "weight", "distance", "target", "copies"
+        kept = "row", "id", "weight", "distance", "target", "moved", "copies"
         return {name: getattr(case, name) for name in kept} | {"differences": apart}
 
     for place in range(len(part.added["prediction"])):
@@ -175,3 +198,4 @@ def _preview(model: Predictor, part: _Predicted, coverage: float | None) -> None
         if not coverage:
             answer, share = part.added["prediction"][row - 1], part.answers.shares[row - 1].max()
             say(f"  Over all its cases, {show_value(answer)} has {share:.0%} of the weight.")
+        say(f"  {part.answers.split(row - 1) or 'The cases alone give this answer.'}")

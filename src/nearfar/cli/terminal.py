@@ -10,7 +10,7 @@ import textwrap
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from typing import Any, TextIO
 
 from rich.cells import cell_len, set_cell_size
@@ -82,7 +82,8 @@ def print_json(result: dict[str, Any]) -> None:
                     draft.write(f"{',' if number else ''}\n    {json.dumps(_finite(item))}")
                 draft.write("\n  ]")
             else:
-                draft.write(json.dumps(_finite(value)))
+                with redirect_stdout(io.StringIO()):
+                    draft.write(json.dumps(_finite(value() if callable(value) else value)))
         draft.write("\n}\n")
         draft.seek(0)
         with _piping():

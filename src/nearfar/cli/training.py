@@ -39,15 +39,19 @@ class Training:
         given = [*self._label_notes(), *self._constraint_notes()]
         return [*self.file.notes, *given, *self.file.table.summary()]
 
-    def describe(self) -> dict[str, Any]:
-        """Say what was read, and refuse labels that nothing can be learned from."""
+    def describe(self, at_random: bool = True) -> dict[str, Any]:
+        """Say what was read, and refuse labels that nothing can be learned from.
+
+        `at_random` says that rows will be held out so. A caller that cannot tell yet warns later.
+        """
         file, table, notes = self.file, self.file.table, self.notes()
         say(f"Read {count(len(table), 'row')} from {self.source}.", "bold")
         for note in notes:
             say(f"  {note}")
         if self.kind == "classes":
             _require_classes(str(file.label), _classes(file))
-        self._warn_of_related_rows()
+        if at_random:
+            self.warn_of_related_rows()
         return {
             "path": self.source,
             "rows": len(table),
@@ -59,7 +63,7 @@ class Training:
             "notes": notes,
         }
 
-    def _warn_of_related_rows(self) -> None:
+    def warn_of_related_rows(self) -> None:
         if self.file.groups is not None:
             return
         table, suspects = self.file.table, dict(self.file.table.repeating_ids)
@@ -70,9 +74,10 @@ class Training:
                 suspects |= {name: size} if len(pairs) <= 1.05 * size else {}
         for name, size in islice(suspects.items(), 1):
             warn(
-                f"Column {quoted(name)} has {size:,} values in {len(table):,} rows. If rows that "
-                "share one are related, as one patient's visits are, the held-out scores will be "
-                f"too high; add {table.options.hint('group', name)}."
+                f"Column {quoted(name)} has {size:,} values in {len(table):,} rows. If it names "
+                "patients or the like, the held-out scores stand for more rows of the same ones, "
+                "and may be too high for new ones; to score on those, add "
+                f"{table.options.hint('group', name)}."
             )
 
     def _constraint_notes(self) -> list[str]:

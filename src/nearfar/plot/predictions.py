@@ -184,7 +184,9 @@ def nearest_cases(model: Any, X: Rows, row: int = 0, *, ax: Axes | None = None) 
     cases, ax = answers.explanation[0].cases(_CASES), drawing.new_axes(ax)
     short = drawing.shortened
     names = [
-        f"Row {short(str(case.id))}: {short(show_value(case.target))}\n"
+        f"Row {short(str(case.id))}: {short(show_value(case.target))}"
+        + f", at this date {show_value(case.moved)}" * (case.moved not in (None, case.target))
+        + "\n"
         + "\n".join(short(str(each), 48) for each in case.differences[:2])
         for case in cases
     ]
@@ -192,7 +194,10 @@ def nearest_cases(model: Any, X: Rows, row: int = 0, *, ax: Axes | None = None) 
     drawing.draw_bars(ax, [name.strip() for name in names], weights, "{:.0%}")
     ax.tick_params(labelsize="small")
     ax.set_xlim(left=min(0, 1.3 * min(weights)))
-    ax.set_xlabel(f"Weight ({count(len(cases), 'case')}: {sum(weights):.0%} together)")
+    split = answers.split(0).replace("; ", ";\n")
+    ax.set_xlabel(
+        f"Weight ({count(len(cases), 'case')}: {sum(weights):.0%} together)\n{split}".strip()
+    )
     title = drawing.shortened(answers.headlines[0], 48)
     ax.set_title(f"Prediction: {title}", loc="left", **drawing.as_text())
     return ax

@@ -10,15 +10,15 @@ from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from nearfar.base.arrays import Booleans, Floats, Integers, Matrix
+from nearfar.base.arrays import Floats, Integers, Matrix
 from nearfar.evaluation.plain import BASELINES, plain_metric
 from nearfar.fitting import Learner
-from nearfar.report.folds import assessment_folds, choose_criterion, describe_folds
+from nearfar.report.folds import assessment_folds, choose_criterion, describe_folds, related_in
 from nearfar.report.score_words import SCORE_WORDS
 from nearfar.scoring.criterion import Criterion
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.margins import Split, gain_margin
-from nearfar.scoring.scores import BY_CLASS, NOT_SHARES
+from nearfar.scoring.scores import NOT_SHARES
 from nearfar.scoring.validation import Trial, Validation
 from nearfar.supervision import Constraints, Supervision
 from nearfar.supervision.reading import read_groups
@@ -40,8 +40,7 @@ class Assessment:
     low: float
     high: float
     n_held_out: int  # of `unit`
-    n_repeated: int  # held-out rows that equal a training row
-    without_repeats: tuple[float, float] | None  # the baseline's and the learner's score
+    n_repeated: int  # with constraints: held-out rows that equal a training row
     method: str
     grouped: bool
     class_names: list[str] | None  # if it is scored on the table's own classes
@@ -154,6 +153,8 @@ def assess(
     criterion, table = choose_criterion(file, learner, constraints, scoring), file.rows
     n_rows = len(file.table)
     supervision, groups = criterion.supervision, read_groups(file.groups, n_rows)
+    if constraints is None:  # constraints keep their own rows together, and may be about copies
+        groups = related_in(file, supervision)
     whole_classes = constraints is not None and supervision.per_row
     folds = assessment_folds(supervision, file.n_columns, whole_classes, groups)
     nowhere = np.arange(n_rows, dtype=np.float64)[:, None]
@@ -185,15 +186,13 @@ def assess(
     gain = learned - max(plain, standardised)
     margin = gain_margin(criterion, splits, scores, groups)
 
-    repeated = np.concatenate(
-        [_repeated(X, supervision, fold) for (X, _), fold in zip(given.models, folds, strict=True)]
-    )
-    without_repeats, unit = None, SCORE_WORDS[criterion.scoring].unit
-    by_row = (
-        supervision.per_row and len(repeated) == n_held_out and criterion.scoring not in BY_CLASS
-    )
-    if repeated.any() and not repeated.all() and by_row:
-        without_repeats = tuple(np.hstack(scores)[:, ~repeated].mean(axis=1).tolist())
+    n_repeated, grouped = 0, file.groups is not None
+    if constraints is not None:
+        n_repeated = sum(
+            _count_repeats(X, supervision, fold)
+            for (X, _), fold in zip(given.models, folds, strict=True)
+        )
+    unit = SCORE_WORDS[criterion.scoring].unit
     return Assessment(
         criterion=criterion,
         learner=type(learner).__name__,
@@ -204,20 +203,19 @@ def assess(
         low=float(gain - margin),
         high=float(gain + margin),
         n_held_out=n_held_out,
-        n_repeated=int(repeated.sum()),
-        without_repeats=without_repeats,
-        method=describe_folds(folds, n_held_out, unit, groups is not None),
-        grouped=groups is not None,
+        n_repeated=n_repeated,
+        method=describe_folds(folds, n_held_out, unit, grouped, groups is not None),
+        grouped=grouped,
         class_names=list(map(str, getattr(supervision, "names", ()))) or None,
         splits=splits,
     )
 
 
-def _repeated(X: Floats, supervision: Supervision, fold: Fold) -> Booleans:
-    """For each held-out row that is scored, whether a training row equals it."""
+def _count_repeats(X: Floats, supervision: Supervision, fold: Fold) -> int:
+    """How many of the held-out rows that are scored equal a training row."""
     training, held_out = (_contents(X[rows[supervision[rows].known]]) for rows in fold)
     seen = set(training)
-    return np.array([row in seen for row in held_out], dtype=bool)
+    return sum(row in seen for row in held_out)
 
 
 def _contents(X: Matrix) -> list[bytes]:

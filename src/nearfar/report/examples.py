@@ -21,8 +21,13 @@ class Example(NamedTuple):
     row: int  # data rows count from 1, here and in `cases`
     actual: str
     prediction: str
+    split: str  # between the cases and the trees, in words
     cases: list[Case]
     cells: dict[str, list[str]]  # by column: the row's value, and then each case's
+
+    @property
+    def moved(self) -> bool:
+        return any(case.moved not in (None, case.target) for case in self.cases)
 
     @property
     def apart(self) -> list[set[str]]:
@@ -54,8 +59,8 @@ def examples(assessment: PredictorAssessment, table: Table) -> list[Example]:
 
 
 def _example(assessment: PredictorAssessment, table: Table, place: int, title: str) -> Example:
-    folds, names = assessment.folds, assessment.names
-    row = int(np.concatenate([rows for _, rows in folds])[place])
+    folds, names = assessment.held_out.folds, assessment.names
+    row = int(assessment.held_out.rows[place])
     fold = next(number for number, (_, rows) in enumerate(folds) if row in rows)
     model, training = assessment.models[fold], folds[fold][0]
     answers = model.answer(table[np.array([row])], _CASES)
@@ -76,6 +81,7 @@ def _example(assessment: PredictorAssessment, table: Table, place: int, title: s
         row + 1,
         names[actual] if names else show_value(actual),
         prediction,
+        answers.split(0),
         [counted_from_one(case, int(n)) for case, n in zip(cases, rows, strict=True)],
         {name: show_values(each) for name, each in cells.items() if ... not in each},
     )

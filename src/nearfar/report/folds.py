@@ -1,9 +1,12 @@
 """Which rows a table's assessment holds out, and what it scores them on."""
 
 import numpy as np
+from scipy.sparse import issparse
 
 from nearfar.base.arrays import Integers
 from nearfar.base.wording import count
+from nearfar.encoding.copies import related_rows
+from nearfar.encoding.encoded import Encoded
 from nearfar.fitting import Learner
 from nearfar.scoring.criterion import Criterion
 from nearfar.scoring.folds import Fold, choose_folds
@@ -17,11 +20,12 @@ from nearfar.supervision import (
     TooLittleSupervision,
 )
 from nearfar.supervision.conversion import matches_in, require_both_kinds
+from nearfar.supervision.reading import read_groups
 from nearfar.tables.training_file import TrainingFile
 
 # Past these sizes five fits are slow, and one hold-out has enough to judge by.
 _SMALL_ROWS, _SMALL_CELLS, _FEW_CONSTRAINTS = 1000, 100_000, 3000
-_MOST_HELD_OUT = 5000
+MOST_HELD_OUT = 5000
 
 
 def choose_criterion(
@@ -36,6 +40,16 @@ def choose_criterion(
     if isinstance(constraints, Pairs) and constraints.transitive and constraints.similar.all():
         return Criterion.of(scoring, matches_in(constraints))
     return Criterion.of(scoring, constraints)
+
+
+def related_in(file: TrainingFile, supervision: Supervision) -> Integers | None:
+    """A number that copies of a row, and the rows of a group, share. None if there are neither."""
+    groups = read_groups(file.groups, len(file.table))
+    if issparse(file.rows):  # so wide that no two rows are equal by chance; it has no groups
+        related = np.unique(Encoded.of_matrix(file.rows).fingerprints(), return_inverse=True)[1]
+    else:
+        related = related_rows(file.table, supervision.values, groups)
+    return related if groups is not None or related.max() + 1 < len(related) else None
 
 
 def assessment_folds(
@@ -71,15 +85,20 @@ def assessment_folds(
         return folds
     training, held_out = folds[0]
     if whole_classes:  # the rows search one another, so a class is kept or dropped whole
-        return [(training, held_out[np.argsort(supervision.values[held_out])][:_MOST_HELD_OUT])]
-    return [(training, np.sort(rng.permutation(held_out)[:_MOST_HELD_OUT]))]
+        return [(training, held_out[np.argsort(supervision.values[held_out])][:MOST_HELD_OUT])]
+    return [(training, np.sort(rng.permutation(held_out)[:MOST_HELD_OUT]))]
 
 
-def describe_folds(folds: list[Fold], n_scored: int, unit: str, grouped: bool) -> str:
+def describe_folds(
+    folds: list[Fold], n_scored: int, unit: str, grouped: bool, related: bool
+) -> str:
     scored, how = count(n_scored, f"held-out {unit}"), f"by {len(folds)}-fold cross-validation"
     if len(folds) == 1:
         how = f"after one fit on {count(len(folds[0][0]), 'other row')}"
-    return f"Measured on {scored}, {how}." + " Each group was held out whole." * grouped
+    whole = (
+        " Each group was held out whole." if grouped else " Copies of a row were held out together."
+    )
+    return f"Measured on {scored}, {how}.{whole * related}"
 
 
 def _teaches(given: Supervision, both_kinds: bool = False) -> bool:

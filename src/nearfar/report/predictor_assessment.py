@@ -14,29 +14,29 @@ from nearfar.plot.checks import chances_of, squared_errors
 from nearfar.predictors.answers import Answers
 from nearfar.predictors.predictor import Predictor
 from nearfar.report import rivals
-from nearfar.report.folds import assessment_folds, describe_folds
+from nearfar.report.hold_out import HoldOut, labels_of
+from nearfar.report.prediction_scores import Scores, row_results, scores_of
 from nearfar.scoring.folds import Fold
 from nearfar.scoring.margins import paired_margin
 from nearfar.scoring.validation import Trial, Validation
-from nearfar.supervision import Labels, Targets
-from nearfar.supervision.labels import read_labels
-from nearfar.supervision.reading import read_groups
 from nearfar.tables.training_file import TrainingFile
 
 RIVALS = {"guess": "a constant guess", "knn": "plain k-NN", "boosting": "histogram boosting"}
 COVERAGES = 0.5, 0.8, 0.9, 0.95
-_FEWEST_HELD_OUT = 8
 
 
 class Rival(NamedTuple):
-    """Its error; and the predictor's error minus that, with a 95% interval."""
+    """Its scores; and the predictor's error minus that, with a 95% interval."""
 
     name: str
-    error: float
-    accuracy: float | None
+    scores: Scores
     difference: float
     low: float
     high: float
+
+    @property
+    def error(self) -> float:
+        return float(self.scores["error"])
 
     @property
     def title(self) -> str:
@@ -51,17 +51,19 @@ class Rival(NamedTuple):
 class PredictorAssessment:
     """Each array has the held-out rows of one fold after another."""
 
-    error: float
-    accuracy: float | None
+    scores: Scores
     rivals: dict[str, Rival]
     names: list[str] | None  # of the classes
     actual: Any  # targets, or places among `names`
     predicted: Floats
     intervals: dict[float, Floats]  # by coverage, if every fold has enough errors for it
-    folds: list[Fold]
+    held_out: HoldOut
     models: list[Predictor]
-    grouped: bool
-    n_repeated: int  # held-out rows that equal a training row
+    weights: Floats | None
+
+    @property
+    def error(self) -> float:
+        return float(self.scores["error"])
 
     @property
     def error_name(self) -> str:
@@ -87,7 +89,11 @@ class PredictorAssessment:
 
     @property
     def method(self) -> str:
-        return describe_folds(self.folds, len(self.actual), "row", self.grouped)
+        weighted = " Rows count by their weights." * (self.weights is not None)
+        return f"{self.held_out.method}{weighted} {self.held_out.meaning}"
+
+    def held(self, coverage: float) -> float:
+        return float(np.average(self.inside(coverage), weights=self.weights))
 
     def inside(self, coverage: float) -> Any:
         low, high = self.intervals[coverage].T
@@ -111,33 +117,25 @@ class _Said(NamedTuple):
     answers: Answers | None = None
 
 
-def labels_of(file: TrainingFile) -> Labels | Targets:
-    return Targets(file.labels) if file.continuous else read_labels(file.labels)
-
-
-def predictor_folds(file: TrainingFile) -> list[Fold]:
-    """Those of a metric's assessment; or none, if they hold out too little to judge by."""
-    groups = read_groups(file.groups, len(file.table))
-    folds = assessment_folds(labels_of(file), len(file.table.values), False, groups)
-    return folds if sum(len(held_out) for _, held_out in folds) >= _FEWEST_HELD_OUT else []
-
-
 def fit_predictor(model: Predictor, file: TrainingFile, rows: Integers) -> Predictor:
     groups = None if file.groups is None else file.groups[rows]
     if groups is not None and not np.ptp(groups[labels_of(file).known[rows]]):
         groups = None  # one group cannot be split for tuning
     ids = None if file.ids is None else file.ids[rows]
-    return clone(model).fit(file.table[rows], file.labels[rows], groups=groups, ids=ids)
+    weights = None if file.weights is None else file.weights[rows]
+    model = clone(model).set_params(time=file.time)
+    return model.fit(file.table[rows], file.labels[rows], weights, groups=groups, ids=ids)
 
 
 def assess_predictor(
     file: TrainingFile,
     model: Predictor,
-    folds: list[Fold],
+    held_out: HoldOut,
     fitted: Callable[[], None] = lambda: None,
 ) -> PredictorAssessment:
     """`fitted` is called after each fold's fit of the predictor."""
-    table, y, groups = file.table, labels_of(file), read_groups(file.groups, len(file.table))
+    table, y, weights = file.table, labels_of(file), file.row_weights
+    folds, rows = held_out.folds, held_out.rows
     names, values = list(getattr(y, "names", ())) or None, y.outcomes
 
     def fit(number: int, training: Integers) -> _Said:
@@ -152,42 +150,47 @@ def assess_predictor(
         return _Said(rival((training[y.known[training]], folds[number][1])))
 
     ways = {
-        "guess": partial(rivals.constant_guess, y),
-        "knn": partial(rivals.plain_neighbors, table, y, groups),
-        "boosting": partial(rivals.boosting, table, y),
+        "guess": partial(rivals.constant_guess, y, weights),
+        "knn": partial(rivals.plain_neighbors, table, y, weights, held_out.related),
+        "boosting": partial(rivals.boosting, table, y, weights),
     }
     ours = Trial("predictor", fit)
     others = [Trial(key, partial(fit_rival, way)) for key, way in ways.items()]
     Validation(folds, lambda said, fold: -squared_errors(said.predicted, values[fold[1]])).run(
         [ours, *others]
     )
-    held_out = np.concatenate([rows for _, rows in folds])
 
     def predicted(trial: Trial) -> Floats:
         return np.concatenate([said.predicted for said in trial.models])
 
-    def measured(trial: Trial) -> tuple[float, float | None]:
-        right = float(np.mean(predicted(trial).argmax(1) == values[held_out])) if names else None
-        return float(np.sqrt(abs(trial.score))), right
+    scores = {
+        trial.name: scores_of(row_results(predicted(trial), values[rows]), names, weights[rows])
+        for trial in (ours, *others)
+    }
+
+    def squares(trial: Trial) -> Floats:
+        """Their plain mean is the weighted one, and each row pulls on it by its weight."""
+        mean, counts = scores[trial.name]["error"] ** 2, weights[rows] / weights[rows].mean()
+        return mean + counts * (-np.concatenate(trial.scores) - mean)
 
     def rival(trial: Trial) -> Rival:
-        squares = (-np.concatenate(each.scores) for each in (ours, trial))
-        margin = paired_margin(*squares, spread=-others[0].score, folds=folds, groups=groups)
-        gap = measured(ours)[0] - measured(trial)[0]
-        return Rival(RIVALS[trial.name], *measured(trial), gap, gap - margin, gap + margin)
+        spread, own = scores["guess"]["error"] ** 2, scores[trial.name]
+        margin = paired_margin(
+            squares(ours), squares(trial), spread=spread, folds=folds, groups=held_out.units
+        )
+        gap = scores[ours.name]["error"] - own["error"]
+        return Rival(RIVALS[trial.name], own, gap, gap - margin, gap + margin)
 
-    marks = table.fingerprints()
     return PredictorAssessment(
-        *measured(ours),
+        scores[ours.name],
         rivals={trial.name: rival(trial) for trial in others},
         names=names,
-        actual=values[held_out],
+        actual=values[rows],
         predicted=predicted(ours),
         intervals={} if names else _intervals(ours.models),
-        folds=folds,
+        held_out=held_out,
         models=[said.model for said in ours.models],
-        grouped=groups is not None,
-        n_repeated=sum(int(np.isin(marks[new], marks[old]).sum()) for old, new in folds),
+        weights=None if file.weights is None else weights[rows],
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from nearfar.base.wording import show_value
+from nearfar.encoding.columns.text import TextColumn
 from nearfar.encoding.table import Table
 from nearfar.metric import Metric
 from nearfar.plot import checks, drawing, measures
@@ -35,6 +36,7 @@ def render_predictor(
         source=source,
         method=method,
         notes=notes,
+        has_text=any(isinstance(column, TextColumn) for column in table.encoding.columns),
         label=table.encoding.label,
         n_rows=len(table),
         n_columns=len(metric.encoding.sources[0] if metric.encoding else metric.center),
@@ -73,7 +75,7 @@ def _targets(assessment: PredictorAssessment) -> Section:
         drawing.draw_predictions(ax, assessment.predicted[rows], actual[rows], inside[rows])
 
     coverages = [
-        (coverage, assessment.inside(coverage).mean(), np.median(np.diff(limits)))
+        (coverage, assessment.held(coverage), np.median(np.diff(limits)))
         for coverage, limits in assessment.intervals.items()
     ]
     return {"picture": picture(3.3, draw), "marked": marked, "n_rows": len(rows), "held": coverages}

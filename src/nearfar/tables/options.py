@@ -15,6 +15,8 @@ class FileOptions(ColumnOptions):
     label: str | None = "last"  # None: there is no label column
     id: str | None = None
     group: str | None = None
+    weight: str | None = None
+    time: str | None = None
     separator: str | None = None
     encoding: str | None = None
     header: bool | None = None

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.base.arrays import Integers
+from nearfar.base.arrays import Floats, Integers
 from nearfar.base.resources import require_memory
 from nearfar.base.wording import quoted
 from nearfar.encoding.categories import Categories
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.columns.category import read_categories
+from nearfar.encoding.columns.number import NumberColumn
 from nearfar.encoding.identifiers import repeating
+from nearfar.encoding.numbers import parse_numbers
 from nearfar.encoding.table import Table
 from nearfar.encoding.text import as_text
 from nearfar.metric import Metric
@@ -33,6 +35,12 @@ class TrainingFile:
     notes: tuple[str, ...] = ()
     ids: Any = None  # the --id column's text, as written
     groups: Integers | None = None
+    weights: Floats | None = None
+    time: str | None = "auto"  # as a predictor takes it
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.table)) if self.weights is None else self.weights
 
     @property
     def label(self) -> str | None:
@@ -68,9 +76,8 @@ def read_table(
                 "Only one column was found, but a label and at least one more are needed; if the "
                 "file has more, add --separator."
             )
-        label, id_column, group = (
-            name and source.find(name) for name in (options.label, options.id, options.group)
-        )
+        roles = options.label, options.id, options.group, options.weight, options.time
+        label, id_column, group, weight, time = (name and source.find(name) for name in roles)
         chosen = "ignore", "keep", "categorical", "text"
         found: Any = {name: tuple(map(source.find, getattr(options, name))) for name in chosen}
         options = replace(options, **found)
@@ -78,17 +85,24 @@ def read_table(
             raise ValueError(
                 f"Column {quoted(label)} is the label, so it cannot be ignored or be the group."
             )
+        if weight and weight in (label, id_column, group):
+            raise ValueError(
+                f"Column {quoted(weight)} is the label, the ID or the group, so it cannot be the "
+                "--weight too."
+            )
+        if time:  # which may well look like a row counter
+            options = replace(options, keep=(*options.keep, time))
         named = {label, *options.ignore, *options.categorical} - {"label", None}
-        by_column = named or id_column or group or options.curves or options.missing
+        by_column = named or id_column or group or weight or options.curves or options.missing
         if sparse and source.sparse and source.sparse.wide and not by_column:
             return _read_sparse(source, options, label, continuous)
         unused = dict.fromkeys(source.attached, "not part of the matrix")
         unused |= dict.fromkeys(options.ignore, "--ignore")
-        unused |= {name: flag for name, flag in ((id_column, "--id"), (group, "--group")) if name}
+        flags = (id_column, "--id"), (group, "--group"), (weight, "--weight")
+        unused |= {name: flag for name, flag in flags if name}
         unused.pop(label or "", None)
-        take, decimal = _gather(
-            source, options, {*unused, *options.text, *options.categorical, *source.categorical}
-        )
+        words = {*unused, *options.text, *options.categorical, *source.categorical} - {weight}
+        take, decimal = _gather(source, options, words)
 
     labels = LabelColumn(None)
     if label:
@@ -112,7 +126,30 @@ def read_table(
         codes = read_categories(take(group), options.markers)[0].codes
         groups = np.where(codes < 0, -1 - np.arange(len(codes)), codes)
     notes = source.notes + ["Read commas in numbers as decimal marks."] * (decimal == ",")
-    return TrainingFile(table, labels.values, (*notes, *labels.notes, *table.notes), ids, groups)
+    weights = _read_weights(take(weight), decimal) if weight else None
+    if time:
+        _require_time(table, time)
+    every_note = *notes, *labels.notes, *table.notes
+    return TrainingFile(table, labels.values, every_note, ids, groups, weights, time or "auto")
+
+
+def _read_weights(cells: Cells, decimal: str) -> Floats:
+    weights, wrong = parse_numbers(as_text(cells.values), decimal, cells.options.markers)
+    if (bad := wrong | ~np.isfinite(weights) | (weights < 0)).any():
+        raise cells.error(cells.first(bad), "cannot be a --weight; each must be a number from 0 up")
+    if not weights.any():
+        raise ValueError(f"Every --weight in column {quoted(cells.name)} is 0, so no row counts.")
+    return weights
+
+
+def _require_time(table: Table, name: str) -> None:
+    column = next((each for each in table.encoding.columns if each.name == name), None)
+    if not isinstance(column, NumberColumn):
+        found = f"left out ({table.left_out[name]})" if name in table.left_out else "the label"
+        raise ValueError(
+            f"--time needs a column of dates or numbers that is learned from, but {quoted(name)} "
+            f"is {f'read as {column.noun}' if column else found}."
+        )
 
 
 def _read_sparse(
