@@ -13,11 +13,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import nearfar as nf
 from nearfar.base.progress import report
-from nearfar.cli import demos, main, predicting
+from nearfar.cli import demos, main, new_file_score, predicting
 from nearfar.cli.bar import Bar
 from nearfar.cli.terminal import progress
 
-QUICK = "--predictor", "--method", "covariance"
+pytestmark = pytest.mark.usefixtures("hurried")
+QUICK = "--predictor", "--method", "covariance", "--no-trees"
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +45,6 @@ def run(capsys):
     return run
 
 
-@pytest.mark.usefixtures("hurried")
 def test_classes_are_those_of_the_saved_model(run, frame, monkeypatch):
     fit = "fit", "data.csv", "--label", "kind", "--ignore", "price", "-o", "m.npz"
     result = run(*fit, *QUICK, "--json")
@@ -63,6 +63,13 @@ def test_classes_are_those_of_the_saved_model(run, frame, monkeypatch):
     share = why.weights[frame.kind[why.rows] == answer].sum()
     said = run("predict", "m.npz", "data.csv", "--explain")
     assert f"Over all its cases, {answer} has {share:.0%} of the weight." in said
+    assert (out.case_share == 1).all()
+    assert_allclose(out.from_cases, out.filter(like="probability_").max(axis=1))
+
+    frame.assign(kind=["yak", *frame.kind[1:].str.upper()]).to_csv("new.csv", index=False)
+    score = run("predict", "m.npz", "new.csv", "--json")["score"]
+    assert score["n_scored"] == 59
+    assert_allclose(score["accuracy"], (out.prediction == frame.kind)[1:].sum() / 59)
 
 
 def test_prices_are_a_quantity_with_an_interval(run, frame):
@@ -79,9 +86,53 @@ def test_prices_are_a_quantity_with_an_interval(run, frame):
     assert all(c["target"] == frame.price[c["row"] - 1] for row in rows for c in row["cases"])
     shown = run("predict", "m.npz", "data.csv")
     assert "90% interval" in shown
+    assert "Scored against 'price', on 60 rows" in shown
     assert len(re.findall(r"(?m)^ *\d+  ", shown)) == 10
     assert "above 0 and below 1" in run("predict", "m.npz", "data.csv", "--coverage=90", code=1)
     assert "lower --coverage" in run("predict", "m.npz", "data.csv", "--coverage=.999", code=1)
+
+
+def test_dated_rows_are_scored_on_the_latest_and_moved_along_the_trend(run, monkeypatch):
+    rng, days = np.random.default_rng(0), np.arange(200) * 7
+    sales = pd.DataFrame({"day": np.datetime64("2020-01-01") + days, "size": rng.normal(size=200)})
+    sales["price"] = 100 + days / 10 + 20 * (sales["size"] > 0) + rng.normal(size=200)
+    sales.assign(w=1 + days % 3)[:160].to_csv("old.csv", index=False)
+    sales[160:].to_csv("new.csv", index=False)
+    fit = "fit", "old.csv", "--label", "price", "--weight", "w", *QUICK[:-1], "-o", "m.npz"
+    result = run(*fit, "--report", "r.html", "--json")
+    found, page = result["assessment"], Path("r.html").read_text("utf-8")
+    assert found["latest"] == {"column": "day", "first": "2022-04-20", "last": "2023-01-18"}
+    assert result["data"]["left_out"] == {"w": "--weight"}
+    prices, weights = sales.price.to_numpy()[:160], 1 + days[:160] % 3
+    misses = abs(prices[120:] - np.average(prices[:120], weights=weights[:120]))
+    assert_allclose(found["rivals"]["guess"]["mae"], np.average(misses, weights=weights[120:]))
+    assert all(words in page for words in ("40 rows with the latest", "At this date", "(MAE)"))
+
+    score = run("predict", "m.npz", "new.csv", "--explain", "-o", "out.csv", "--json")["score"]
+    out = pd.read_csv("out.csv")
+    assert_allclose(out.prediction, out.eval("case_share * (from_cases - from_trees) + from_trees"))
+    assert (out.case1_moved > out.case1_target).all()
+    assert_allclose(score["mae"], abs(out.prediction - out.price).mean())
+    assert_allclose(score["coverage"]["0.9"], out.price.between(out.lower, out.upper).mean())
+    sales[160:].assign(price=["ask", *sales.price[161:]]).to_csv("new.csv", index=False)
+    monkeypatch.setattr(new_file_score, "_MOST_KEPT", 20)
+    said = run("predict", "m.npz", "new.csv", "--explain")
+    assert all(words in said for words in ("at this date", "at random of 39 rows", "read: 1 row"))
+    sales[160:].drop(columns="price").to_csv("new.csv", index=False)
+    assert run("predict", "m.npz", "new.csv", "--json")["score"] is None
+
+
+def test_a_predictors_options_are_refused_where_they_cannot_work(run, frame):
+    fit = "fit", "data.csv", "--label", "price"
+    for option in ("--time=size", "--weight=size", "--no-time", "--no-trees"):
+        assert "add --predictor" in run(*fit, option, code=2)
+    assert "only one of" in run(*fit, *QUICK, "--time=size", "--no-time", code=2)
+    assert "read as categories" in run(*fit, *QUICK, "--time=colour", code=1)
+    for option in ("--time=price", "--weight=price"):
+        assert "is the label" in run(*fit, *QUICK, option, code=1)
+    for bad, words in [(-1, "from 0 up"), (None, "from 0 up"), ("a", "from 0 up"), (0, "no row")]:
+        frame.assign(w=[0] * 59 + [bad]).to_csv("data.csv", index=False)
+        assert words in run(*fit, *QUICK, "--weight=w", code=1)
 
 
 def test_a_doubtful_label_is_the_users_choice(run, frame):
@@ -128,7 +179,6 @@ def test_tablemetric_is_a_method(run, label):
         assert run("fit", *given, "--json")["assessment"]["learned"] > 0.8
 
 
-@pytest.mark.usefixtures("hurried")
 def test_the_bikes_demo(run, monkeypatch):
     whole = demos.bikes()
     assert (len(whole.file.table), whole.kind) == (6000, "target")
@@ -157,10 +207,12 @@ def test_one_bar_runs_through_the_stages(monkeypatch, capsys):
     assert list(dict.fromkeys(re.findall(r"(\d+)%", errors))) == ["0", "20", "50", "70"]
 
 
-@pytest.mark.usefixtures("hurried")
 def test_the_default_learns_curves_and_minds_no_wild_cell(frame, capsys):
     frame.loc[9, "price"] = 10**9
     frame.to_csv("wild.csv", index=False)
-    assert main(["fit", "wild.csv", "--label", "size", "--predictor", "-o", "m.npz"]) == 0
+    assert (
+        main(["fit", "wild.csv", "--label", "size", "--predictor", "--no-trees", "-o", "m.npz"])
+        == 0
+    )
     assert "--curves" not in capsys.readouterr().err
     assert "price:ramp1" in nf.load("m.npz").metric_.encoding.outputs

@@ -121,13 +121,12 @@ def test_unlabeled_rows_and_a_class_of_one_are_never_scored():
     assert assess(table, nf.RCA()).n_held_out == 49
 
 
-def test_repeats_are_counted_and_the_page_warns():
-    X, y = hidden_signal(60)
-    X[30:], y[30:] = X[:30], y[:30]
-    page = Page(table_of(X, y), nf.RCA())
-    twins = [np.isin((s.fold[1] + 30) % 60, s.fold[0]).sum() for s in page.assessment.splits]
-    assert page.assessment.n_repeated == sum(twins) > 0
-    assert f"{sum(twins)} held-out rows repeat a training row" in page.text
+def test_copies_of_a_row_are_held_out_together():
+    X, y = np.random.default_rng(0).normal(size=(40, 3)), np.arange(40) % 2
+    found = assess(table_of(np.tile(X, (2, 1)), np.tile(y, 2)), nf.RCA())
+    assert not any(set(s.fold[0] % 40) & set(s.fold[1] % 40) for s in found.splits)
+    assert max(found.plain, found.learned) < 0.75
+    assert found.method.endswith("Copies of a row were held out together.")
 
 
 @pytest.mark.parametrize(

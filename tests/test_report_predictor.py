@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
@@ -14,7 +15,9 @@ import nearfar as nf
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.table import Table
 from nearfar.report import rivals
-from nearfar.report.predictor_assessment import assess_predictor, predictor_folds
+from nearfar.report.hold_out import hold_out
+from nearfar.report.prediction_scores import row_results, scores_of
+from nearfar.report.predictor_assessment import assess_predictor
 from nearfar.report.predictor_page import render_predictor
 from nearfar.scoring.margins import paired_margin
 from nearfar.supervision import Targets
@@ -33,13 +36,76 @@ def test_the_rivals_are_scikit_learns(rng, monkeypatch):
     X = rng.normal(size=(150, 2)) * [1, 1000]
     y, fold = X[:, 0] + rng.normal(size=150), (np.arange(100), np.arange(100, 150))
     table, truth = table_of({"a": X[:, 0], "b": X[:, 1]}), Targets(y)
+    ones = np.ones(150)
     trees = HistGradientBoostingRegressor().fit(X[:100], y[:100])
-    assert_allclose(rivals.boosting(table, truth, fold), trees.predict(X[100:]))
-    assert_allclose(rivals.constant_guess(truth, fold), y[:100].mean())
+    assert_allclose(rivals.boosting(table, truth, ones, fold), trees.predict(X[100:]))
+    assert_allclose(rivals.constant_guess(truth, ones, fold), y[:100].mean())
     monkeypatch.setattr(rivals, "_KS", (1, 10))  # 1 would win if a row could find itself
     Z = StandardScaler().fit(X[:100]).transform(X)
     expected = KNeighborsRegressor(10).fit(Z[:100], y[:100]).predict(Z[100:])
-    assert_allclose(rivals.plain_neighbors(table, truth, None, fold), expected)
+    assert_allclose(rivals.plain_neighbors(table, truth, ones, None, fold), expected)
+
+    weights = np.where(y > 0, 9.0, 1.0)
+    assert_allclose(
+        rivals.constant_guess(truth, weights, fold), np.average(y[:100], 0, weights[:100])
+    )
+    assert rivals.plain_neighbors(table, truth, weights, None, fold).mean() > expected.mean() + 0.3
+    assert rivals.boosting(table, truth, weights, fold).mean() > trees.predict(X[100:]).mean() + 0.2
+
+
+def test_boosting_gets_a_texts_words_and_not_its_place_in_the_alphabet(rng):
+    y, words = rng.integers(2, size=120), ["red", "old", "big", "wet", "new", "shy"]
+    texts = [f"{' '.join(rng.choice(words, 6))} it was {('bad', 'good')[n]}" for n in y]
+    table, fold = table_of({"note": np.array(texts, object)}), (np.arange(90), np.arange(90, 120))
+    said = rivals.boosting(table, Targets(1.0 * y), np.ones(120), fold)
+    assert np.mean((said > 0.5) == y[90:]) > 0.9
+
+
+def test_the_scores_are_scikit_learns_and_a_weight_is_so_many_rows(rng):
+    chances, weights = rng.uniform(size=200).round(1), rng.integers(1, 4, 200)
+    hits, both = rng.uniform(size=200) < chances / 2, np.column_stack([chances, 1 - chances])
+    found = scores_of(row_results(both, 1 - hits), ["rare", "usual"], weights)
+    assert found["positive"] == "rare"
+    assert_allclose(found["auc"], metrics.roc_auc_score(hits, chances, sample_weight=weights))
+    for threshold, *pair in map(dict.values, found["thresholds"]):
+        expected = metrics.precision_recall_fscore_support(
+            hits, chances >= threshold, average="binary", sample_weight=weights
+        )
+        assert_allclose(pair, expected[:2])
+    perfect = np.arange(100) < 10
+    found = scores_of(row_results(np.column_stack([1.0 - perfect, perfect]), perfect), ["a", "b"])
+    assert_allclose([each["lift"] for each in found["lift"]], [10, 10, 4])
+
+    actual = rng.integers(0, 9, 200)
+    found = scores_of(row_results(9 * chances, actual), None, weights)
+    misses, actual = np.repeat([abs(9 * chances - actual), actual], weights, axis=1)
+    assert_allclose(found["mae"], misses.mean())
+    relative = misses[actual > 0] / actual[actual > 0]
+    assert_allclose(found["median_percentage_error"], 100 * np.median(relative))
+
+
+def test_the_latest_rows_are_held_out_if_time_orders_them(rng):
+    days, (x, y) = np.datetime64("2020-01-01") + np.arange(120) // 2, rng.normal(size=(2, 120))
+    file = TrainingFile(table_of({"day": days[::-1], "x": x}), y)
+    found = hold_out(file)
+    assert sorted(found.rows) == list(range(30))
+    assert found.latest == {"column": "day", "first": "2020-02-15", "last": "2020-02-29"}
+    assert 0 not in hold_out(replace(file, weights=np.arange(120.0))).rows
+    [(old, new)] = hold_out(replace(file, groups=np.arange(120) % 10)).folds
+    assert new.max() < old.min()
+    assert not set(old % 10) & set(new % 10)
+    assert len(hold_out(replace(file, time=None)).folds) == 5
+    shuffled = TrainingFile(table_of({"day": rng.permutation(days), "x": x}), y)
+    assert "within the same dates; --time day" in hold_out(shuffled).meaning
+    assert hold_out(replace(shuffled, time="day")).latest == found.latest
+
+
+def test_an_oversampled_class_is_held_out_with_its_copies(rng):
+    rows = np.append(np.arange(50), np.arange(45) % 5)
+    table = table_of(dict(zip("abc", rng.normal(size=(3, 50))[:, rows], strict=True)))
+    found = hold_out(TrainingFile(table, np.where(rows < 5, "rare", "usual").astype(object)))
+    assert not any(set(rows[old]) & set(rows[new]) for old, new in found.folds)
+    assert "Copies" in found.method
 
 
 @pytest.mark.parametrize("group_size", [1, 10])
@@ -60,10 +126,9 @@ def test_noise_is_not_called_a_gain_and_groups_stay_whole(rng):
     groups = np.arange(120) // 4
     x, y = rng.normal(size=(2, 30))[:, groups] + 1e-3 * rng.normal(size=(2, 120))
     file = TrainingFile(table_of({"x": x}), y, groups=groups)
-    found = assess_predictor(
-        file, nf.NeighborRegressor(metric=nf.Covariance()), predictor_folds(file)
-    )
-    assert not any(set(groups[old]) & set(groups[new]) for old, new in found.folds)
+    model = nf.NeighborRegressor(metric=nf.Covariance(), trees=False)
+    found = assess_predictor(file, model, hold_out(file))
+    assert not any(set(groups[old]) & set(groups[new]) for old, new in found.held_out.folds)
     assert found.error == pytest.approx(np.sqrt(np.mean((found.predicted - found.actual) ** 2)))
     assert "beats" not in found.headline
     assert found.headline.endswith("a constant guess")
@@ -78,9 +143,10 @@ def test_users_cells_stay_text_and_a_lone_class_does_no_harm(rng):
     columns = {MARKUP + "x": 6 * classes + rng.normal(size=90), MARKUP + "word": words}
     file = TrainingFile(table_of(columns, MARKUP), labels)
     model = nf.NeighborClassifier(metric=nf.RCA())
-    found = assess_predictor(file, model, predictor_folds(file)[:2])
+    held_out = hold_out(file)
+    found = assess_predictor(file, model, held_out._replace(folds=held_out.folds[:2]))
     assert_allclose(found.predicted.sum(axis=1), 1)
-    assert found.accuracy > 0.9
+    assert found.scores["accuracy"] > 0.9
     about = {"source": MARKUP, "method": "m", "notes": [MARKUP]}
     page = render_predictor(found, file.table, model.fit(file.table, labels).metric_, **about)
     assert "<script" not in page
