@@ -45,6 +45,7 @@ def choose_criterion(
 def related_in(file: TrainingFile, supervision: Supervision) -> Integers | None:
     """A number that copies of a row, and the rows of a group, share. None if there are neither."""
     groups = read_groups(file.groups, len(file.table))
+    related: Integers
     if issparse(file.rows):  # so wide that no two rows are equal by chance; it has no groups
         related = np.unique(Encoded.of_matrix(file.rows).fingerprints(), return_inverse=True)[1]
     else:
