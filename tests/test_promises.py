@@ -184,7 +184,6 @@ def test_a_row_that_equals_many_cases_is_typical_in_any_batch():
     assert min(*model.typicality(X), *(model.typicality(X[n : n + 1])[0] for n in range(4))) == 1
 
 
-@pytest.mark.xfail(strict=True, reason="the squares in the spreads overflow")
 def test_the_unit_of_the_target_changes_nothing():
     X, y, new, _ = draw("trend", 60, n_new=5)
     usual, huge = (nf.NeighborRegressor().fit(X, y * unit) for unit in (1, 1e300))

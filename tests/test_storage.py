@@ -33,7 +33,6 @@ def unpickled(model):
     return Watching(io.BytesIO(pickle.dumps(model))).load(), names
 
 
-@pytest.mark.xfail(strict=True, reason="errors.Guesses is not yet a stored part")
 def test_every_kind_of_model_is_the_same_when_pickled_or_loaded(tmp_path):
     for name, model in pin_fitted.fitted().items():
         twin, names = unpickled(model)

@@ -223,6 +223,5 @@ def test_embeddings_get_no_trees_even_for_a_sharp_rule(metric):
     assert (model.answer(rows[:5] + 0.01).case_share == 1).all()
 
 
-@pytest.mark.xfail(strict=True, reason="the trees cannot bin sparse rows")
 def test_sparse_queries_get_the_answers_of_dense_ones(model):
     assert_allclose(answers(model, csr_array(NEW[:9])), answers(model, NEW[:9]), atol=1e-6)

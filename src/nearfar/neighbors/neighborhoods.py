@@ -70,8 +70,9 @@ class Neighborhoods(NamedTuple):
             places = weights.ravel(), np.arange(n * k), np.arange(n + 1) * k
             return csr_array(places, (n, n * k)) @ self.outcomes
 
-        solved = zip(*krige(cases, *self[:3], values, kernels), strict=True)
-        return [Weighed(answers(weights), spreads, weights) for weights, spreads in solved]
+        units = np.ldexp(0.5, np.frexp(np.abs(values).max(axis=1))[1])  # so no square overflows
+        solved = zip(*krige(cases, *self[:3], values / units[:, None], kernels), strict=True)
+        return [Weighed(answers(weights), units * spreads, weights) for weights, spreads in solved]
 
 
 def places_of(near: Neighbors, k: int) -> Integers:

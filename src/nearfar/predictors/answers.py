@@ -117,7 +117,8 @@ class Answers(Stored):
         if self.classes is None:
             said = show_values(parts.tolist())
         else:
-            said = [f"{each:.0%}" for each in parts[:, ([share, 1 - share] @ parts).argmax()]]
+            best = ([share, 1 - share] @ parts).argmax()
+            said = [f"{each:.0%} {self.classes[best]}" for each in parts[:, best]]
         return f"The cases say {said[0]} and count for {share:.0%}; the trees say {said[1]}."
 
     def interval(self, coverage: float = 0.9) -> Floats:

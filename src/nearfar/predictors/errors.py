@@ -13,6 +13,7 @@ from nearfar.storage.parts import part
 _USUAL_POWERS, _PULL = (1.0, 0.0, 0.0), 4.0  # towards which few rows are drawn
 
 
+@part("guesses")
 class Guesses(NamedTuple):
     """The cases' answers for some rows, and what tells how far to trust each."""
 

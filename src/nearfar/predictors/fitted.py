@@ -42,6 +42,8 @@ class Fitted:
 
     def with_cases(self, cases: Cases) -> "Fitted":
         trees = self.trees and self.trees.among(self.cases.classes, cases.classes)
+        if trees and trees.means and len(cases.case_of) < len(self.cases.case_of):
+            trees = trees.forgetting(self.cases.rows.cells, cases.rows.cells)
         return replace(self, cases=cases, trees=trees)
 
     @cached

@@ -69,8 +69,7 @@ class Validator:
 
     def some_rows(self, most: int) -> Integers:
         """Chosen by their values, and not by their positions."""
-        rows = self.training.counted
-        rows = rows[np.argsort(self.training.case_of[rows], kind="stable")]
+        rows = self.training.taught[self.training.y.known[self.training.taught]]
         return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
 
     def kernel_for(self, rows: MappedRows, learned: Kernel | None) -> Kernel:
@@ -129,7 +128,9 @@ class Validator:
         return (np.sqrt(weights) * (np.array(answers) - targets) / unit) ** 2
 
     def row_weights(self, own: Integers) -> Floats:
-        return self.cases.weights[own] / self.cases.copies[own]
+        """A row stands for its copies, but not for rows that equal it by chance."""
+        whole = self.training.few | self.training.copied[self.training.firsts[own]]
+        return self.cases.weights[own] / np.where(whole, 1, self.cases.copies[own])
 
 
 def isolation(near: Neighbors, copies: Integers) -> Floats:

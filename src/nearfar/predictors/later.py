@@ -97,6 +97,8 @@ def study_later_rows(
     def period(direction: int) -> Period | None:
         times = direction * dates
         dated = training.members[~np.isnan(times[training.members])]
+        if not len(dated) or np.isinf(times[dated]).any():
+            return None
         held_out = dated[times[dated] > np.quantile(times[dated], 2 / 3, method="lower")]
         held_out = held_out[np.lexsort((training.case_of[held_out], times[held_out]))]
         weights = np.where(np.isin(np.arange(len(dates)), held_out), 0, training.weights)
@@ -134,7 +136,7 @@ def study_later_rows(
 def _reach(early: Trend, whole: Trend, short: bool) -> float:
     """A line goes on as far as it has been steady. Under a year, it may well be a season."""
     slopes = np.array([each.slope / (each.last - each.first) for each in (early, whole)])
-    if early.slope * whole.slope <= 0:
+    if np.sign(slopes).prod() <= 0:
         return 0.0
     steady = min(float(np.abs(slopes).min() / np.abs(slopes).max()), 0.95)
     return steady**4 / (1 - steady) * (_SEASONAL if short else 1)
@@ -146,7 +148,10 @@ def _best_way(period: Period, training: TrainingSet, reaches: list[float]) -> tu
     for weight, form in product(_DATE_WEIGHTS, forms):
         trend = replace(period.trends[form], reach=reaches[form] or 1)
         rows, response = period.respond(weight, trend, _MOST_COMPARED, trees=False)
-        squares = held_out_errors(response.guesses.means, training.y.outcomes[rows])
+        both = response.guesses.means, training.y.outcomes[rows]
+        if training.classes is None:  # squares of huge targets would overflow
+            both = both[0] / (unit := np.abs(both[1]).max() or 1.0), both[1] / unit
+        squares = held_out_errors(*both)
         # Rows of nearby dates err together, so a stretch of dates counts as one.
         stretches = np.array_split(training.trusted[rows] * squares, min(_N_STRETCHES, len(rows)))
         errors[weight, form] = np.array([each.mean() for each in stretches])

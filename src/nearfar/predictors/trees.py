@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from nearfar.base.arrays import Floats, Integers, row_batches
 from nearfar.base.resources import Workers
@@ -17,7 +18,7 @@ from nearfar.scoring.folds import deal_groups
 from nearfar.storage.parts import part
 from nearfar.trees.boosting import Forest, Recipe, bin_edges, binned, grow
 
-_FEWEST_ROWS, _MOST_CLASSES, _MOST_SAMPLED = 100, 30, 100_000
+_FEWEST_ROWS, _MOST_CLASSES, _MOST_SAMPLED, _SORTED_BY = 100, 30, 100_000, 12
 _N_FOLDS, _MANY_ROWS, _FOLDS_OF_MANY, _MODELS_OF_MANY = 5, 50_000, 10, 2
 _USUAL_SHARE, _SHARE_DOUBT, _HANDICAP, _LEAST_CHANCE = 0.4, 0.2, 0.07, 0.01
 _LEAST_SHARE, MOST_SHARE = 0.05, 0.9  # past the latter, the trees are not worth having
@@ -47,7 +48,8 @@ class Trees:
         )
 
     def _read(self, rows: Encoded) -> Floats:
-        return np.hstack([rows.numbers()[:, self.inputs], *(m(rows.values) for m in self.means)])
+        X = rows.numbers()[:, self.inputs]
+        return np.hstack([X.toarray() if issparse(X) else X, *(m(rows.values) for m in self.means)])
 
     def among(self, earlier: Any, classes: Any) -> "Trees | None":
         """After the predictor's classes have changed."""
@@ -92,6 +94,9 @@ def grow_trees(
     if not any(map(len, edges)):
         return None
     bins = np.hstack([binned(X, edges) for X in batches(1)])
+    # By their bins, which no change of units alters, so that it alters no fold either.
+    order = np.lexsort((y, *bins[:_SORTED_BY]))
+    rows, y, weights, bins = rows[order], y[order], weights[order], np.take(bins, order, axis=1)
     folds = _folds(training, rows, y, judged, rng)
     forest, answers = grow(
         bins, edges, y, weights, folds, recipe, int(rng.integers(2**31)), workers

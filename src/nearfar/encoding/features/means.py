@@ -44,16 +44,19 @@ class CategoryMeans(Feature):
         def outputs(sums: Floats) -> Floats:
             means = sums[:, 2:] / (sums[:, [1]] + _PRIOR)
             both = np.column_stack([means, _COUNT_SCALE * np.log1p(sums[:, 1].clip(0))])
-            return (both if len(columns) == 1 else means) * (sums[:, [0]] >= fewest)
+            return both if len(columns) == 1 else means
 
         kept = totals[:, 0] >= fewest
-        own, table = outputs(totals[codes] - sums[places]), outputs(totals[kept])
+        own, table = (
+            outputs(totals[codes] - sums[places]) * kept[codes, None],
+            outputs(totals[kept]),
+        )
         # Means of noise stay small; those that tell more come up to the size of other columns.
         scale = 1 / np.sqrt(max(own[:, : Y.shape[1]].var(axis=0).sum(), 0.05) * len(columns) ** 2)
         for each in own, table:
             each[:, : Y.shape[1]] *= scale
         if len(columns) == 1:  # a count says nothing of the row's own target
-            own[:, -1] = outputs(totals[codes] - parts)[:, -1]
+            own[:, -1] = outputs(totals[codes] - parts)[:, -1] * kept[codes]
         return cls(columns, keys[kept], table.astype(np.float32)), own
 
     def outputs(self, names: Sequence[str]) -> list[Output]:
