@@ -19,7 +19,7 @@ from nearfar.encoding.encoder import read_frame
 from nearfar.encoding.features import learning, texts
 from nearfar.encoding.features.feature import N_FOLDS, Target
 from nearfar.encoding.features.means import CategoryMeans
-from nearfar.encoding.features.terms import count_terms, words_in
+from nearfar.encoding.features.terms import Terms, count_terms, words_in
 
 
 def naive_terms(text, letters):
@@ -49,7 +49,7 @@ def test_words_in_several_scripts():
 @given(st.lists(st.text("abA1é好! ,", max_size=12), min_size=1, max_size=6), st.booleans())
 def test_terms_are_counted_as_a_loop_counts_them(cells, letters):
     found, expected = defaultdict(dict), defaultdict(dict)
-    for part in count_terms(cells, letters):
+    for part in count_terms(cells, Terms(runs=(3, 4) if letters else ())):
         for owner, term, size in zip(*(each.tolist() for each in part), strict=True):
             found[term][owner] = size
     for owner, cell in enumerate(cells):

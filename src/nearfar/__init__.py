@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from nearfar.learners.sdml import SDML
     from nearfar.learners.sml import SML
     from nearfar.learners.tablemetric import TableMetric
+    from nearfar.matching.matcher import Matcher
     from nearfar.metric import Metric
     from nearfar.pairwise.losses import Loss
     from nearfar.predictors.answers import Answers
@@ -66,6 +67,7 @@ __all__ = [
     "Explanation",
     "Index",
     "Loss",
+    "Matcher",
     "Metric",
     "NeighborClassifier",
     "NeighborRegressor",
@@ -91,6 +93,7 @@ _HOMES = {
     "learners.auto": ["AutoMetric"],
     "learners.llml": ["SHLML"],
     "storage.loading": ["load"],
+    "matching.matcher": ["Matcher"],
     "metric": ["Metric"],
     "pairwise.losses": ["Loss"],
     "predictors.answers": ["Answers"],

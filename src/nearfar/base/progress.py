@@ -16,6 +16,12 @@ def report(message: str, share: float | None = None) -> None:
         print(message, file=sys.stderr, flush=True)
 
 
+def tell(message: str, share: float | None = None) -> None:
+    """Only to a listener."""
+    if _LISTENER.get():
+        report(message, share)
+
+
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     token = _LISTENER.set(listener)

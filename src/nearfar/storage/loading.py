@@ -20,7 +20,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    Metric, Quantizer, Index, NeighborClassifier, NeighborRegressor or QueryAdapter
+    Metric, Quantizer, Index, Matcher, NeighborClassifier, NeighborRegressor or QueryAdapter
 
     Raises
     ------

@@ -13,7 +13,6 @@ from nearfar.storage.parts import part
 from nearfar.trees import kernels
 
 _TREES_A_ROUND, _PATIENCE, _LEAST_GAIN = 20, 3, 3e-4  # the second in rounds
-_FURTHER = 1.0  # than is best for one model, as the mean of several overfits less
 _COLUMNS_A_LEVEL, _JITTER, _MOST_VIEWS = 0.4, 0.1, 3
 
 
@@ -118,10 +117,7 @@ def grow(
             best, kept = len(losses) - 1, [model.held_out_scores() for model in models]
     splits, values = (
         np.array(
-            [
-                np.concatenate(getattr(model, name))[: int(_FURTHER * best * _TREES_A_ROUND)]
-                for model in models
-            ]
+            [np.concatenate(getattr(model, name))[: best * _TREES_A_ROUND] for model in models]
         )
         for name in ("splits", "values")
     )

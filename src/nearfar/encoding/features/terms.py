@@ -6,7 +6,8 @@ It needs only NumPy, so a saved metric reads text without scikit-learn, and hold
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import groupby
+from itertools import compress, groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,14 @@ _BASE, _CHARACTERS_AT_ONCE = 0x100000001B3, 2**20
 LONGEST = 20_000  # characters of a text; the rest is not read
 
 
+class Terms(NamedTuple):
+    """Which to count."""
+
+    words: bool = True
+    pairs: bool = True
+    runs: tuple[int, ...] = ()  # of so many letters
+
+
 def words_in(text: str) -> list[str]:
     words: list[str] = []
     for kind, run in groupby(_folded(text), _kind):
@@ -28,18 +37,18 @@ def words_in(text: str) -> list[str]:
 
 
 def count_terms(
-    texts: Sequence[str], letters: bool
+    texts: Sequence[str], wanted: Terms
 ) -> Iterator[tuple[Integers, Integers, Integers]]:
     """For one run of texts after another: each text's number, its terms, and their counts."""
     ends = np.cumsum([min(len(text), LONGEST) + 2 for text in texts]) // _CHARACTERS_AT_ONCE
     for numbers in np.split(np.arange(len(texts)), np.flatnonzero(np.diff(ends)) + 1):
-        owners, terms = _terms([_folded(texts[number]) for number in numbers], letters)
+        owners, terms = _terms([_folded(texts[number]) for number in numbers], wanted)
         both = numbers[owners].astype(np.uint64) << np.uint64(32) | terms >> np.uint64(32)
         both, counts = np.unique(both, return_counts=True)
         yield (both >> np.uint64(32)).astype(np.int32), both.astype(np.uint32), counts
 
 
-def _terms(texts: list[str], letters: bool) -> tuple[Integers, Integers]:
+def _terms(texts: list[str], wanted: Terms) -> tuple[Integers, Integers]:
     joined = "".join(f" {text} " for text in texts).encode("utf-32-le", "surrogatepass")
     points = np.frombuffer(joined, np.uint32)
     owners = np.repeat(np.arange(len(texts)), [len(text) + 2 for text in texts])
@@ -60,12 +69,13 @@ def _terms(texts: list[str], letters: bool) -> tuple[Integers, Integers]:
     inside = (kinds[1:] == _LETTER) & (kinds[:-1] == _LETTER)
     firsts = np.flatnonzero((kinds[1:] != _SPACE) & ~inside) + 1
     words = hashed(firsts, np.flatnonzero((kinds[:-1] != _SPACE) & ~inside), 0)
-    pairs = np.flatnonzero(np.diff(owners[firsts]) == 0)
+    pairs = np.flatnonzero(np.diff(owners[firsts]) == 0) if wanted.pairs else firsts[:0]
     found = [
         (owners[firsts], words),
         (owners[firsts[pairs]], mixed(words[pairs] + 1, words[pairs + 1])),
     ]
-    for size in (3, 4) if letters else ():
+    found = list(compress(found, wanted[:2]))
+    for size in wanted.runs:
         starts = np.flatnonzero(owners[: 1 - size] == owners[size - 1 :])
         found.append((owners[starts], hashed(starts, starts + size - 1, size)))
     return np.concatenate([o for o, _ in found]), np.concatenate([t for _, t in found])

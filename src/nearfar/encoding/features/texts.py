@@ -11,12 +11,13 @@ from nearfar.base.arrays import Floats, Integers, positions_in
 from nearfar.encoding.categories import Categories
 from nearfar.encoding.columns.column import FEWEST_KEPT, Role, Values
 from nearfar.encoding.features.feature import N_FOLDS, Feature, Output, Target
-from nearfar.encoding.features.terms import count_terms
+from nearfar.encoding.features.terms import Terms, count_terms
 from nearfar.storage.parts import part
 
 _N_TOPICS, _TOPICS_WITHOUT_TARGET = 12, 48
 _MOST_TERMS, _MOST_SAMPLED, _SHORT = 100_000, 20_000, 100  # terms; texts; characters
 _MOST_RESPONSES, _RIDGE, _MOST_STEPS = 24, 4.0, 30
+_TERMS = Terms(), Terms(runs=(3, 4))
 _TOPIC_SCALE, _LENGTH_SCALE, _SCORE_SCALE = 1.0, 0.5, 1.5
 
 
@@ -37,7 +38,7 @@ class Vocabulary:
         """With the rows' TF-IDF, and no scores yet."""
         sizes, step = texts.sizes, -(-len(texts.names) // _MOST_SAMPLED)
         letters = bool(np.average(list(map(len, texts.names)), weights=sizes) < _SHORT)
-        parts = [(sizes[::step][o], t) for o, t, _ in count_terms(texts.names[::step], letters)]
+        parts = [(sizes[::step][o], t) for o, t, _ in count_terms(texts.names[::step], _TERMS[letters])]
         terms, places = np.unique(np.concatenate([t for _, t in parts]), return_inverse=True)
         n_rows = np.bincount(places, np.concatenate([n for n, _ in parts]))
         kept = np.argsort(-n_rows, kind="stable")[:_MOST_TERMS]
@@ -51,7 +52,7 @@ class Vocabulary:
     def weighed(self, texts: Sequence[str]) -> csr_array:
         """TF-IDF at unit length, with one more row of zeros for a gap."""
         parts, done = [], 0
-        for owners, terms, counts in count_terms(texts, self.letters):
+        for owners, terms, counts in count_terms(texts, _TERMS[self.letters]):
             known = (places := positions_in(self.terms, terms)) >= 0
             owners, places = owners[known] - done, places[known].astype(np.int32)
             weights = (1 + np.log(counts[known], dtype=np.float32)) * self.rarities[places]

@@ -1,0 +1,1 @@
+"""Record matching: which rows, in one table or two, are the same thing."""

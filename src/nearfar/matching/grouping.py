@@ -1,0 +1,92 @@
+"""Making pairs agree with one another: one to one between two tables, or in groups within one."""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from nearfar.base.arrays import Floats, Integers
+from nearfar.matching.problem import K_WITHIN, Problem
+
+CERTAIN = 1e3  # the margin of a pair that was taught
+_ROUNDS, _LEAST_LINK = 30, 0.02
+
+
+class Consistent(NamedTuple):
+    probabilities: Floats  # over a half for exactly the pairs that are the same
+    groups: Integers | None = None  # in one table, each record's
+    floors: Floats | None = None  # by group: the probability of its weakest merge
+
+
+def make_consistent(
+    problem: Problem,
+    pairs: Integers,
+    margins: Floats,
+    exclusive: tuple[bool, bool],
+    grouped: tuple[Integers, Floats] | None = None,
+) -> Consistent:
+    taught, chances = np.abs(margins) == CERTAIN, expit(margins)
+    if not problem.within:
+        return Consistent(np.where(taught, chances, one_to_one(pairs, margins, exclusive)))
+    # Answers outweigh any number of guesses, and one that parts two records outweighs the rest.
+    links = np.where(taught, np.where(margins > 0, 1e9, -1e18), chances)
+    groups, floors = grouped or average_linkage(pairs, links, len(problem.first))
+    own, other = groups[pairs.T]
+    return Consistent(
+        np.where(own == other, np.maximum(chances, floors[own]), chances.clip(max=0.5)),
+        groups,
+        floors,
+    )
+
+
+def one_to_one(pairs: Integers, margins: Floats, exclusive: tuple[bool, bool]) -> Floats:
+    """Each pair's probability, if a record of an `exclusive` side has at most one partner.
+
+    This is belief propagation: a pair's odds are divided by what its rivals at each end claim.
+    """
+    odds, room = np.exp(margins.clip(-30, 30)), np.ones((2, len(pairs)))
+    for _ in range(_ROUNDS if all(exclusive) else 1):
+        for side in np.flatnonzero(exclusive):
+            claims = odds * room[1 - side]
+            rivals = np.bincount(pairs[:, side], claims)[pairs[:, side]] - claims
+            room[side] = 1 / (1 + rivals.clip(0))
+    return expit(np.log(odds * room[0] * room[1]))
+
+
+def average_linkage(pairs: Integers, chances: Floats, n_records: int) -> tuple[Integers, Floats]:
+    """Groups merge while their mean probability is over a half.
+
+    A pair that is no candidate counts as 0, unless its records' candidates had no room for it.
+    """
+    links: dict[int, dict[int, float]] = {}
+    strong = np.abs(chances) > _LEAST_LINK
+    for (a, b), chance in zip(pairs[strong].tolist(), chances[strong].tolist(), strict=True):
+        links.setdefault(a, {})[b] = links.setdefault(b, {})[a] = chance
+    members, floors = {record: [record] for record in links}, np.ones(n_records)
+
+    def mean(a: int, b: int) -> float:
+        m, n = len(members[a]), len(members[b])
+        return links[a][b] / (m * n * min(1, K_WITHIN / (m + n)))
+
+    queue = [
+        (-chance, a, b) for a in links for b, chance in links[a].items() if a < b and chance > 0.5
+    ]
+    heapq.heapify(queue)
+    while queue:
+        score, a, b = heapq.heappop(queue)
+        if a not in members or b not in members or mean(a, b) != -score:
+            continue
+        members[a] += members.pop(b)
+        floors[a] = min(floors[a], floors[b], -score)
+        del links[a][b], links[b][a]
+        for other, total in links.pop(b).items():
+            links[a][other] = links[other][a] = links[a].get(other, 0) + total
+            del links[other][b]
+        for other in links[a]:
+            if (score := mean(a, other)) > 0.5:
+                heapq.heappush(queue, (-score, min(a, other), max(a, other)))
+    groups = np.arange(n_records)
+    for first, records in members.items():
+        groups[records] = first
+    return groups, floors
