@@ -59,11 +59,13 @@ SHARED_DOC = """Parameters
         How a table's columns become numbers, in place of the learner's own.
     trees : "auto" or False, default="auto"
         Boosted trees get the share of the answer that held-out rows give them, and are dropped if
-        they do not help. Embeddings get none. With False, the answer is the cases' alone.
+        they do not help. There are none for embeddings, under 100 rows or over 30 classes. With
+        False, the answer is the cases' alone.
     time : "auto", str or None, default="auto"
         The column that says when each row came: by default the date that orders the rows, or else
         the latest one. A row that is later than all training rows is judged by how well the latest
-        of those were predicted from the earlier, and follows their trend if that helped.
+        of those were predicted from the earlier, and a number follows their trend if that helped.
+        A named column may hold numbers. With None, dates are ordinary columns.
     random_state : int, Generator or None, default=0
         Seeds all sampling. None takes fresh entropy.
     n_jobs : int or None, default=None
@@ -102,7 +104,7 @@ class Predictor(Stored, BaseEstimator):
         groups: Any = None,
         ids: ArrayLike | None = None,
     ) -> Self:
-        """Learn the metric, keep the rows as cases, and set their weights on held-out rows.
+        """Learn the metric and the trees, keep the rows as cases, and tune on held-out rows.
 
         Parameters
         ----------
@@ -112,7 +114,7 @@ class Predictor(Stored, BaseEstimator):
             A row with None or NaN is not a case.
         sample_weight : array-like of shape (n_samples,), optional
             A row of weight 2 counts as two in a prediction, and one of weight 0 is left out.
-            Weights also count in a `TableMetric`, and in the held-out errors.
+            Weights also count in a `TableMetric`, in the trees, and in the held-out errors.
         groups : array-like of shape (n_samples,), optional
             For groups that no column shows, such as one patient's rows. They are held out
             together, so that probabilities and intervals hold for new groups.

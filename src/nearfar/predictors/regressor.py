@@ -40,7 +40,9 @@ class NeighborRegressor(RegressorMixin, Predictor):
     __doc__, _kind = (__doc__ or "").replace("{shared}", SHARED_DOC), "NeighborRegressor"
 
     def predict(self, X: Rows) -> Floats:
-        """The weighted mean of the nearest cases' targets, averaged with the trees' answer.
+        """The weighted mean of the nearest cases' targets, blended with the trees' answer.
+
+        It is not below 0 if no case's target is.
 
         Parameters
         ----------
@@ -56,10 +58,12 @@ class NeighborRegressor(RegressorMixin, Predictor):
         return self.answer(X).predictions
 
     def predict_interval(self, X: Rows, coverage: float = 0.9) -> Floats:
-        """Limits that hold the target for this share of rows like the training rows.
+        """Limits that hold the target for about this share of rows.
 
-        They come from the errors on held-out rows, and are wider where the cases are far away or
-        disagree. The share holds over all such rows, and not for each.
+        They come from the errors on held-out rows that were in the new row's situation: a copy of a
+        case or not, a new group, a new gap, or a later date. They are wider where the cases are far
+        away or disagree, and stop at 0 if no case's target is negative. The share holds over all
+        such rows, and not for each.
 
         Parameters
         ----------
