@@ -134,11 +134,8 @@ class Comparison(NamedTuple):
     def width(self) -> int:
         return _METHODS[self.method][1]
 
-    def __call__(
-        self, first: Profiles, rows: Integers, second: Profiles, others: Integers
-    ) -> Iterator[Floats]:
-        columns = ([*each.fields, each.whole][self.field] for each in (first, second))
-        return _METHODS[self.method][0](Sides(*columns, rows, others, (first.whole, second.whole)))  # type: ignore[call-arg]
+    def of(self, sides: Sides) -> Iterator[Floats]:
+        return _METHODS[self.method][0](sides)
 
 
 def choose_comparisons(first: Profiles, second: Profiles) -> tuple[Comparison, ...]:

@@ -1,5 +1,7 @@
 """The distance without labels, which is fitted to seeds and then to its own verdicts; and with."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nearfar.base.arrays import Booleans, Integers
@@ -9,7 +11,7 @@ from nearfar.matching.grouping import make_consistent
 from nearfar.matching.problem import N_RIVALRIES, Problem
 from nearfar.matching.seeds import Seeds
 
-_ROUNDS, _RIDGE, _FEWEST_SEEDS = 5, 1.0, 5
+_ROUNDS, _RIDGE, _DOUBTFUL, _MOST_SHIFT = 6, 1.0, 0.2, 3.0
 
 
 def cautious_distance(n_dissimilarities: int) -> Distance:
@@ -20,21 +22,38 @@ def cautious_distance(n_dissimilarities: int) -> Distance:
 
 
 def learn_distance(problem: Problem, found: Compared, seeds: Seeds) -> Distance:
-    pairs, _, levels = found
-    prior = cautious_distance(levels.shape[1])
-    if seeds.same.sum() < _FEWEST_SEEDS:
-        return prior
-    known = seeds.same | seeds.different
-    distance = fit_distance(
-        levels[known], 1.0 * seeds.same[known], np.ones(known.sum()), prior, _RIDGE
-    )
+    """Pairs that are neither the same nor clearly different have no say, so matches can spread."""
+    pairs, levels = found.pairs, found.levels.copy()
+    levels[:, 1 - N_RIVALRIES :] = 0  # the seeds were chosen by these, and would teach no more
+    distance = prior = cautious_distance(levels.shape[1])
+    same, different = seeds.same, seeds.different
     for _ in range(_ROUNDS):
-        chances = make_consistent(
-            problem, pairs, distance.margins(levels), seeds.exclusive
-        ).probabilities
-        same = (chances > 0.5) & ~(seeds.variants & problem.within)
-        distance = fit_distance(levels, 1.0 * same, np.ones(len(same)), prior, _RIDGE, distance)
-    return distance
+        for side in np.flatnonzero(seeds.exclusive):
+            different = different | np.isin(pairs[:, side], pairs[same, side])
+        known = same | different | seeds.doubtful
+        targets = np.where(seeds.doubtful, _DOUBTFUL, same)[known]
+        distance = fit_distance(
+            levels[known], targets, np.ones(len(targets)), prior, _RIDGE, distance
+        )
+        shifted = _shifted(distance, problem, pairs[same], seeds.exclusive)
+        verdicts = make_consistent(problem, pairs, shifted.margins(levels), seeds.exclusive)
+        same, different = verdicts.probabilities > 0.5, seeds.different
+    return shifted
+
+
+def _shifted(
+    distance: Distance, problem: Problem, matches: Integers, exclusive: tuple[bool, bool]
+) -> Distance:
+    """The fit sets matches against their rivals, as if every record had a partner and one other
+    in two. Where most records have one, a record's best candidate needs less proof."""
+    sizes = len(problem.first), len(problem.second)
+    shares = [(len(matches) + 1) / (sizes[side] + 2) for side in np.flatnonzero(exclusive)]
+    if not shares:
+        return distance
+    shift = np.log(max(shares)) - np.log1p(-np.clip(shares, 0, 0.99)).sum()
+    return replace(
+        distance, threshold=distance.threshold + float(np.clip(shift, -_MOST_SHIFT, _MOST_SHIFT))
+    )
 
 
 def teach_distance(

@@ -10,7 +10,7 @@ from nearfar.base.arrays import Floats, Integers, blocks
 from nearfar.base.resources import Workers
 from nearfar.base.threads import cached
 from nearfar.matching.candidates import InvertedIndex
-from nearfar.matching.comparisons import Comparison
+from nearfar.matching.comparisons import Comparison, Sides
 from nearfar.matching.distance import as_levels
 from nearfar.matching.fields import Field
 from nearfar.matching.profiles import Profiles
@@ -74,6 +74,10 @@ class Problem:
         """A number for each pair, which sorts as the pairs do."""
         return rows.astype(np.int64) * len(self.second) + others
 
+    def sides(self, field: int, pairs: Integers) -> Sides:
+        first, second = ([*each.fields, each.whole][field] for each in (self.first, self.second))
+        return Sides(first, second, pairs[:, 0], pairs[:, 1], (self.first.whole, self.second.whole))
+
     def cosines(self, pairs: Integers) -> Floats:
         tokens = [each.whole.tokens("both") for each in (self.first, self.second)]
         return np.nan_to_num(overlap(tokens[0], pairs[:, 0], tokens[1], pairs[:, 1]).cosine)
@@ -102,8 +106,8 @@ class Problem:
         scale = 2 * (not self.within if rivals is None else rivals)
 
         def compare(part: slice) -> Integers:
-            rows, others = np.ascontiguousarray(pairs[part].T)
-            found = [d for each in comparisons for d in each(self.first, rows, self.second, others)]
+            rows, others = pairs[part].T
+            found = [d for c in comparisons for d in c.of(self.sides(c.field, pairs[part]))]
             gaps = scale * np.sort([best[0][rows], best[1][others]] - cosines[part], axis=0)
             return np.column_stack(list(map(as_levels, (*found, 1 - cosines[part], *gaps))))
 

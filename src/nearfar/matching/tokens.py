@@ -74,6 +74,7 @@ class Overlap(NamedTuple):
     rarest_shared: Floats
     rarest_of_first: Floats  # that the second lacks
     rarest_of_second: Floats
+    shared: Floats  # the sum of the shared tokens' weights, which can be over 1
 
 
 def overlap(first: Tokens, rows: Integers, second: Tokens, others: Integers) -> Overlap:
@@ -95,13 +96,13 @@ def _overlap(
     other_weights: Floats,
     others: Integers,
 ) -> Floats:
-    found = np.full((6, len(rows)), -1, np.float32)
+    found = np.full((7, len(rows)), -1, np.float32)
     for pair in range(len(rows)):
         i, end = starts[rows[pair]], starts[rows[pair] + 1]
         j, other_end = other_starts[others[pair]], other_starts[others[pair] + 1]
         if i == end or j == other_end:
             continue
-        shared = own = other = rarest = rarest_own = rarest_other = 0.0
+        total = shared = own = other = rarest = rarest_own = rarest_other = 0.0
         while i < end or j < other_end:
             if j == other_end or (i < end and hashes[i] < other_hashes[j]):
                 own, rarest_own, i = own + weights[i] ** 2, max(rarest_own, weights[i]), i + 1
@@ -110,8 +111,9 @@ def _overlap(
                 other, rarest_other, j = other + weight**2, max(rarest_other, weight), j + 1
             else:
                 shared, rarest = shared + weights[i] * other_weights[j], max(rarest, weights[i])
-                i, j = i + 1, j + 1
+                total, i, j = total + weights[i], i + 1, j + 1
         found[0, pair] = shared / np.sqrt((shared + own) * (shared + other))
         found[1, pair], found[2, pair] = shared / (shared + own), shared / (shared + other)
         found[3, pair], found[4, pair], found[5, pair] = rarest, rarest_own, rarest_other
+        found[6, pair] = total
     return found

@@ -38,7 +38,9 @@ class Vocabulary:
         """With the rows' TF-IDF, and no scores yet."""
         sizes, step = texts.sizes, -(-len(texts.names) // _MOST_SAMPLED)
         letters = bool(np.average(list(map(len, texts.names)), weights=sizes) < _SHORT)
-        parts = [(sizes[::step][o], t) for o, t, _ in count_terms(texts.names[::step], _TERMS[letters])]
+        parts = [
+            (sizes[::step][o], t) for o, t, _ in count_terms(texts.names[::step], _TERMS[letters])
+        ]
         terms, places = np.unique(np.concatenate([t for _, t in parts]), return_inverse=True)
         n_rows = np.bincount(places, np.concatenate([n for n, _ in parts]))
         kept = np.argsort(-n_rows, kind="stable")[:_MOST_TERMS]
