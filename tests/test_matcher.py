@@ -1,0 +1,157 @@
+"""`Matcher` as a user meets it. All names are made up."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from people import f1, mistyped, people, true_pairs
+
+import nearfar as nf
+
+
+def as_set(pairs):
+    return set(map(tuple, np.asarray(pairs).tolist()))
+
+
+def stacked(*tables):
+    return pd.concat(tables, ignore_index=True)
+
+
+def partition(groups, rows=None):
+    """The groups as sets of rows, whatever their numbers."""
+    rows = np.arange(len(groups)) if rows is None else rows
+    return {frozenset(rows[groups == group].tolist()) for group in np.unique(groups)}
+
+
+def places(n, seed=0):
+    some, rng = people(n, seed), np.random.default_rng(seed)
+    numbers = rng.integers(1, 200, n).astype(str).astype(object)
+    streets = (
+        numbers + " " + some.surname + rng.choice([" Road", " Lane", " Street"], n).astype("O")
+    )
+    return pd.DataFrame({"address": streets, "town": some.town})
+
+
+# Inputs on which matchers are known to go wrong
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_exact_copies_share_a_group(rng, shuffled):
+    originals = np.append(np.arange(500), rng.choice(500, 20, replace=False))
+    if shuffled:
+        originals = rng.permutation(originals)
+    matcher = nf.Matcher().fit(places(500).iloc[originals])
+    assert partition(matcher.groups_) == partition(originals)
+
+
+def test_two_gaps_are_no_agreement(rng):
+    table = people(1000)
+    table.loc[rng.random(1000) < 0.6, ["phone", "email"]] = None
+    table.loc[[10, 20], ["first_name", "surname", "phone", "email"]] = ["Ana", "Brell", None, None]
+    assert as_set(nf.Matcher().fit(table).pairs_) == set()
+
+
+@pytest.mark.parametrize("one_to_one", ["auto", True])
+def test_the_best_links_overall_use_no_row_twice(one_to_one):
+    def table(names, others):
+        tarns = pd.DataFrame({"name": names, "born": "1980-03-14"})
+        names = others.first_name.fillna("") + " " + others.surname.fillna("")
+        return stacked(tarns, pd.DataFrame({"name": names, "born": others.birth_date}))
+
+    others = people(200)
+    left = table(["Jon Tarn", "Jonas Tarn"], others)
+    right = table(["Jon Tarn", "J. Tarn"], mistyped(others))
+    pairs = nf.Matcher(one_to_one=one_to_one).fit(left, other=right).pairs_
+    assert as_set(pairs[(pairs < 2).any(axis=1)]) == {(0, 0), (1, 1)}
+    assert len(set(pairs[:, 0])) == len(set(pairs[:, 1])) == len(pairs)
+
+
+@pytest.mark.parametrize("n_others", [0, 200])
+@pytest.mark.parametrize("towns", [["Aldwick", "Corby"], ["Corby", "Aldwick"]])
+def test_a_tie_is_doubtful_with_both_candidates(towns, n_others):
+    others = places(200)[:n_others]
+    left = stacked(pd.DataFrame({"address": "7 Mill Lane", "town": towns}), others)
+    right = stacked(pd.DataFrame({"address": ["7 Mill Lane"]}), others)
+    matcher = nf.Matcher().fit(left, other=right)
+    assert 0 not in matcher.pairs_[:, 1]
+    assert as_set(matcher.doubtful_) >= {(0, 0), (1, 0)}
+
+
+def flats():
+    """Each of 240 flats in two spellings. Buildings share a street two by two."""
+    streets = "Quarry Orchard Harbour Station Meadow Chapel Willow Castle Bridge Garden"
+    homes = [
+        (f"{floor}{door}", number, street)
+        for street in streets.split()
+        for number in (30, 38)
+        for floor in (3, 4, 5, 6)
+        for door in "ABC"
+    ]
+    full = [f"Flat {flat}, {number} {street} Road" for flat, number, street in homes]
+    short = [f"{flat} {number} {street[:3]}{street[4:]} Rd" for flat, number, street in homes]
+    return pd.DataFrame({"address": full}), pd.DataFrame({"address": short})
+
+
+def test_another_flat_or_house_number_is_another_place():
+    groups = nf.Matcher().fit(stacked(*flats())).groups_
+    assert len(set(groups)) == 240
+    assert partition(groups) == partition(np.tile(np.arange(240), 2))
+
+
+def test_flats_link_between_two_tables():
+    full, short = flats()
+    assert as_set(nf.Matcher().fit(full, other=short).pairs_) == {(i, i) for i in range(240)}
+
+
+@pytest.mark.parametrize("n_others", [0, 300])
+def test_all_of_one_persons_rows_in_a_log_link_to_her(n_others):
+    register = people(1000)
+    persons = np.append(np.full(300, 7), 100 + np.arange(n_others))
+    log = mistyped(register.iloc[persons], gaps=0.5)
+    pairs = nf.Matcher().fit(register, other=log).pairs_
+    assert as_set(pairs[pairs[:, 1] < 300]) == {(7, row) for row in range(300)}
+    assert f1(pairs, np.c_[persons, np.arange(len(log))]) > 99
+
+
+def test_nobody_repeats():
+    assert len(nf.Matcher().fit(mistyped(people(2000))).pairs_) <= 2
+
+
+def test_everybody_repeats():
+    everyone = people(1000)
+    pairs = nf.Matcher().fit(stacked(everyone, mistyped(everyone))).pairs_
+    assert f1(pairs, true_pairs(np.tile(np.arange(1000), 2))) > 99
+
+
+@pytest.mark.parametrize("n_tables", [1, 2])
+def test_a_saved_matcher_finds_known_records_and_no_others(n_tables, tmp_path):
+    known = people(300)
+    again = mistyped(known[100:200])
+    tables = (stacked(known, again), None) if n_tables == 1 else (known, again)
+    nf.Matcher().fit(tables[0], other=tables[1]).save(tmp_path / "matcher.npz")
+    matcher = nf.load(tmp_path / "matcher.npz")
+    assert matcher.match(people(5, seed=1))[0].tolist() == [-1] * 5
+    assert matcher.match(known[3:4].assign(postcode=None))[0].tolist() == [3]
+    assert matcher.match(known[3:4].drop(columns="postcode"))[0].tolist() == [3]
+
+
+def test_columns_are_paired_whatever_their_names_and_order():
+    left = people(300)
+    names = dict(zip(left, ["given", "family", "dob", "city", "zip", "tel", "mail"], strict=True))
+    matcher = nf.Matcher().fit(left, other=mistyped(left).rename(columns=names).iloc[:, ::-1])
+    assert set(matcher.columns_) == {((a,), (b,)) for a, b in names.items()}
+    assert f1(matcher.pairs_, np.c_[:300, :300]) > 99
+
+
+def test_a_name_in_one_column_matches_a_name_in_two():
+    left = people(300)
+    right = mistyped(left)
+    right["customer"] = right.pop("first_name").fillna("") + " " + right.pop("surname").fillna("")
+    matcher = nf.Matcher().fit(left, other=right)
+    assert (("first_name", "surname"), ("customer",)) in matcher.columns_
+    assert f1(matcher.pairs_, np.c_[:300, :300]) > 99
+
+
+def test_tables_with_nothing_in_common_are_refused():
+    table = people(100)
+    with pytest.raises(ValueError, match=r"No column .* could be paired.*surname.*phone"):
+        nf.Matcher().fit(table[["surname"]], other=table[["phone"]])
