@@ -1,6 +1,7 @@
 """Fill numba's cache once, or each test process would compile the same kernels for itself."""
 
 import numpy as np
+from people import with_duplicates
 from support import LEARNERS, base_data
 
 import nearfar as nf
@@ -20,3 +21,6 @@ if __name__ == "__main__":
     nf.QueryAdapter().fit(X, X, [(row, row) for row in range(40)])
     for method in nf.LLML, nf.NCA:  # more rows take the float32 kernels
         method().fit(*base_data(1100))
+    table, _ = with_duplicates(100)
+    nf.Matcher().fit(table).match(table)
+    nf.Matcher().fit(table, other=table).teach([[0, 1]], [False])
