@@ -83,6 +83,20 @@ def f1(found, truth):
     return 200 * len(np.intersect1d(*keys)) / max(len(found) + len(truth), 1)
 
 
+def as_set(pairs):
+    return set(map(tuple, np.asarray(pairs).tolist()))
+
+
+def stacked(*tables):
+    return pd.concat(tables, ignore_index=True)
+
+
+def partition(groups, rows=None):
+    """The groups as sets of rows, whatever their numbers."""
+    rows = np.arange(len(groups)) if rows is None else rows
+    return {frozenset(rows[groups == group].tolist()) for group in np.unique(groups)}
+
+
 def _words(rng, size, endings):
     a, b, c = rng.choice(_SYLLABLES, (3, size))
     words = (
