@@ -54,6 +54,7 @@ def _nearfar(
 class Example(StrEnum):
     WINE = "wine"
     BIKES = "bikes"
+    MATCH = "match"
 
 
 @app.command()
@@ -69,7 +70,9 @@ def demo(
         Path, typer.Option(metavar="FILE.html", help="Where to write the report.")
     ] = Path("nearfar-demo.html"),
 ) -> Any:
-    """Learn a metric for wines, or predict bike hires with 'demo bikes', and write a report."""
+    """Learn a metric for wines, predict hires ('demo bikes') or find duplicates ('demo match')."""
+    if example is Example.MATCH and (method or settings):
+        raise typer.BadParameter("demo match has no --method or --set.")
     from nearfar.cli import demos
 
     return demos.run(example.value, method, settings or [], output, report)
@@ -142,6 +145,53 @@ def predict(
     from nearfar.cli import predicting
 
     return predicting.run(model, data, options, output, explain, coverage)
+
+
+@app.command()
+@answers
+@reads(IGNORE, *LAYOUT)
+def match(
+    data: Annotated[Path, typer.Argument(metavar="A", help="A table of records, in any format.")],
+    options: Any,
+    other: Annotated[
+        Path | None, typer.Argument(metavar="B", help="A second table, to link the first to.")
+    ] = None,
+    output: TableOutput = None,
+    one_to_one: Annotated[
+        bool | None,
+        typer.Option(
+            "--one-to-one/--no-one-to-one",
+            help="Whether a row has at most one link. Default: as the data suggests.",
+        ),
+    ] = None,
+    ask: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Judge up to N pairs, here or on --questions."),
+    ] = None,
+    judged: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your answers. --ask adds to them.")
+    ] = None,
+    questions: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write 50 pairs to fill in and pass back as --judged."),
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a report, to check the result.")
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="MODEL.npz", help="Save the matcher, for nearfar.load.")
+    ] = None,
+    other_sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The second table's sheet, in B or in A.")
+    ] = None,
+) -> Any:
+    """Find the duplicates in a table, or link two tables. It needs no rules and no labels."""
+    if one_to_one is not None and not (other or other_sheet):
+        raise typer.BadParameter("--one-to-one and --no-one-to-one are for linking two tables.")
+    from nearfar.cli import matching
+
+    request = matching.Request(output, one_to_one, ask, judged, questions, report, save)
+    return matching.run(data, other, other_sheet, options, request)
 
 
 @app.command()

@@ -30,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _CLOSED_PIPE
     except Exception as error:
         if not was_interrupted(error):
-            # Typer takes any EOFError for a Ctrl-D at a prompt, but nothing here prompts.
+            # Typer takes any EOFError for a Ctrl-D at a prompt, but no prompt here raises one.
             cause = error.__context__ if isinstance(error, typer.Abort) else None
             complain(f"Error: {describe(cause if isinstance(cause, EOFError) else error)}")
             return getattr(error, "exit_code", 1)

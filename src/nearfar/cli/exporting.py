@@ -10,7 +10,7 @@ import numpy as np
 
 from nearfar.base.files import replacing
 from nearfar.base.wording import count, listed
-from nearfar.cli.models import is_adapter
+from nearfar.cli.models import is_adapter, load_mapper
 from nearfar.cli.outputs import PRINTED, check_outputs, describe_written, table_target
 from nearfar.cli.terminal import say
 from nearfar.codes.quantizer import Quantizer
@@ -18,7 +18,6 @@ from nearfar.export.faiss_index import faiss_index
 from nearfar.export.inputs import input_columns, require_exportable
 from nearfar.export.onnx_graph import onnx_model
 from nearfar.metric import Metric, metric_of
-from nearfar.storage.loading import load
 from nearfar.tables.writing import WRITERS, Piece, dimensions, write_table
 
 _ENDINGS = {"onnx": (".onnx",), "faiss": (".faiss", ".index"), "matrix": tuple(WRITERS)}
@@ -34,7 +33,7 @@ def run(model: Path, output: Path, kind: str | None, float64: bool) -> dict[str,
     if kind == "faiss" and float64:
         raise ValueError("FAISS works only in float32; --float64 is for ONNX.")
     precision = "float64" if float64 or kind == "matrix" else "float32"
-    if is_adapter(loaded := load(model)):
+    if is_adapter(loaded := load_mapper(model)):
         return _export_adapter(loaded, model, output, kind, precision)
     if isinstance(loaded, Quantizer):
         raise ValueError(f"{model} is a quantizer, and exports give floats; export its metric.")

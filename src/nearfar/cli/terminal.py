@@ -22,7 +22,7 @@ from nearfar.base.wording import visible
 from nearfar.cli.bar import Bar
 
 QUIET_SECONDS = 1.0  # work that ends sooner shows no progress
-_WIDEST_CELL = 28
+_WIDEST_CELL, _LONGEST_TEXT = 28, 400
 
 
 class ClosedPipe(Exception):
@@ -60,6 +60,36 @@ def say_table(
     for place, row in enumerate(cells):
         line = "  ".join(map(fitted, row, widths, numeric)).rstrip()
         say(line, "" if place else "bold", wrap=False)
+
+
+def say_side_by_side(titles: tuple[str, str], lines: Sequence[tuple[str, str, str]]) -> None:
+    """Two records' named cells, with a * where they differ. Long ones go one above the other."""
+    rows = [["", "", *titles]]
+    rows += [["*" * (a.casefold() != b.casefold()), name, a, b] for name, a, b in lines]
+    longest = max(cell_len(visible(cell)) for row in rows for cell in row[2:])
+    if longest <= _WIDEST_CELL and fits_the_screen(rows):
+        say_table(rows, [False] * 4)
+        return
+    for mark, name, *cells in rows[1:]:
+        say(f"{mark:1} {name}", "bold")
+        for title, cell in zip(titles, cells, strict=True):
+            cell = cell if len(cell) <= _LONGEST_TEXT else cell[: _LONGEST_TEXT - 3] + "..."
+            say(f"    {title.ljust(max(map(len, titles)))}  {cell}")
+
+
+def prompt(question: str, choices: Sequence[str]) -> str | None:
+    """The choice that is typed, whole or by its first letters; None at the end of the input."""
+    menu = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices)
+    while True:
+        print(f"{question} {menu}: ", end="", file=sys.stderr, flush=True)
+        line = sys.stdin.readline() if sys.stdin else ""
+        if not (line and sys.stdin.isatty()):  # no Enter was echoed
+            print(file=sys.stderr)
+        if not line:
+            return None
+        for choice in choices:
+            if (typed := line.strip().casefold()) and choice.startswith(typed):
+                return choice
 
 
 def fits_the_screen(rows: Sequence[Sequence[str]]) -> bool:

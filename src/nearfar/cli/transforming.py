@@ -8,13 +8,12 @@ import numpy as np
 
 from nearfar.base.arrays import Floats
 from nearfar.cli.mapped_file import MappedFile
-from nearfar.cli.models import is_adapter
+from nearfar.cli.models import is_adapter, load_mapper
 from nearfar.cli.outputs import PRINTED, describe_written, table_target
 from nearfar.cli.terminal import progress
 from nearfar.codes.quantizer import Quantizer
 from nearfar.encoding.encoded import Encoded
 from nearfar.metric import Metric, metric_of
-from nearfar.storage.loading import load
 from nearfar.tables.options import FileOptions
 from nearfar.tables.writing import Piece, beside, dimensions, write_table
 
@@ -48,7 +47,7 @@ def run(
 
 def _steps(path: Path, float32: bool) -> tuple[Metric, Callable[[Encoded, Floats], Any]]:
     """The metric that reads the file, and what then becomes of its rows and their mapped form."""
-    model = load(path)
+    model = load_mapper(path)
     if is_adapter(model):
         return Metric(np.eye(model.n_features_in_)), lambda _, Z: model.transform(Z)
     if not isinstance(model, Quantizer):

@@ -266,3 +266,8 @@ class Matcher(Stored):
 
     def _side_by_side(self, X: Rows) -> Floats:
         return np.column_stack(self.match(X))
+
+
+def model_of(matcher: Matcher) -> Model:
+    """For the command and its report, which show more than the public attributes."""
+    return matcher._model

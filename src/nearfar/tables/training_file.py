@@ -102,7 +102,7 @@ def read_table(
         unused |= {name: flag for name, flag in flags if name}
         unused.pop(label or "", None)
         words = {*unused, *options.text, *options.categorical, *source.categorical} - {weight}
-        take, decimal = _gather(source, options, words)
+        take, decimal = gather(source, options, words)
 
     labels = LabelColumn(None)
     if label:
@@ -163,7 +163,7 @@ def _read_sparse(
     return TrainingFile(table, labels.values, (*labels.notes, *table.notes))
 
 
-def _gather(
+def gather(
     source: Source, options: FileOptions, not_numbers: set[Any]
 ) -> tuple[Callable[[str], Cells], str]:
     """Read every block. Returns a way to take one whole column, and the decimal mark."""
