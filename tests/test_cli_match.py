@@ -179,7 +179,7 @@ def test_copies_cannot_be_judged_different(run):
 
 
 def test_a_table_without_duplicates_has_a_report(run):
-    people()[:2].to_csv("a.csv", index=False)
+    people()[:20].to_csv("a.csv", index=False)
     assert run("match a.csv --report r.html")["groups"] == 0
     assert "no sure duplicates" in Path("r.html").read_text("utf-8")
 

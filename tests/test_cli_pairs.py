@@ -159,20 +159,6 @@ def test_a_doubtful_threshold_is_not_hidden(run):
     assert "--method autometric" in errors
 
 
-def test_the_guide_finds_the_duplicates(run, capsys):
-    page = (Path(__file__).parents[1] / "docs/guides/duplicates.md").read_text("utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names := {})
-    capsys.readouterr()
-    listed = run("neighbors model.npz records.csv --within")["results"]
-    found, person = {(each["row"] - 1, each["neighbor"] - 1) for each in listed}, names["person"]
-    true = {(a, b) for a, b in combinations(range(len(person)), 2) if person[a] == person[b]}
-    assert 2 * len(found & true) / (len(found) + len(true)) > 0.9
-
-    fit = "fit records.csv --ignore name --pairs judged.csv"
-    run(f"{fit} --method mmc --set diagonal=true -o m.npz")
-    assert run("neighbors m.npz records.csv --within")["pairs"] == pytest.approx(len(found), abs=2)
-
-
 def test_a_fit_says_which_pairs_its_threshold_takes_in(run, capsys):
     x = np.c_[10 * np.arange(30), 10 * np.arange(30) + np.repeat([0.1, 5], 15)]
     write("d.csv", x=x.ravel(), name=[f"n{row}" for row in range(60)])

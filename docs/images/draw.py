@@ -51,18 +51,6 @@ def cluster(figure: plt.Figure) -> None:
     figure.supxlabel("A colour is a species. A ring marks a row in the wrong cluster.", size=10)
 
 
-def duplicates(figure: plt.Figure) -> None:
-    made, ax = run("duplicates"), figure.subplots()
-    first, second = np.triu_indices(len(made["X"]), 1)
-    distances = made["model"].metric_.pairwise(made["X"])[first, second]
-    same, bins = made["person"][first] == made["person"][second], np.linspace(0, 0.5, 51)
-    ax.hist(distances[same], bins, color=COLOURS[0], alpha=0.8, label="The same person")
-    ax.hist(distances[~same], bins, color=COLOURS[1], alpha=0.7, label="Different people")
-    ax.axvline(made["model"].squared_threshold_ ** 0.5, color="black", label="The threshold")
-    ax.set(xlabel="Learned distance", ylabel="Pairs (cut off at 60)", xlim=(0, 0.5), ylim=(0, 60))
-    ax.legend(frameon=False, loc="upper left")
-
-
 def curves(figure: plt.Figure) -> None:
     made, (before, after) = run("tables"), figure.subplots(1, 2)
     points, ring = made["points"][300:], made["ring"][300:]
@@ -70,7 +58,7 @@ def curves(figure: plt.Figure) -> None:
     scatter(after, made["learner"].transform(points), ring, "After learning with curves")
 
 
-for draw in stretch, cluster, duplicates, curves:
+for draw in stretch, cluster, curves:
     figure = plt.figure(figsize=(9, 3.2), layout="constrained")
     draw(figure)
     figure.savefig(HERE / f"{draw.__name__}.png", dpi=90)

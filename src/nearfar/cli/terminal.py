@@ -44,11 +44,14 @@ def complain(text: str) -> None:
 
 
 def say_table(
-    rows: Sequence[Sequence[str]], numeric: Sequence[bool], whole_last: bool = False
+    rows: Sequence[Sequence[str]],
+    numeric: Sequence[bool],
+    whole_last: bool = False,
+    widest: int = _WIDEST_CELL,
 ) -> None:
     """Print a header and rows in line, with the `numeric` columns set to the right."""
     cells = [[visible(cell) for cell in row] for row in rows]
-    widths = _widths(rows)
+    widths = _widths(rows, widest)
     if whole_last:  # a sentence, which nothing after it has to line up with
         widths[-1] = max(cell_len(row[-1]) for row in cells)
 
@@ -66,9 +69,8 @@ def say_side_by_side(titles: tuple[str, str], lines: Sequence[tuple[str, str, st
     """Two records' named cells, with a * where they differ. Long ones go one above the other."""
     rows = [["", "", *titles]]
     rows += [["*" * (a.casefold() != b.casefold()), name, a, b] for name, a, b in lines]
-    longest = max(cell_len(visible(cell)) for row in rows for cell in row[2:])
-    if longest <= _WIDEST_CELL and fits_the_screen(rows):
-        say_table(rows, [False] * 4)
+    if fits_the_screen(rows, _LONGEST_TEXT):
+        say_table(rows, [False] * 4, widest=_LONGEST_TEXT)
         return
     for mark, name, *cells in rows[1:]:
         say(f"{mark:1} {name}", "bold")
@@ -92,13 +94,15 @@ def prompt(question: str, choices: Sequence[str]) -> str | None:
                 return choice
 
 
-def fits_the_screen(rows: Sequence[Sequence[str]]) -> bool:
-    return sum(width + 2 for width in _widths(rows)) - 2 <= shutil.get_terminal_size().columns
+def fits_the_screen(rows: Sequence[Sequence[str]], widest: int = _WIDEST_CELL) -> bool:
+    return (
+        sum(width + 2 for width in _widths(rows, widest)) - 2 <= shutil.get_terminal_size().columns
+    )
 
 
-def _widths(rows: Sequence[Sequence[str]]) -> list[int]:
+def _widths(rows: Sequence[Sequence[str]], widest: int) -> list[int]:
     columns = zip(*rows, strict=True)
-    return [min(max(cell_len(visible(c)) for c in column), _WIDEST_CELL) for column in columns]
+    return [min(max(cell_len(visible(c)) for c in column), widest) for column in columns]
 
 
 def print_json(result: dict[str, Any]) -> None:

@@ -1,7 +1,6 @@
 """A matcher's report."""
 
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
@@ -27,7 +26,7 @@ def render_matches(summary: MatchSummary, n_answers: int, credit: str = "") -> s
     typical = rest[_spread(len(rest), _PAIRS - 2)]
     return fill(
         "match.html",
-        source=" and ".join(Path(file.name).name for file in files),
+        source=" and ".join(file.name for file in files),
         summary=summary,
         n_answers=n_answers,
         n_same=len(same),

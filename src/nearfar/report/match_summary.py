@@ -100,7 +100,7 @@ class MatchSummary:
         sizes = self.sizes if self.within else None
         return {
             "data": [
-                {"path": f.name, "rows": len(f), "left_out": self.left_out(side), "notes": f.notes}
+                {"name": f.name, "rows": len(f), "left_out": self.left_out(side), "notes": f.notes}
                 for side, f in enumerate(self.files)
             ],
             "columns": self.matcher.columns_,

@@ -17,7 +17,7 @@ from nearfar.tables.writing import Piece
 
 @dataclass(frozen=True)
 class RecordFile:
-    name: str
+    name: str  # without the folder, since a report gets passed on
     columns: Piece  # the text of every cell
     records: Records
     notes: tuple[str, ...]
@@ -43,7 +43,7 @@ def read_records(path: Path, options: FileOptions) -> RecordFile:
     cells = list(map(take, source.names))
     columns = {each.name: as_text(each.values) for each in cells}
     records = Records.of(each for each in cells if not each.vector)
-    name = f"{path} ({options.sheet})" if options.sheet else str(path)
+    name = f"{path.name} ({options.sheet})" if options.sheet else path.name
     return RecordFile(name, columns, records, tuple(source.notes))
 
 
