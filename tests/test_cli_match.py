@@ -86,6 +86,11 @@ def test_an_untidy_file_gives_the_same_groups(run):
     assert run("match b.csv")["results"] == run("match a.csv")["results"]
 
 
+def test_a_list_of_names_is_not_split_at_its_spaces(run):
+    people()[["name"]].to_csv("a.csv", index=False)
+    assert [row["name"] for row in run("match a.csv")["results"]] == people()["name"].tolist()
+
+
 def test_an_interrupted_run_loses_no_answer(run):
     class Keyboard(io.StringIO):
         def readline(self):

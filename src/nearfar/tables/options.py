@@ -22,6 +22,7 @@ class FileOptions(ColumnOptions):
     header: bool | None = None
     skip: int = 0
     sheet: str | None = None
+    phrases: bool = False  # no option: whether the file may be one column of names
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

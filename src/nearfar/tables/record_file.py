@@ -36,7 +36,7 @@ class RecordFile:
 
 
 def read_records(path: Path, options: FileOptions) -> RecordFile:
-    with open_source(path, options) as source:
+    with open_source(path, replace(options, phrases=True)) as source:
         options = replace(options, decimal=options.decimal or source.decimal)
         # Each column settles its own decimal mark, as a phone number is no evidence for a price.
         take, _ = gather(source, options, set(source.names))

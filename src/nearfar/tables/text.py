@@ -28,7 +28,7 @@ def read_text(stream: Any, path: Path, options: FileOptions, expected: Sequence[
             break
     if not sample:
         raise ValueError(f"{path} is empty{' after the skipped lines' if options.skip else ''}.")
-    separator = _chosen(options.separator) or _guessed(sample)
+    separator = _chosen(options.separator) or _guessed(sample, options.phrases)
     rows = _rows(chain(top, lines), separator, options.skip, path)
     return find_table(rows, separator, path, options, expected, notes=notes)
 
@@ -62,7 +62,7 @@ def _chosen(name: str | None) -> str | None:
     return separator
 
 
-def _guessed(sample: list[str]) -> str:
+def _guessed(sample: list[str], phrases: bool) -> str:
     """The mark that splits the most lines into one number of cells; in a tie, into more cells."""
     lines = re.sub(r'"[^"]*"', "", "".join(sample)).rstrip("\n").split("\n")
     tallies = {
@@ -77,4 +77,6 @@ def _guessed(sample: list[str]) -> str:
             return mark
     if 2 * found[steadiest] > len(lines):
         return steadiest
+    if phrases and len({len(line.split()) for line in lines}) > 1:
+        return ","
     return " " if 2 * found[" "] > len(lines) > 2 * found[","] else ","
