@@ -105,6 +105,11 @@ def _codes(sides: Sides) -> Iterator[Floats]:
     yield from (*np.fmin(own, other).T, np.maximum(own, other)[:, 0])
 
 
+def _amount(sides: Sides) -> Iterator[Floats]:
+    """Two records that say little agree on little, even if they are equal."""
+    yield 1 - np.nan_to_num(sides.overlap("words").shared) / sides.first.usual_weight
+
+
 def _gaps(sides: Sides) -> Iterator[Floats]:
     own, other = sides.first.numbers[sides.rows], sides.second.numbers[sides.others]
     sizes = np.maximum(np.abs(own), np.abs(other))
@@ -122,6 +127,7 @@ _METHODS = {  # each with the number of its dissimilarities
     "elsewhere": (_elsewhere, 1),
     "codes": (_codes, 3),
     "gaps": (_gaps, 1),
+    "amount": (_amount, 1),
 }
 
 
@@ -166,4 +172,4 @@ def choose_comparisons(first: Profiles, second: Profiles) -> tuple[Comparison, .
         chosen += [Comparison(place, method) for method in wanted if wanted[method]]
         wordy |= bool(length > _SHORT)
     whole = ["words", "numbered"] if wordy and len(first.fields) > 1 else []
-    return (*chosen, *(Comparison(-1, method) for method in whole))
+    return (*chosen, *(Comparison(-1, method) for method in [*whole, "amount"]))

@@ -42,19 +42,21 @@ def choose_fields(
     for name in sorted(ignored.difference(names))[:1]:
         raise ValueError(f"There is no column {quoted(name)} to ignore; {suggestion(name, names)}")
     if not all(map(len, tables)):
-        raise ValueError("A table to match has no rows.")
+        raise ValueError("A table to match has no rows, or no columns.")
     tables = [table.only([n for n in table.names if n not in ignored]) for table in tables]
     if not all(table.useful(len(tables) == 1) for table in tables):
         raise ValueError(
-            "A table has nothing to compare: each column is ignored, is empty, or only numbers the rows."
+            "A table has nothing to compare: each column is ignored, is empty, or only "
+            "numbers the rows."
         )
     if len(tables) == 1:
         fields = [Field((name,), (name,)) for name in tables[0].useful(True)]
     else:
         fields = pair_columns(*tables)
-    kept = [
-        table.only([n for each in fields for n in each[side]]) for side, table in enumerate(tables)
-    ]
+    kept = []
+    for side, table in enumerate(tables):
+        used = [name for each in fields for name in each[side]]
+        kept.append(table.only(used, sorted(set(table.useful(len(tables) == 1)).difference(used))))
     return kept, fields
 
 

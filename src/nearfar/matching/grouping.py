@@ -1,7 +1,8 @@
 """Making pairs agree with one another: one to one between two tables, or in groups within one."""
 
 import heapq
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -32,12 +33,21 @@ def make_consistent(
     # Answers outweigh any number of guesses, and one that parts two records outweighs the rest.
     links = np.where(taught, np.where(margins > 0, 1e9, -1e18), chances)
     groups, floors = grouped or average_linkage(pairs, links, len(problem.first))
-    own, other = groups[pairs.T]
-    return Consistent(
-        np.where(own == other, np.maximum(chances, floors[own]), chances.clip(max=0.5)),
-        groups,
-        floors,
+    own, other = np.sort(groups[pairs.T], axis=0)
+    sizes, between = (
+        np.bincount(groups),
+        np.unique(own * len(groups) + other, return_inverse=True)[1],
     )
+    means = np.bincount(between, chances)[between] / _room(sizes[own], sizes[other])
+    apart = np.minimum(chances, means).clip(max=0.5)
+    return Consistent(
+        np.where(own == other, np.maximum(chances, floors[own]), apart), groups, floors
+    )
+
+
+def _room(m: Any, n: Any) -> Any:
+    """How many pairs between groups of these sizes can be candidates."""
+    return m * n * np.minimum(1, K_WITHIN / (m + n))
 
 
 def one_to_one(pairs: Integers, margins: Floats, exclusive: tuple[bool, bool]) -> Floats:
@@ -65,9 +75,10 @@ def average_linkage(pairs: Integers, chances: Floats, n_records: int) -> tuple[I
         links.setdefault(a, {})[b] = links.setdefault(b, {})[a] = chance
     members, floors = {record: [record] for record in links}, np.ones(n_records)
 
+    room = cache(lambda m, n: float(_room(m, n)))
+
     def mean(a: int, b: int) -> float:
-        m, n = len(members[a]), len(members[b])
-        return links[a][b] / (m * n * min(1, K_WITHIN / (m + n)))
+        return links[a][b] / room(len(members[a]), len(members[b]))
 
     queue = [
         (-chance, a, b) for a in links for b, chance in links[a].items() if a < b and chance > 0.5

@@ -11,13 +11,15 @@ from nearfar.matching.grouping import make_consistent
 from nearfar.matching.problem import N_RIVALRIES, Problem
 from nearfar.matching.seeds import Seeds
 
+_TAUGHT_RIDGE = 1.0
 _ROUNDS, _RIDGE, _DOUBTFUL, _MOST_SHIFT = 6, 1.0, 0.2, 3.0
 
 
 def cautious_distance(n_dissimilarities: int) -> Distance:
-    """It knows only the cosine, and takes a pair for the same if it is nearly equal."""
+    """It takes a pair for the same if the two are nearly equal, and say enough."""
     weights = np.zeros((n_dissimilarities, BASIS.shape[1]))
     weights[-N_RIVALRIES, :-1] = 0.5, 1, 1.5, 2, 2, 2, 2
+    weights[-N_RIVALRIES - 1, 5:-1] = 3, 6  # the amount, which is the last comparison
     return Distance(weights, 4.0)
 
 
@@ -37,7 +39,7 @@ def learn_distance(problem: Problem, found: Compared, seeds: Seeds) -> Distance:
         )
         shifted = _shifted(distance, problem, pairs[same], seeds.exclusive)
         verdicts = make_consistent(problem, pairs, shifted.margins(levels), seeds.exclusive)
-        same, different = verdicts.probabilities > 0.5, seeds.different
+        same, different = (verdicts.probabilities > 0.5) & ~seeds.variants, seeds.different
     return shifted
 
 
@@ -65,5 +67,5 @@ def teach_distance(
     unlabeled: Distance,
 ) -> Distance:
     return fit_distance(
-        found.levels[places], 1.0 * answers, np.ones(len(places)), unlabeled, _RIDGE
+        found.levels[places], 1.0 * answers, np.ones(len(places)), unlabeled, _TAUGHT_RIDGE
     )

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,11 +22,18 @@ from nearfar.matching.new_rows import find_rows
 from nearfar.matching.pair_explanation import PairExplanation, explain_pairs
 from nearfar.matching.records import Records
 from nearfar.storage.archive import write_model
+from nearfar.storage.parts import part
 from nearfar.storage.pickling import Stored
 from nearfar.supervision.checks import as_table, row_numbers, similarity_flags
 
 _ONE_TO_ONE = Rule("'auto', True or False", lambda value: value in ("auto", True, False))
 _COUNT = Rule("a whole number of 0 or more", lambda n: isinstance(n, int | np.integer) and n >= 0)
+
+
+@part("matcher parameters")
+class Parameters(NamedTuple):
+    ignore: Sequence[str] | None
+    one_to_one: bool | Literal["auto"]
 
 
 class Matcher(Stored):
@@ -100,7 +107,7 @@ class Matcher(Stored):
         check("one_to_one", self.one_to_one, _ONE_TO_ONE)
         with self._workers() as workers:
             tell("Reading the records", 0.0)
-            tables = [Records.read(table) for table in (X, other) if table is not None]
+            tables = [Records.read(table) for table in ([X] if other is None else [X, other])]
             ignored = [self.ignore] if isinstance(self.ignore, str) else self.ignore
             evidence = Evidence.of(*choose_fields(tables, () if ignored is None else ignored))
             one_to_one = None if self.one_to_one == "auto" else bool(self.one_to_one)
@@ -229,7 +236,7 @@ class Matcher(Stored):
         if is_lazy(X):
             both = map_rows(self, "_side_by_side", X, ["row", "probability"])
             return both["row"].astype(np.intp), both["probability"]
-        if not len(records := Records.read(X)):
+        if not len(records := Records.read(X, self._model.evidence.tables)):
             return np.empty(0, np.intp), np.empty(0)
         with self._workers() as workers:
             return find_rows(self._model, records, workers)
@@ -241,11 +248,13 @@ class Matcher(Stored):
         ----------
         path : str or path
         """
-        write_model(path, "Matcher", model=self._model, asked=self._asked)
+        ignore = self.ignore if isinstance(self.ignore, str | None) else list(self.ignore)
+        parameters = Parameters(ignore, self.one_to_one)
+        write_model(path, "Matcher", model=self._model, asked=self._asked, parameters=parameters)
 
     @classmethod
-    def _from_fields(cls, model: Model, asked: Integers) -> Self:
-        self = cls()
+    def _from_fields(cls, model: Model, asked: Integers, parameters: Parameters) -> Self:
+        self = cls(ignore=parameters.ignore, one_to_one=parameters.one_to_one)
         self._fitted, self._asked = model, asked
         return self
 

@@ -57,8 +57,9 @@ class Model:
             self.evidence.problem, found, places, answers, self.exclusive, self.unlabeled
         )
         new = replace(self, distance=distance, taught=taught, answers=answers)._decided(workers)
-        changes = np.full(len(pairs), len(np.setxor1d(self._same_keys(), new._same_keys())))
-        return replace(new, changes=np.append(self.changes, changes / max(len(pairs), 1)))
+        n_changed = len(np.setxor1d(self._same_keys(), new._same_keys()))
+        n_new = max(len(taught) - len(self.taught), 1)
+        return replace(new, changes=np.append(self.changes, np.full(n_new, n_changed / n_new)))
 
     @property
     def settled(self) -> bool:

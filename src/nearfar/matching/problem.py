@@ -31,12 +31,11 @@ class Problem:
 
     @classmethod
     def of(cls, tables: Sequence[Records], fields: Sequence[Field]) -> "Problem":
-        first = Profiles.of([tables[0].joined(each.first) for each in fields], None, True)
-        if len(tables) == 1:
-            return cls(first, first)
-        return cls(
-            first, Profiles.of([tables[1].joined(each.second) for each in fields], first, True)
-        )
+        sides: list[Profiles] = []
+        for side, table in enumerate(tables):
+            columns = [table.joined(each[side]) for each in fields]
+            sides.append(Profiles.of(columns, sides[0] if sides else None, True, table.marks))
+        return cls(sides[0], sides[-1])
 
     @property
     def within(self) -> bool:

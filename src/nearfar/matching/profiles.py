@@ -11,6 +11,7 @@ from nearfar.base.threads import cached
 from nearfar.encoding.categories import Categories
 from nearfar.encoding.dates import parse_date
 from nearfar.encoding.text import as_number
+from nearfar.matching.records import fingerprints
 from nearfar.matching.tokens import BOTH, TRIGRAMS, WORDS, Rarities, Tokens
 
 _NOT_DIGITS, _SIGNS = re.compile(r"\D+"), re.compile(r"[\W_]+")
@@ -75,6 +76,13 @@ class Column:
     def squeezed(self) -> list[str]:
         return [_SIGNS.sub("", text) for text in self.cells.names] + [""]
 
+    @cached
+    def usual_weight(self) -> float:
+        """Of a text's words."""
+        tokens = self.tokens("words")
+        totals = np.diff(np.append(0, np.cumsum(tokens.weights, dtype=float))[tokens.starts])
+        return float(np.median(totals[:-1])) or 1.0
+
     def tokens(self, view: str) -> Tokens:
         """A set for each different text."""
         if view not in self._tokens:
@@ -113,11 +121,18 @@ class Profiles:
     record_of: Integers  # for each row
 
     @classmethod
-    def of(cls, fields: Sequence[Categories], fitted: "Profiles | None", joins: bool) -> "Profiles":
-        """If it `joins` the fitted tables, it has a say in how rare a token is."""
-        marks = np.zeros(len(fields[0]), np.uint64)
-        for cells in fields:
-            marks = mixed(marks + np.uint64(1), cells.hashes())
+    def of(
+        cls,
+        fields: Sequence[Categories],
+        fitted: "Profiles | None",
+        joins: bool,
+        others: Integers | None = None,
+    ) -> "Profiles":
+        """If it `joins` the fitted tables, it has a say in how rare a token is.
+
+        Rows whose marks in `others` differ are no copies.
+        """
+        marks = fingerprints(fields) if others is None else mixed(fingerprints(fields), others)
         # Two rows that say little, such as only a first name, are equal by chance.
         entropies = np.array([entropy(cells) for cells in fields]) + 1e-9
         said = entropies @ [cells.codes >= 0 for cells in fields] / entropies.sum()

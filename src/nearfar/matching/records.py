@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from nearfar.base.arrays import Rows
+from nearfar.base.arrays import Integers, Rows, mixed
+from nearfar.base.lazy import is_lazy
 from nearfar.encoding.categories import Categories
 from nearfar.encoding.cells import Cells
 from nearfar.encoding.dates import Calendar, find_order, looks_like_date, parse_date
@@ -22,6 +24,44 @@ LONGEST = 2000  # characters of a cell; the rest is not compared
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
+@part("style")
+class Style(NamedTuple):
+    """How a column writes its dates or its numbers, so that each gets one spelling."""
+
+    order: str | None = None  # of a date's parts
+    century: int = 0
+    decimal: str | None = None
+
+    @classmethod
+    def of(cls, cells: Cells) -> "Style":
+        texts, options = cells.distinct[0], cells.options
+        if cells.values.dtype.kind == "M" or cells.mostly(_is_date):
+            calendar = Calendar.of(texts, options.dates)
+            return cls(
+                calendar.order or find_order(np.array(texts, object)) or "dmy", calendar.century
+            )
+        if cells.values.dtype != object or cells.mostly(looks_numeric):
+            (mark := DecimalMark(options.decimal, ".")).watch([cells])
+            return cls(decimal=mark.settle(strict=False))
+        return cls()
+
+    def spell(self, text: str) -> str:
+        if (
+            self.order
+            and (days := parse_date(text, self.order, self.century, local=True)) is not None
+        ):
+            return str(np.datetime64(round(days * 86_400), "s")).removesuffix("T00:00:00")
+        if self.decimal and text.isdigit():  # which may be too long for a float
+            return text.lstrip("0") or "0"
+        if self.decimal and (number := parse_number(text, self.decimal)) is not None:
+            return spelling(number)
+        if not text.isascii():
+            text = unicodedata.normalize(
+                "NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+            )
+        return text.casefold()
+
+
 @part("records")
 @dataclass(frozen=True)
 class Records:
@@ -29,19 +69,30 @@ class Records:
 
     names: tuple[str, ...]
     columns: tuple[Categories, ...]
+    styles: tuple[Style, ...]
+    marks: Integers | None = None  # of what each row has in the columns that were dropped
 
     @classmethod
-    def read(cls, X: Rows) -> "Records":
+    def read(cls, X: Rows, like: Sequence["Records"] = ()) -> "Records":
+        """A column that one of the tables in `like` has is read as it was there."""
         if isinstance(X, Records):
             return X
+        if is_lazy(X):
+            raise TypeError("A matcher is fitted in memory. Call compute() on the Dask frame.")
         frame = Frame(X)
         parts = (frame.cells(place) for place in range(len(frame.names)))
-        return cls.of(cells[0] for cells in parts if not cells[0].vector)
+        return cls.of((cells[0] for cells in parts if not cells[0].vector), like)
 
     @classmethod
-    def of(cls, columns: Iterable[Cells]) -> "Records":
-        read = {cells.name: _read(cells) for cells in columns}
-        return cls(tuple(read), tuple(read.values()))
+    def of(cls, columns: Iterable[Cells], like: Sequence["Records"] = ()) -> "Records":
+        known = {
+            n: style for table in like for n, style in zip(table.names, table.styles, strict=True)
+        }
+        read, styles = {}, []
+        for cells in columns:
+            styles.append(known.get(cells.name) or Style.of(cells))
+            read[cells.name] = _read(cells, styles[-1])
+        return cls(tuple(read), tuple(read.values()), tuple(styles))
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -49,8 +100,11 @@ class Records:
     def __getitem__(self, name: str) -> Categories:
         return self.columns[self.names.index(name)]
 
-    def only(self, names: Sequence[str]) -> "Records":
-        return Records(tuple(names), tuple(self[name] for name in names))
+    def only(self, names: Sequence[str], marked: Sequence[str] = ()) -> "Records":
+        """Rows that differ in a `marked` column stay different, though it is dropped."""
+        styles = tuple(self.styles[self.names.index(name)] for name in names)
+        marks = fingerprints([self[name] for name in marked]) if marked else None
+        return Records(tuple(names), tuple(self[name] for name in names), styles, marks)
 
     def joined(self, names: Sequence[str]) -> Categories:
         """Several columns as one, such as a first name and a surname."""
@@ -80,45 +134,20 @@ def _numbers_rows(name: str, cells: Categories, alone: bool) -> bool:
     return numbering("", np.array([float(each[2]) for each in found if each])) is not None
 
 
-def _read(cells: Cells) -> Categories:
+def fingerprints(columns: Sequence[Categories]) -> Integers:
+    """A number for each row, which does not depend on the order of the columns' rows."""
+    marks = np.zeros(len(columns[0]), np.uint64)
+    for cells in columns:
+        marks = mixed(marks + np.uint64(1), cells.hashes())
+    return marks
+
+
+def _is_date(cell: str) -> bool:
+    return not cell.isdigit() and looks_like_date(cell)
+
+
+def _read(cells: Cells, style: Style) -> Categories:
     texts, codes = cells.distinct
-    texts, spell = list(map(tidy, texts)), _speller(cells)
-    markers = cells.options.markers
-    keys = [None if text.casefold() in markers else spell(text[:LONGEST]) for text in texts]
+    texts, markers = list(map(tidy, texts)), cells.options.markers
+    keys = [None if text.casefold() in markers else style.spell(text[:LONGEST]) for text in texts]
     return Categories.of(keys, texts)[codes].trimmed()
-
-
-def _speller(cells: Cells) -> Callable[[str], str]:
-    """Dates and numbers get one spelling, however they were typed."""
-    if cells.values.dtype.kind == "M" or cells.mostly(
-        lambda c: not c.isdigit() and looks_like_date(c)
-    ):
-        calendar = Calendar.of(cells.distinct[0], cells.options.dates)
-        order = calendar.order or find_order(np.array(cells.distinct[0], object)) or "dmy"
-
-        def date(text: str) -> str:
-            days = parse_date(text, order, calendar.century, local=True)
-            moment = None if days is None else np.datetime64(round(days * 86_400), "s")
-            return _folded(text) if moment is None else str(moment).removesuffix("T00:00:00")
-
-        return date
-    if cells.values.dtype != object or cells.mostly(looks_numeric):
-        (mark := DecimalMark(cells.options.decimal, ".")).watch([cells])
-        decimal = mark.settle(strict=False)
-
-        def number(text: str) -> str:
-            value = None if text.isdigit() else parse_number(text, decimal)
-            return (
-                (text.lstrip("0") or "0")
-                if text.isdigit()
-                else _folded(spelling(text if value is None else value))
-            )
-
-        return number
-    return _folded
-
-
-def _folded(text: str) -> str:
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
-    return text.casefold()

@@ -19,6 +19,7 @@ _MANY_REPEATS = 0.05  # of the clear matches
 class Seeds(NamedTuple):
     same: Booleans
     different: Booleans
+    variants: Booleans  # of those, the ones that the distance is never believed about
     doubtful: Booleans  # whatever the distance makes of them
     exclusive: tuple[bool, bool]  # whether a record of each table has at most one partner
 
@@ -33,8 +34,9 @@ def find_seeds(
     plain &= ~doubtful & (cosines > _LEAST_COSINE_WITHIN)
     if problem.within:
         # Two flats or two models are alike but for a number, and no rival shows them up.
-        different = by_chance | (agreed.contradicted > _MOST) | (agreed.conflicts > 2 * _LITTLE)
-        return Seeds(plain, different, doubtful & ~different, (False, False))
+        variants = agreed.conflicts > 2 * _LITTLE
+        different = variants | by_chance | (agreed.contradicted > _MOST)
+        return Seeds(plain, different, variants, doubtful & ~different, (False, False))
     leads = np.array([_leads(side, cosines) for side in pairs.T])
     clear = leads > _LEAST_LEAD
     same = clear.all(axis=0) & (cosines > _LEAST_COSINE) & (agreed.odds > 0)
@@ -45,14 +47,14 @@ def find_seeds(
     first, second = few if one_to_one is None else (one_to_one, one_to_one)
     if not (first and second):
         same |= plain & (clear[0] | (not first)) & (clear[1] | (not second))
-    return Seeds(same, by_chance, np.zeros_like(same), (first, second))
+    return Seeds(same, by_chance, *np.zeros((2, len(same)), bool), (first, second))
 
 
 def _leads(records: Integers, scores: Floats) -> Floats:
     """Each pair's score, less the best of the other pairs of its record."""
     order = np.lexsort((-scores, records))
-    tops = np.append(True, np.diff(records[order]) != 0)
+    tops, ends = (np.diff(records[order], **{end: -1}) != 0 for end in ("prepend", "append"))
     ranked, leads = scores[order], np.empty(len(order))
-    following = np.where(np.append(tops[1:], True), 0, np.append(ranked[1:], 0))
+    following = np.where(ends, 0, np.roll(ranked, -1))
     leads[order] = ranked - np.where(tops, following, ranked[tops][np.cumsum(tops) - 1])
     return leads
