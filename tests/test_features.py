@@ -80,8 +80,9 @@ def test_category_means_equal_a_loop(columns, rng):
     y, w = target.responses(1)[:, 0], target.weights
 
     def mean(row, among):
-        same = among & (cells[:, columns] == cells[row, columns]).all(axis=1)
-        return w[same] @ y[same] / (w[same].sum() + 3) if same.sum() >= 3 else 0
+        category = (cells[:, columns] == cells[row, columns]).all(axis=1)
+        same = category & among  # all its rows count to keep a category, as they do for a new row
+        return w[same] @ y[same] / (w[same].sum() + 3) if category.sum() >= 3 else 0
 
     held_out = np.array([mean(row, target.folds != target.folds[row]) for row in range(200)])
     scale = 1 / (len(columns) * max(held_out.var(), 0.05) ** 0.5)
