@@ -44,10 +44,15 @@ def error(model, new, actual):
 
 @pytest.mark.parametrize("situation", ["copies", "groups", "trend", "gaps", "skew"])
 def test_intervals_cover_in_each_situation(situation):
-    shares = []
-    for seed, n in enumerate([20, 40, 60, 100, 300, 2000]):
+    def share(n, seed):
         X, y, new, actual = draw(situation, n, seed)
-        shares.append(covered(nf.NeighborRegressor().fit(X, y), new, actual).mean())
+        return covered(nf.NeighborRegressor().fit(X, y), new, actual).mean()
+
+    sizes, shares = [20, 40, 60, 100, 300, 2000], []
+    for first, n in enumerate(sizes):
+        # Coverage varies by about 0.1 between small tables, so one says little.
+        seeds = first + len(sizes) * np.arange(4 if n <= 100 else 1)
+        shares.append(np.mean([share(n, seed) for seed in seeds]))
     print(situation, np.round(shares, 3), np.mean(shares))
     assert 0.87 <= np.mean(shares) <= 0.94
 
