@@ -15,6 +15,7 @@ from nearfar.matching.candidates import InvertedIndex
 from nearfar.matching.distance import BASIS, MISSING, TOP, Distance, as_levels, fit_distance
 from nearfar.matching.grouping import average_linkage, one_to_one
 from nearfar.matching.problem import K_WITHIN
+from nearfar.matching.spellings import Words, strays
 from nearfar.matching.tokens import Tokens, overlap
 
 seeds = st.integers(0, 2**32 - 1)
@@ -234,8 +235,25 @@ def test_overlap_equals_python_sets(first, second):
     pairs = np.array(list(itertools.product(range(-1, len(first)), range(-1, len(second)))))
     found = np.transpose(overlap(tokens(first), pairs[:, 0], tokens(second), pairs[:, 1]))
     for (i, j), values in zip(pairs, found, strict=True):
-        a, b, expected = [*first, set()][i], [*second, set()][j], [np.nan] * 6
+        a, b, expected = [*first, set()][i], [*second, set()][j], [np.nan] * 7
         if a and b:
             expected = [mass(a & b) / m for m in (np.sqrt(mass(a) * mass(b)), mass(a), mass(b))]
             expected += [max(weight[list(each)], default=0) for each in (a & b, a - b, b - a)]
+            expected.append(weight[list(a & b)].sum())
         np.testing.assert_allclose(values, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("6a 30 quary rd", "flat 6a 30 quarry road", (0, 1 / 5)),
+        ("6a 30 quarry", "6c 3 quarry", (2 / 3, 2 / 3)),
+        ("j tarn", "jonas tarn", (0, 0)),
+        ("jan brell", "jon brill", (1 / 2, 1 / 2)),
+        ("", "tarn", (np.nan, np.nan)),
+    ],
+)
+def test_a_stray_is_a_word_that_the_other_text_has_in_no_spelling(first, second, expected):
+    only = np.zeros(1, int)
+    found = strays(Words.of([first]), only, Words.of([second]), only)
+    np.testing.assert_allclose(found[:, 0], expected, atol=1e-6)

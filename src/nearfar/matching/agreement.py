@@ -13,7 +13,7 @@ from nearfar.matching.comparisons import Comparison, Sides
 from nearfar.matching.problem import Problem
 from nearfar.matching.profiles import entropy
 
-_APART, _N_RANDOM = 0.45, 5000
+_APART, _MOST_STRAYS, _MUCH, _N_RANDOM = 0.45, 0.34, 0.8, 5000
 _IF_EQUAL, _IF_NEAR, _IF_APART = np.log([0.7, 0.25, 0.15])  # the chances of each in a true match
 _WORDS_COUNT = 0.8  # of what they would if they were independent
 _FEWEST_TOGETHER, _TIMES_CHANCE = 5, 4
@@ -23,6 +23,7 @@ class Agreement(NamedTuple):
     contradicted: Floats  # the share of what both records say that is plainly different
     conflicts: Floats  # the share that is alike but for a number or a code
     odds: Floats  # the log odds that they agree by more than chance, as Fellegi and Sunter count
+    respelled: Booleans  # both say much, and the same but for how words are spelled
     apart: Booleans  # (fields, pairs)
     known: Booleans
 
@@ -55,12 +56,17 @@ def agreement(problem: Problem, comparisons: Sequence[Comparison], pairs: Intege
             moved = apart & (next(Comparison(place, "elsewhere").of(sides)) == 0)
             apart, told = apart & ~moved, np.where(moved, 0, told)
         evidence += np.where(sides.known, told, 0)
-        fields.append((apart, conflicts, sides.known))
-    apart, conflicts, known = np.array(fields).swapaxes(0, 1)
+        equal = differences == 0
+        if "strays" in methods:
+            fewer, more = sides.strays()
+            equal |= (fewer == 0) & (more <= _MOST_STRAYS)
+        fields.append((apart & ~equal, conflicts, equal, sides.known))
+    apart, conflicts, equal, known = np.array(fields).swapaxes(0, 1)
     sizes = np.array([entropy(each.cells) for each in problem.first.fields])
     said = (sizes @ known).clip(1e-9)
     odds = evidence + _prior(evidence, m * n / (1 + problem.within), max(m, n))
-    return Agreement(sizes @ apart / said, sizes @ conflicts / said, odds, apart, known)
+    respelled = (equal == known).all(axis=0) & (said >= _MUCH * sizes.sum())
+    return Agreement(sizes @ apart / said, sizes @ conflicts / said, odds, respelled, apart, known)
 
 
 def _differences(sides: Sides, methods: set[str]) -> Floats:

@@ -10,6 +10,7 @@ from rapidfuzz.distance import OSA, JaroWinkler
 
 from nearfar.base.arrays import Booleans, Floats, Integers
 from nearfar.matching.profiles import Column, Profiles
+from nearfar.matching.spellings import strays
 from nearfar.matching.tokens import Overlap, overlap
 from nearfar.storage.parts import part
 
@@ -38,6 +39,12 @@ class Sides(NamedTuple):
         a, b = first or self.first, second or self.second
         return overlap(
             a.tokens(view), a.cells.codes[self.rows], b.tokens(view), b.cells.codes[self.others]
+        )
+
+    def strays(self) -> Floats:
+        a, b = self.first, self.second
+        return np.sort(
+            strays(a.words, a.cells.codes[self.rows], b.words, b.cells.codes[self.others]), axis=0
         )
 
     def distance(self, scorer: Callable[..., float]) -> Floats:
@@ -126,6 +133,7 @@ _METHODS = {  # each with the number of its dissimilarities
     "numbered": (_sets("numbered"), 5),
     "elsewhere": (_elsewhere, 1),
     "codes": (_codes, 3),
+    "strays": (lambda sides: iter(sides.strays()), 2),
     "gaps": (_gaps, 1),
     "amount": (_amount, 1),
 }
@@ -160,6 +168,7 @@ def choose_comparisons(first: Profiles, second: Profiles) -> tuple[Comparison, .
             "spelling": length < _SHORT and worded,
             "trigrams": length > 4 and worded,
             "words": words and worded,
+            "strays": words and worded and length < _LONG,
             "digits": share(r"\d\D+\d") > _LEAST_SHARE
             and (words or not worded)
             and share(r"^\d{4}-\d\d-") < 0.5,

@@ -29,7 +29,10 @@ def make_consistent(
 ) -> Consistent:
     taught, chances = np.abs(margins) == CERTAIN, expit(margins)
     if not problem.within:
-        return Consistent(np.where(taught, chances, one_to_one(pairs, margins, exclusive)))
+        links = one_to_one(pairs, margins, exclusive)
+        totals = [np.bincount(pairs[:, s], links)[pairs[:, s]] for s in np.flatnonzero(exclusive)]
+        links = untied(links, np.max([links, *totals], axis=0) - links)
+        return Consistent(np.where(taught, chances, links))
     # Answers outweigh any number of guesses, and one that parts two records outweighs the rest.
     links = np.where(taught, np.where(margins > 0, 1e9, -1e18), chances)
     groups, floors = grouped or average_linkage(pairs, links, len(problem.first))
@@ -43,6 +46,11 @@ def make_consistent(
     return Consistent(
         np.where(own == other, np.maximum(chances, floors[own]), apart), groups, floors
     )
+
+
+def untied(probabilities: Floats, rivals: Floats) -> Floats:
+    """A link with a close rival is doubtful, though it is a little the likelier."""
+    return np.where(2 * rivals > probabilities, probabilities.clip(max=0.5), probabilities)
 
 
 def _room(m: Any, n: Any) -> Any:

@@ -7,6 +7,7 @@ from nearfar.base.resources import Workers
 from nearfar.base.wording import listed, quoted
 from nearfar.encoding.categories import Categories
 from nearfar.matching.evidence import Evidence
+from nearfar.matching.grouping import untied
 from nearfar.matching.model import Model
 from nearfar.matching.problem import K_BETWEEN, Problem
 from nearfar.matching.profiles import Profiles
@@ -30,7 +31,8 @@ def find_rows(model: Model, new: Records, workers: Workers) -> tuple[Integers, F
     groups = records if model.verdicts.groups is None else model.verdicts.groups[records]
     rivals = np.where(groups == groups[places, likeliest, None], 0, odds).sum(axis=1)
     own = odds[places, likeliest]
-    probabilities = own / (1 + own + rivals * (fitted.within or model.exclusive[1]))
+    rivals *= fitted.within or model.exclusive[1]
+    probabilities = untied(own / (1 + own + rivals), rivals / (1 + own + rivals))
     rows = np.where(probabilities > 0.5, fitted.first.firsts[records[places, likeliest]], -1)
     return rows[profiles.record_of], probabilities[profiles.record_of]
 

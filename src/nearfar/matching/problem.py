@@ -19,7 +19,7 @@ from nearfar.matching.tokens import overlap
 
 K_WITHIN, K_BETWEEN = 20, 10  # candidates for each record, in one table and in two
 N_RIVALRIES = 3  # the dissimilarities that follow the comparisons'
-_PAIRS_AT_ONCE = 50_000
+_PAIRS_AT_ONCE, _SHARING_NUMBERS = 50_000, 3
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,9 @@ class Problem:
         """Sorted pairs of records, with their cosines."""
         if self.within:
             rows, cosines = self.index.nearest(self.index.rows, K_WITHIN + 1, workers)
+            if (numbered := self._numbered_index()) is not None:
+                more = numbered.nearest(numbered.rows, K_WITHIN + 1, workers)
+                rows, cosines = np.hstack([rows, more[0]]), np.hstack([cosines, more[1]])
             asking = np.arange(len(rows), dtype=np.int32)[:, None]
             keys = self.keys(np.minimum(asking, rows), np.maximum(asking, rows))
             found = (rows >= 0) & (rows != asking)
@@ -68,6 +71,21 @@ class Problem:
             cosines = np.append(back[rows >= 0], forth[partners >= 0])
         keys, firsts = np.unique(keys, return_index=True)
         return np.column_stack(np.divmod(keys, len(self.second))).astype(np.int32), cosines[firsts]
+
+    def _numbered_index(self) -> InvertedIndex | None:
+        """One in which only records with the same numbers meet, if many share their numbers.
+
+        Else the other flats of a building would crowd a flat's own duplicate out.
+        """
+        rows, tokens = self.index.rows, self.first.whole.tokens("numbered")
+        totals = np.append(np.uint64(0), np.cumsum(tokens.hashes, dtype=np.uint64))
+        numbers, owners = np.unique(np.diff(totals[tokens.starts[:-1]]), return_inverse=True)
+        if not 1 < len(numbers) <= len(owners) / _SHARING_NUMBERS:
+            return None
+        keys = np.repeat(owners, np.diff(rows.indptr)) * rows.shape[1] + rows.indices
+        return InvertedIndex(
+            csr_array((rows.data, np.unique(keys, return_inverse=True)[1], rows.indptr))
+        )
 
     def keys(self, rows: Integers, others: Integers) -> Integers:
         """A number for each pair, which sorts as the pairs do."""

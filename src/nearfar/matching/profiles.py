@@ -12,6 +12,7 @@ from nearfar.encoding.categories import Categories
 from nearfar.encoding.dates import parse_date
 from nearfar.encoding.text import as_number
 from nearfar.matching.records import fingerprints
+from nearfar.matching.spellings import Words
 from nearfar.matching.tokens import BOTH, TRIGRAMS, WORDS, Rarities, Tokens
 
 _NOT_DIGITS, _SIGNS = re.compile(r"\D+"), re.compile(r"[\W_]+")
@@ -71,6 +72,10 @@ class Column:
         return [
             sorted(each, key=lambda code: (-len(code), code))[:_MOST_CODES] for each in found
         ] + [[]]
+
+    @cached
+    def words(self) -> Words:
+        return Words.of(self.cells.names)
 
     @cached
     def squeezed(self) -> list[str]:

@@ -29,8 +29,10 @@ def find_seeds(
 ) -> Seeds:
     pairs, cosines, _ = found
     agreed = agreement(problem, comparisons, pairs)
-    by_chance, doubtful = agreed.odds < -_CLEAR_ODDS, relatives(agreed)
-    plain = (agreed.odds > _CLEAR_ODDS) & (agreed.contradicted <= _LITTLE) & (agreed.conflicts == 0)
+    doubtful = relatives(agreed)
+    by_chance = (agreed.odds < -_CLEAR_ODDS) & ~agreed.respelled
+    unopposed = (agreed.contradicted <= _LITTLE) & (agreed.conflicts == 0)
+    plain = unopposed & ((agreed.odds > _CLEAR_ODDS) | agreed.respelled)
     plain &= ~doubtful & (cosines > _LEAST_COSINE_WITHIN)
     if problem.within:
         # Two flats or two models are alike but for a number, and no rival shows them up.
@@ -39,7 +41,8 @@ def find_seeds(
         return Seeds(plain, different, variants, doubtful & ~different, (False, False))
     leads = np.array([_leads(side, cosines) for side in pairs.T])
     clear = leads > _LEAST_LEAD
-    same = clear.all(axis=0) & (cosines > _LEAST_COSINE) & (agreed.odds > 0)
+    same = clear.all(axis=0) & (cosines > _LEAST_COSINE) & ((agreed.odds > 0) | agreed.respelled)
+    same |= agreed.respelled & (leads > 0).all(axis=0)
     # A record has several partners if others, that want it alone, plainly agree with it too.
     plain &= cosines >= np.quantile(cosines[same], 0.25) if same.any() else True
     repeats = [plain & clear[1 - side] & (leads[side] <= 0) for side in (0, 1)]
