@@ -17,8 +17,9 @@ from nearfar.encoding.table import Table
 from nearfar.report import rivals
 from nearfar.report.hold_out import hold_out
 from nearfar.report.prediction_scores import row_results, scores_of
-from nearfar.report.predictor_assessment import assess_predictor
+from nearfar.report.predictor_assessment import PredictorAssessment, Rival, assess_predictor
 from nearfar.report.predictor_page import render_predictor
+from nearfar.report.search_assessment import interval
 from nearfar.scoring.margins import paired_margin
 from nearfar.supervision import Targets
 from nearfar.tables.options import FileOptions
@@ -158,3 +159,21 @@ def test_users_cells_stay_text_and_a_lone_class_does_no_harm(rng):
     moved = {key: found.rivals[key]._replace(low=a, high=b) for key, (a, b) in ends.items()}
     headline = replace(found, rivals=moved).headline
     assert headline == "The predictor beats plain k-NN, and trails histogram boosting"
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "outcome", "shown"),
+    [
+        (-0.072, -0.0003, "better", "-0.072 to -0.0003"),
+        (-0.072, -2e-9, "better", "-0.072 to -2e-09"),
+        (-0.072, 0.0003, "unclear", "-0.072 to +0.0003"),
+        (-0.00004, 0.072, "unclear", "-0.00004 to +0.072"),
+        (0.0004, 0.072, "worse", "+0.0004 to +0.072"),
+        (-0.0, 0.0, "unclear", "+0.000 to +0.000"),
+    ],
+)
+def test_a_printed_interval_agrees_with_its_verdict(low, high, outcome, shown):
+    rival = Rival("plain k-NN", {"error": 0.25}, (low + high) / 2, low, high)
+    found = PredictorAssessment({"error": 0.2}, {}, ["a", "b"], None, None, {}, None, [], None)
+    assert (rival.outcome, found.as_interval(rival)) == (outcome, shown)
+    assert interval({"low": low, "high": high}) == shown

@@ -33,6 +33,14 @@ def show_value(value: Any, digits: int = 4) -> str:
     return "missing" if value is None else str(value)
 
 
+def signed(value: float, places: int) -> str:
+    """With more decimals where `places` would round it to 0, since a verdict rests on its sign."""
+    for decimals in range(places, places + 4):
+        if not value or round(float(value), decimals):
+            return f"{value:+z,.{decimals}f}"
+    return f"{value:+.0e}"
+
+
 def show_values(values: Sequence[Any]) -> list[str]:
     """With as many digits as it takes for different values not to print alike."""
     for digits in range(4, 18):

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from nearfar.base.arrays import Floats, Integers, Matrix
+from nearfar.base.wording import signed
 from nearfar.evaluation.plain import BASELINES, plain_metric
 from nearfar.fitting import Learner
 from nearfar.report.folds import assessment_folds, choose_criterion, describe_folds, related_in
@@ -117,9 +118,8 @@ class Assessment:
         return f"{value:.1%}" if self.in_percent else f"{value:z.3f}"
 
     def as_gain(self, value: float) -> str:
-        """With a second decimal where one would hide the sign."""
         scaled, places = (100 * value, 1) if self.in_percent else (value, 3)
-        return f"{scaled:+z.{places + (1e-7 < abs(scaled) < 0.5 * 10**-places)}f}"
+        return signed(scaled if abs(value) >= 1e-9 else 0.0, places)  # less is rounding error
 
 
 class _Placed(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 
 from nearfar.base.arrays import Floats, Integers
+from nearfar.base.wording import signed
 from nearfar.plot.checks import chances_of, squared_errors
 from nearfar.predictors.answers import Answers
 from nearfar.predictors.predictor import Predictor
@@ -100,10 +101,12 @@ class PredictorAssessment:
         return (low <= self.actual) & (self.actual <= high)
 
     def as_error(self, value: float, sign: str = "") -> str:
-        """All with the same decimals, which give the predictor's error three digits."""
+        """With the decimals that give the predictor's error three digits, or that show a sign."""
         scale = max(self.error, 0.1 if self.names else 1e-3 * self.rivals["guess"].error) or 1
         places = max(0, 2 - int(np.floor(np.log10(scale))))
-        return f"{value:{sign}z,.{places}f}" if places < 8 else f"{value:{sign}.2e}"
+        if places >= 8:
+            return f"{value:{sign}.2e}"
+        return signed(value, places) if sign else f"{value:z,.{places}f}"
 
     def as_interval(self, rival: Rival) -> str:
         return f"{self.as_error(rival.low, '+')} to {self.as_error(rival.high, '+')}"

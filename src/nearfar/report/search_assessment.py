@@ -7,7 +7,7 @@ from typing import Any, Self
 from nearfar.adapter.choice import FEWEST_QUERIES
 from nearfar.adapter.estimator import QueryAdapter
 from nearfar.base.arrays import Floats
-from nearfar.base.wording import count
+from nearfar.base.wording import count, signed
 from nearfar.evaluation.search import ALL, UNSEEN, QueryKFold, SearchComparison, compare_search
 from nearfar.scoring.retrieval import copies
 
@@ -105,7 +105,8 @@ class SearchAssessment:
 
 
 def interval(row: dict[str, float]) -> str:
-    return f"{row['low']:+z.3f} to {row['high']:+z.3f}" if row["high"] < float("inf") else "unknown"
+    known = row["high"] < float("inf")
+    return f"{signed(row['low'], 3)} to {signed(row['high'], 3)}" if known else "unknown"
 
 
 def assess_adapter(
