@@ -10,6 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import nearfar as nf
 from nearfar.plot.checks import reliability
+from nearfar.plot.drawing import draw_stretch
 
 X, y = load_wine(return_X_y=True)
 OF_ROWS = ["projection", "score_by_dimension", "pair_distances", "confused_classes"]
@@ -164,3 +165,14 @@ def test_a_regressors_pictures_show_its_own_numbers():
     assert sorted(inside.get_ydata()) == sorted(target[(low <= target) & (target <= high)])
     weights = [bar.get_width() for bar in nf.plot.nearest_cases(model, rows, 4, ax=axes[2]).patches]
     np.testing.assert_allclose(weights, model.explain(rows).weights[4, :5], atol=1e-6)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("span", "unit", "step"),
+    [(900, "D", 365), (60, "h", 1), (150, "m", 1 / 24), (150, "s", 1 / 1440)],
+)
+def test_dates_that_span_just_under_three_units_get_a_tick_for_each(ax, span, unit, step):
+    dates = np.datetime64("2022-01-01T00:00:00") + np.array([0, span], f"timedelta64[{unit}]")
+    draw_stretch(ax, dates, np.array([0.0, 1.0]))
+    np.testing.assert_allclose(np.diff(ax.get_xticks()), [step, step], rtol=1e-6)

@@ -8,7 +8,14 @@ from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.dates import (
+    HOURLY,
+    MINUTELY,
+    MONTHLY,
+    SECONDLY,
+    AutoDateLocator,
+    ConciseDateFormatter,
+)
 from matplotlib.font_manager import get_font_names
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
@@ -125,7 +132,7 @@ def draw_stretch(ax: Axes, values: np.ndarray, distances: Floats) -> None:
     ax.plot(values, distances, color=LEARNED, marker="o" if len(values) <= 31 else "", ms=3.5)
     ax.fill_between(values, distances, color=LEARNED, alpha=0.08, linewidth=0)
     if values.dtype.kind == "M":
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
+        ax.xaxis.set_major_locator(locator := _date_locator())
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     else:
         whole = bool((values == np.round(values)).all())
@@ -175,6 +182,15 @@ def as_text() -> dict[str, Any]:
     """Settings for users' words: never mathematics, and in a font that has their characters."""
     fallbacks = sorted(set(_CJK_FONTS) & set(get_font_names()))
     return {"parse_math": False, "usetex": False, "family": [*rcParams["font.family"], *fallbacks]}
+
+
+def _date_locator() -> AutoDateLocator:
+    locator = AutoDateLocator(minticks=3, maxticks=6)
+    # Just under 3 years are counted in months, and no usual step spans those in 6 ticks.
+    # So each unit also gets a step that is one of the next unit.
+    for unit, step in ((MONTHLY, 12), (HOURLY, 24), (MINUTELY, 60), (SECONDLY, 60)):
+        locator.intervald[unit] = [*locator.intervald[unit], step]
+    return locator
 
 
 def _marker_size(points: Floats) -> float:
