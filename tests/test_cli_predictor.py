@@ -216,3 +216,14 @@ def test_the_default_learns_curves_and_minds_no_wild_cell(frame, capsys):
     )
     assert "--curves" not in capsys.readouterr().err
     assert "price:ramp1" in nf.load("m.npz").metric_.encoding.outputs
+
+
+def test_lines_of_progress_count_through_all_fits(monkeypatch, capsys):
+    monkeypatch.setattr("nearfar.cli.terminal.QUIET_SECONDS", 0)
+    bar = Bar(2)
+    with progress("Measuring", bar=bar):
+        for share in (0.8, 0.2):
+            report(f"TableMetric: {share:.0%}", share)
+            bar.finish_fit()
+    lines = capsys.readouterr().err.splitlines()
+    assert lines == ["Measuring: TableMetric: 40%", "Measuring: TableMetric: 60%"]

@@ -276,3 +276,15 @@ def test_grid_search_over_the_metric():
     model = nf.NeighborClassifier(metric=nf.RCA())
     search = GridSearchCV(model, {"metric__n_components": [1, 3]}, cv=2, error_score="raise")
     assert search.fit(*mixed()).best_score_ > 0.8
+
+
+@pytest.mark.usefixtures("hurried")
+def test_progress_goes_on_through_the_fits_on_other_dates(rng, capsys):
+    frame = pd.DataFrame(
+        {"day": pd.date_range("2022-01-01", periods=150), "x": rng.normal(size=150)}
+    )
+    nf.NeighborRegressor(trees=False, verbose=1).fit(frame, frame["x"] + rng.normal(size=150))
+    shares = [int(line.split()[-1][:-1]) for line in capsys.readouterr().err.splitlines()]
+    assert shares == sorted(shares)
+    assert shares[0] < 45
+    assert 85 < shares[-1] <= 100

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 
 Listener = Callable[[str, float | None], None]  # of a message, and the share done if it is known
 _LISTENER: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_STAGE: ContextVar[tuple[float, float]] = ContextVar("stage", default=(0.0, 1.0))
 
 
 def report(message: str, share: float | None = None) -> None:
@@ -14,6 +15,27 @@ def report(message: str, share: float | None = None) -> None:
         listener(message, share)
     else:
         print(message, file=sys.stderr, flush=True)
+
+
+def report_share(title: str, share: float) -> None:
+    """`share` is of the present stage, and is reported as one of the whole."""
+    done = _of_whole(share)
+    report(f"{title}: {done:.0%}", done)
+
+
+@contextmanager
+def stage(start: float, end: float) -> Iterator[None]:
+    """The work inside is this stretch of the work around it."""
+    token = _STAGE.set((_of_whole(start), _of_whole(end)))
+    try:
+        yield
+    finally:
+        _STAGE.reset(token)
+
+
+def _of_whole(share: float) -> float:
+    start, end = _STAGE.get()
+    return start + share * (end - start)
 
 
 def tell(message: str, share: float | None = None) -> None:

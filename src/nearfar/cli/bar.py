@@ -24,7 +24,7 @@ class Bar:
         return min((self._done + self._within) / self._total, 1)
 
     def advance(self, share: float) -> None:
-        self._within = max(self._within, share)  # a predictor's second fit counts from 0 again
+        self._within = max(self._within, share)  # news without a share counts as 0
 
     def finish_fit(self) -> None:
         self._done, self._within = self._done + 1, 0.0

@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 import shutil
 import sys
 import tempfile
@@ -177,11 +178,13 @@ def progress(
 
         def show(line: str, share: float | None = None) -> None:
             nonlocal quiet_until
-            if animated and bar:
+            if bar:
                 bar.advance(share or 0.0)
-            elif status:
+            if bar and share is not None:  # a learner's percentage starts again with each fit
+                line = re.sub(r"\d+%$", f"{bar.share:.0%}", line)
+            if status:
                 status.update(Text(visible(f"{title}: {line}")))
-            elif shown and time.monotonic() >= quiet_until:
+            elif shown and not animated and time.monotonic() >= quiet_until:
                 quiet_until = time.monotonic() + QUIET_SECONDS
                 _print(f"{title}: {line}", "", stream)
 

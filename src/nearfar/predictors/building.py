@@ -1,12 +1,14 @@
 """From a training set to cases, and to a tuning for each situation that a new row can be in."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from nearfar.base.arrays import Floats, Integers
 from nearfar.base.parameters import generator
+from nearfar.base.progress import stage
 from nearfar.base.resources import Workers
 from nearfar.neighbors.kriging import Kernel
 from nearfar.predictors.approach import Approach
@@ -22,6 +24,9 @@ from nearfar.predictors.unknown import grouping_column, measure_unknown_cells
 from nearfar.supervision import TooLittleSupervision
 
 _FEWEST_COPIES, _MOST_COPIES = 20, 1000
+# Progress at the start and after each fit of the metric: the usual one, that for new groups, and
+# with dates those without the latest and without the earliest rows.
+_STAGES, _DATED_STAGES = (0.0, 0.8, 1.0), (0.0, 0.45, 0.55, 0.85, 1.0)
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,9 @@ class Builder:
     workers: Workers
 
     def build(self, training: TrainingSet, time: int | None) -> tuple[Cases, Tuning, Trees | None]:
-        validator, fits = self._learn(training.encoded(self.approach.candidates[0]))
+        first, for_groups, *for_dates = pairwise(_STAGES if time is None else _DATED_STAGES)
+        with stage(*first):
+            validator, fits = self._learn(training.encoded(self.approach.candidates[0]))
         copied = validator.some_rows(len(training.members))
         copied = copied[validator.training.copied[copied]]
         copied = copied[:: len(copied) // _MOST_COPIES + 1]
@@ -49,9 +56,12 @@ class Builder:
             tuning = replace(tuning, unknown=unknown)
             column = grouping_column(cases.rows.cells, unknown) if self.approach.refits else None
             if column is not None:
-                tuning.situations[NEW_GROUP] = self._for_new_groups(validator.training, column)
+                with stage(*for_groups):
+                    tuning.situations[NEW_GROUP] = self._for_new_groups(validator.training, column)
                 tuning = replace(tuning, group_column=column)
-        if time is not None and (later := self._for_later_rows(training, validator, usual, time)):
+        if time is not None and (
+            later := self._for_later_rows(training, validator, usual, time, for_dates)
+        ):
             tuning.situations[LATER] = later[0]
             tuning = replace(tuning, trend=later[1])
         return cases, tuning, trees
@@ -93,10 +103,18 @@ class Builder:
         )
 
     def _for_later_rows(
-        self, training: TrainingSet, final: Validator, usual: Situation, column: int
+        self,
+        training: TrainingSet,
+        final: Validator,
+        usual: Situation,
+        column: int,
+        stages: list[tuple[float, float]],
     ) -> Any:
+        ahead = iter(stages)
+
         def refit(some: TrainingSet) -> tuple[Validator, Kernel, Trees | None]:
-            validator, _ = self._learn(some.encoded(self.approach.candidates[0]))
+            with stage(*next(ahead, (1.0, 1.0))):
+                validator, _ = self._learn(some.encoded(self.approach.candidates[0]))
             trees = (
                 self._grow(validator.training, np.empty(0, np.intp))[0]
                 if usual.case_share < 1

@@ -144,7 +144,7 @@ class TableMetric(Learner):
         def report(_: Trial) -> None:
             if self.verbose:
                 done = sum(len(trial.scores) for trial in trials) / (len(trials) * len(folds) + 1)
-                progress.report(f"TableMetric: {done:.0%}", done)
+                progress.report_share("TableMetric", done)
 
         trials = [Trial(_name(recipe), partial(fit, recipe)) for recipe in recipes]
         validation = Validation(folds, partial(_errors, task), report=report)
