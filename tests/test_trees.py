@@ -1,6 +1,7 @@
 """The boosted trees against naive versions, and their part in a predictor's answer."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -226,3 +227,10 @@ def test_embeddings_get_no_trees_even_for_a_sharp_rule(metric):
 
 def test_sparse_queries_get_the_answers_of_dense_ones(model):
     assert_allclose(answers(model, csr_array(NEW[:9])), answers(model, NEW[:9]), atol=1e-6)
+
+
+def test_the_split_claims_no_more_certainty_than_the_headline():
+    answers = nf.NeighborClassifier(metric=PLAIN, trees=False).fit(X, X[:, 0] > 0).answer(NEW[:1])
+    sure = replace(answers, case_share=np.array([0.001]), _from_trees=np.array([[0.0, 1.0]]))
+    assert sure.headlines[0].endswith("with probability over 99%")
+    assert sure.split(0).endswith("the trees say over 99% True.")

@@ -33,6 +33,11 @@ def show_value(value: Any, digits: int = 4) -> str:
     return "missing" if value is None else str(value)
 
 
+def show_probability(chance: float) -> str:
+    """Never 0% or 100%, which would claim certainty."""
+    return "over 99%" if chance >= 0.995 else "under 1%" if chance <= 0.005 else f"{chance:.0%}"
+
+
 def signed(value: float, places: int) -> str:
     """With more decimals where `places` would round it to 0, since a verdict rests on its sign."""
     for decimals in range(places, places + 4):

@@ -9,7 +9,7 @@ import numpy as np
 from nearfar.base.arrays import Booleans, Floats, Integers, row_batches
 from nearfar.base.parameters import POSITIVE_SHARE, Rule, check
 from nearfar.base.resources import require_memory
-from nearfar.base.wording import count, show_value, show_values
+from nearfar.base.wording import count, show_probability, show_value, show_values
 from nearfar.predictors.errors import Guesses
 from nearfar.predictors.situations import Tuning
 from nearfar.search.explanation import Explanation
@@ -95,7 +95,7 @@ class Answers(Stored):
             return list(map(show_value, self.predictions.tolist()))
         chances = np.concatenate([p.max(axis=1) for p in self._in_batches()]).tolist()
         return [
-            f"{name}, with probability {'over ' * (p > 0.995)}{min(p, 0.99):.0%}"
+            f"{name}, with probability {show_probability(p)}"
             for name, p in zip(self.predictions, chances, strict=True)
         ]
 
@@ -118,7 +118,7 @@ class Answers(Stored):
             said = show_values(parts.tolist())
         else:
             best = ([share, 1 - share] @ parts).argmax()
-            said = [f"{each:.0%} {self.classes[best]}" for each in parts[:, best]]
+            said = [f"{show_probability(each)} {self.classes[best]}" for each in parts[:, best]]
         return f"The cases say {said[0]} and count for {share:.0%}; the trees say {said[1]}."
 
     def interval(self, coverage: float = 0.9) -> Floats:

@@ -101,8 +101,8 @@ class Explanation(Stored):
         128 cases, and more where cases tie for the last place. A query that has fewer than the
         others is padded with weights of 0.
     weights : ndarray of shape (n_queries, k)
-        They sum to 1. A case that stands behind another may have a small negative weight. From
-        an :class:`Index` they are equal.
+        They sum to 1. A case that stands behind another may have a negative weight. These can be
+        large, and the other weights then sum to well over 1. From an :class:`Index` they are equal.
     distances : ndarray of shape (n_queries, k)
 
     Examples
