@@ -177,3 +177,16 @@ def test_a_printed_interval_agrees_with_its_verdict(low, high, outcome, shown):
     found = PredictorAssessment({"error": 0.2}, {}, ["a", "b"], None, None, {}, None, [], None)
     assert (rival.outcome, found.as_interval(rival)) == (outcome, shown)
     assert interval({"low": low, "high": high}) == shown
+
+
+@pytest.mark.usefixtures("hurried")
+def test_the_constant_guess_ranks_no_row_above_another(rng):
+    classes = np.arange(83) < 31  # the folds cannot have equal shares of these
+    labels = np.where(classes, "yes", "no").astype(object)
+    file = TrainingFile(table_of({"x": 3 * classes + rng.normal(size=83)}), labels)
+    model = nf.NeighborClassifier(metric=nf.Covariance(), trees=False)
+    found = assess_predictor(file, model, hold_out(file))
+    guess = found.rivals["guess"].scores
+    assert guess["auc"] == 0.5
+    assert_allclose([each["lift"] for each in guess["lift"]], 1)
+    assert found.scores["auc"] > 0.9

@@ -21,8 +21,13 @@ def row_results(predicted: Floats, actual: Any) -> Floats:
     return np.column_stack([squared_errors(predicted, actual), actual, *said])
 
 
-def scores_of(results: Floats, names: list[str] | None, weights: Floats | None = None) -> Scores:
-    """`names` are those of the classes. A score that these rows cannot give is None."""
+def scores_of(
+    results: Floats, names: list[str] | None, weights: Floats | None = None, ranks: bool = True
+) -> Scores:
+    """`names` are those of the classes. A score that these rows cannot give is None.
+
+    Unless the model `ranks` rows, they all tie at its mean probability.
+    """
     squares, actual, answers, chances = results.T
     weights = np.ones(len(results)) if weights is None else weights
     scores: Scores = {"error": float(np.sqrt(np.average(squares, weights=weights)))}
@@ -38,6 +43,8 @@ def scores_of(results: Floats, names: list[str] | None, weights: Floats | None =
     sizes = [weights[actual == number].sum() for number in range(2)]
     if len(names) != 2 or not all(sizes):
         return scores
+    if not ranks:
+        chances = np.full(len(chances), np.average(chances, weights=weights))
     rarer = int((sizes[1], names[0]) < (sizes[0], names[1]))
     ranking = _ranking(chances if rarer else (1 - chances).round(14), actual == rarer, weights)
     return scores | {"positive": names[rarer], **ranking}

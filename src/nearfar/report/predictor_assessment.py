@@ -166,10 +166,12 @@ def assess_predictor(
     def predicted(trial: Trial) -> Floats:
         return np.concatenate([said.predicted for said in trial.models])
 
-    scores = {
-        trial.name: scores_of(row_results(predicted(trial), values[rows]), names, weights[rows])
-        for trial in (ours, *others)
-    }
+    def scored(trial: Trial) -> Scores:
+        results = row_results(predicted(trial), values[rows])
+        # The guess differs between folds, against their own rows, but that is no ranking.
+        return scores_of(results, names, weights[rows], ranks=trial.name != "guess")
+
+    scores = {trial.name: scored(trial) for trial in (ours, *others)}
 
     def squares(trial: Trial) -> Floats:
         """Their plain mean is the weighted one, and each row pulls on it by its weight."""
