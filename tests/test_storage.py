@@ -111,3 +111,16 @@ def test_blurring_keeps_the_order_and_the_common_values(values):
     common = np.bincount(ordered)[ordered] >= 3
     assert_array_equal(found[common], ordered[common])
     assert (np.diff(found) >= -1e-12).all()
+
+
+@pytest.mark.parametrize(("trees", "time"), [(False, None), (False, "week"), ("auto", "auto")])
+def test_a_loaded_predictor_refits_with_its_trees_and_time(trees, time, rng, tmp_path):
+    frame = pd.DataFrame({"week": rng.uniform(0, 50, 120), "x": rng.normal(size=120)})
+    steps = 1.0 * (frame["x"] > 0)
+    model = nf.NeighborRegressor(metric=nf.Covariance(), trees=trees, time=time).fit(frame, steps)
+    model.save(tmp_path / "model.npz")
+    loaded = nf.load(tmp_path / "model.npz")
+    assert (loaded.trees, loaded.time) == (trees, time)
+    refitted = loaded.fit(frame, steps)._fitted
+    assert (refitted.trees is None) == (trees is False)
+    assert (refitted.tuning.trend is None) == (time != "week")

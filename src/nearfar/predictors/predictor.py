@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from html import escape
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,6 +40,7 @@ from nearfar.search.explanation import Explanation
 from nearfar.search.ids import RowIds
 from nearfar.search.rows import MappedRows
 from nearfar.storage.archive import write_model
+from nearfar.storage.parts import part
 from nearfar.storage.pickling import Stored
 from nearfar.supervision import Labels, Targets
 from nearfar.supervision.checks import checked_weights
@@ -79,6 +80,14 @@ SHARED_DOC = """Parameters
         The distance.
     encoder_ : Encoder or None
         The fitted encoder, whose `columns_` says what it did."""
+
+
+@part("predictor settings")
+class Settings(NamedTuple):
+    """The parameters that a file keeps for a refit. The defaults stand in where it has none."""
+
+    trees: Any = "auto"
+    time: str | None = "auto"
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -282,7 +291,9 @@ class Predictor(Stored, BaseEstimator):
         ----------
         path : str or path
         """
-        write_model(path, self._kind, fitted=self._state())
+        write_model(
+            path, self._kind, fitted=self._state(), settings=Settings(self.trees, self.time)
+        )
 
     @property
     def metric_(self) -> Metric:
@@ -355,7 +366,7 @@ class Predictor(Stored, BaseEstimator):
         return MappedRows(metric, rows.values)
 
     @classmethod
-    def _from_fields(cls, fitted: Fitted) -> Self:
-        self = cls(metric=fitted.cases.rows.metric)
+    def _from_fields(cls, fitted: Fitted, settings: Settings | None = None) -> Self:
+        self = cls(metric=fitted.cases.rows.metric, **(settings or Settings())._asdict())
         self._fitted = fitted
         return self
