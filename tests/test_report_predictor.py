@@ -154,6 +154,8 @@ def test_users_cells_stay_text_and_a_lone_class_does_no_harm(rng):
     assert "&lt;/script&gt;rare" in page
     sections = re.findall(r'<section id="(\w+)"', page)
     assert sections == ["verdict", "stretches", "calibration", "cases", "notes"]
+    assert 'class="name whole" title="common"' in page  # a narrow screen must not break it
+    assert 'whole" title="&#34;' not in page
 
     ends = {"guess": (-2, -1), "knn": (-2, -1), "boosting": (1, 2)}
     moved = {key: found.rivals[key]._replace(low=a, high=b) for key, (a, b) in ends.items()}
