@@ -180,8 +180,10 @@ def test_the_parts_add_up_also_when_stored(model, tmp_path):
         said = f"{why.from_cases[7]:.4g}", f"{why.from_trees[7]:.4g}"
     else:
         assert_allclose([why.from_cases.sum(axis=1), why.from_trees.sum(axis=1)], 1)
-        best, name = whole[7].argmax(), model.predict(NEW)[7]
-        said = tuple(f"{p[7, best]:.0%} {name}" for p in (why.from_cases, why.from_trees))
+        best = whole[7].argmax()
+        assert why.from_trees[7, best] > 0.995
+        name = model.classes_[best]
+        said = f"{why.from_cases[7, best]:.0%} {name}", f"over 99% {name}"
     line = f"The cases say {said[0]} and count for {share[7]:.0%}; the trees say {said[1]}."
     assert line in str(why[7])
     model.save(tmp_path / "model.npz")
