@@ -168,3 +168,25 @@ def test_tables_with_nothing_in_common_are_refused():
     table = people(100)
     with pytest.raises(ValueError, match=r"No column .* could be paired.*surname.*phone"):
         nf.Matcher().fit(table[["surname"]], other=table[["phone"]])
+
+
+def households(n):
+    """Two people to a home, with one surname, town, postcode and phone."""
+    heads, partners = people(n), people(n, seed=1)
+    shared = ["surname", "town", "postcode", "phone"]
+    return stacked(heads, partners.assign(**heads[shared]))
+
+
+@pytest.mark.parametrize("n_repeated", [0, 200])
+def test_the_people_of_a_household_stay_apart(n_repeated):
+    everyone, persons = households(400), np.append(np.arange(800), np.arange(n_repeated))
+    pairs = nf.Matcher().fit(mistyped(everyone.iloc[persons])).pairs_
+    right = np.equal(*persons[pairs].T)
+    assert (~right).sum() <= 12  # a gap can hide all that sets two of them apart
+    assert right.sum() >= 0.85 * n_repeated
+
+
+def test_a_few_repeats_among_many_people_are_found():
+    persons = np.arange(3030) % 3000
+    pairs = nf.Matcher().fit(mistyped(people(3000).iloc[persons])).pairs_
+    assert f1(pairs, true_pairs(persons)) > 90

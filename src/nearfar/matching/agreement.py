@@ -16,7 +16,7 @@ from nearfar.matching.profiles import entropy
 _APART, _MOST_STRAYS, _MUCH, _N_RANDOM = 0.45, 0.34, 0.8, 5000
 _IF_EQUAL, _IF_NEAR, _IF_APART = np.log([0.7, 0.25, 0.15])  # the chances of each in a true match
 _WORDS_COUNT = 0.8  # of what they would if they were independent
-_FEWEST_TOGETHER, _TIMES_CHANCE = 5, 4
+_FEWEST_TOGETHER, _TIMES_CHANCE = 5, 16
 
 
 class Agreement(NamedTuple):
@@ -24,6 +24,7 @@ class Agreement(NamedTuple):
     conflicts: Floats  # the share that is alike but for a number or a code
     odds: Floats  # the log odds that they agree by more than chance, as Fellegi and Sunter count
     respelled: Booleans  # both say much, and the same but for how words are spelled
+    reworded: Booleans  # in some field, each has a word that the other has in no spelling
     apart: Booleans  # (fields, pairs)
     known: Booleans
 
@@ -31,7 +32,7 @@ class Agreement(NamedTuple):
 def agreement(problem: Problem, comparisons: Sequence[Comparison], pairs: Integers) -> Agreement:
     m, n = len(problem.first), len(problem.second)
     random = np.random.default_rng(0).integers(0, (m, n), (_N_RANDOM, 2))
-    fields, evidence = [], np.zeros(len(pairs))
+    fields, evidence, reworded = [], np.zeros(len(pairs)), np.zeros(len(pairs), bool)
     for place in range(len(problem.first.fields)):
         methods = {each.method for each in comparisons if each.field == place}
         sides, by_chance = (problem.sides(place, each) for each in (pairs, random))
@@ -59,6 +60,7 @@ def agreement(problem: Problem, comparisons: Sequence[Comparison], pairs: Intege
         equal = differences == 0
         if "strays" in methods:
             fewer, more = sides.strays()
+            reworded |= fewer > 0
             equal |= (fewer == 0) & (more <= _MOST_STRAYS)
         fields.append((apart & ~equal, conflicts, equal, sides.known))
     apart, conflicts, equal, known = np.array(fields).swapaxes(0, 1)
@@ -66,7 +68,9 @@ def agreement(problem: Problem, comparisons: Sequence[Comparison], pairs: Intege
     said = (sizes @ known).clip(1e-9)
     odds = evidence + _prior(evidence, m * n / (1 + problem.within), max(m, n))
     respelled = (equal == known).all(axis=0) & (said >= _MUCH * sizes.sum())
-    return Agreement(sizes @ apart / said, sizes @ conflicts / said, odds, respelled, apart, known)
+    return Agreement(
+        sizes @ apart / said, sizes @ conflicts / said, odds, respelled, reworded, apart, known
+    )
 
 
 def _differences(sides: Sides, methods: set[str]) -> Floats:
@@ -90,7 +94,8 @@ def _prior(evidence: Floats, n_pairs: float, n_matches: float) -> float:
 def relatives(found: Agreement) -> Booleans:
     """Pairs that agree too well for chance, but differ in two fields that tend to differ together.
 
-    Slips fall on each field by themselves. A household differs in first names and birth dates both.
+    Slips fall on each field by themselves, and seldom. A household differs in both first names and
+    birth dates.
     """
     alike, flagged = found.odds > 0, np.zeros(len(found.odds), bool)
     apart, known = found.apart[:, alike], found.known[:, alike]
@@ -100,6 +105,6 @@ def relatives(found: Agreement) -> Booleans:
         by_chance = (
             (np.sum(first & ~second) + 0.5) * (np.sum(~first & second) + 0.5) / (neither + 1)
         )
-        if both >= _FEWEST_TOGETHER and both > _TIMES_CHANCE**2 * by_chance:
+        if both >= _FEWEST_TOGETHER and both > min(_TIMES_CHANCE * by_chance, len(first) / 2):
             flagged |= alike & found.apart[a] & found.apart[b]
     return flagged

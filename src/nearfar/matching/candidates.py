@@ -1,4 +1,4 @@
-"""Each record's nearest others by TF-IDF, from an inverted index that is read rarest token first."""
+"""Each record's nearest others by TF-IDF, from an inverted index read rarest token first."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,8 +10,8 @@ from nearfar.base.arrays import Floats, Integers, blocks
 from nearfar.base.compiled import inlined, kernel
 from nearfar.base.resources import Workers
 
-_MOST_ENTRIES, _FEWEST_ENTRIES, _ENTRIES_IN_ALL = 5000, 1000, 2 * 10**8  # that are read
-_RESCORED = 3  # times as many as are kept
+_MOST_ENTRIES, _FEWEST_ENTRIES, _ENTRIES_IN_ALL = 5000, 500, 5 * 10**7  # that are read
+_RESCORED = 2  # times as many as are kept
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class InvertedIndex:
         """Rows and cosines of the shape (queries, k), nearest first, and padded with -1 and 0."""
         lists, n_rows = self._lists, self.rows.shape[0]
         budget = int(np.clip(_ENTRIES_IN_ALL // n_rows, _FEWEST_ENTRIES, _MOST_ENTRIES))
-        arrays = [each for matrix in (self.rows, lists) for each in _arrays(matrix)]
+        arrays = *_arrays(self.rows), *_arrays(lists)
 
         def search(part: slice) -> tuple[Integers, Floats]:
             return _nearest(*_arrays(queries[part]), *arrays, k, budget)
@@ -96,7 +96,7 @@ def _nearest(
 
 
 @inlined
-def _insert(rows: Integers, scores: Floats, row: int, score: float) -> None:
+def _insert(rows: Integers, scores: Floats, row: int, score: float | np.float32) -> None:
     """Into a list of the highest scores, if it is one."""
     place = len(rows) - 1
     if score > scores[place]:

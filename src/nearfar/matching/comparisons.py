@@ -180,5 +180,6 @@ def choose_comparisons(first: Profiles, second: Profiles) -> tuple[Comparison, .
         }
         chosen += [Comparison(place, method) for method in wanted if wanted[method]]
         wordy |= bool(length > _SHORT)
+    chosen = [each for each in chosen if wordy or each.method != "codes"]  # of products
     whole = ["words", "numbered"] if wordy and len(first.fields) > 1 else []
     return (*chosen, *(Comparison(-1, method) for method in [*whole, "amount"]))

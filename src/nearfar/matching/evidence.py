@@ -1,4 +1,4 @@
-"""What is known of the records before anything is learned: who is near whom, and how they differ."""
+"""What is known before anything is learned: which records are near, and how they differ."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

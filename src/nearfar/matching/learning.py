@@ -11,8 +11,10 @@ from nearfar.matching.grouping import make_consistent
 from nearfar.matching.problem import N_RIVALRIES, Problem
 from nearfar.matching.seeds import Seeds
 
-_TAUGHT_RIDGE = 1.0
-_ROUNDS, _RIDGE, _DOUBTFUL, _MOST_SHIFT = 6, 1.0, 0.2, 3.0
+_ROUNDS, _FEW_CHANGES = 6, 0.005
+_RIDGE, _TAUGHT_RIDGE = 1.0, 0.3
+_DOUBTFUL = 0.2  # the probability that relatives are fitted to
+_MOST_SHIFT = 3.0  # in log odds
 
 
 def cautious_distance(n_dissimilarities: int) -> Distance:
@@ -37,35 +39,27 @@ def learn_distance(problem: Problem, found: Compared, seeds: Seeds) -> Distance:
         distance = fit_distance(
             levels[known], targets, np.ones(len(targets)), prior, _RIDGE, distance
         )
-        shifted = _shifted(distance, problem, pairs[same], seeds.exclusive)
+        threshold = distance.threshold + _shift(problem, seeds, int(same.sum()))
+        shifted = replace(distance, threshold=threshold)
         verdicts = make_consistent(problem, pairs, shifted.margins(levels), seeds.exclusive)
-        same, different = (verdicts.probabilities > 0.5) & ~seeds.variants, seeds.different
+        before, same = same, (verdicts.probabilities > 0.5) & ~seeds.variants
+        if np.sum(same != before) <= _FEW_CHANGES * same.sum():
+            break
+        different = seeds.different
     return shifted
 
 
-def _shifted(
-    distance: Distance, problem: Problem, matches: Integers, exclusive: tuple[bool, bool]
-) -> Distance:
-    """The fit sets matches against their rivals, as if every record had a partner and one other
-    in two. Where most records have one, a record's best candidate needs less proof."""
-    sizes = len(problem.first), len(problem.second)
-    shares = [(len(matches) + 1) / (sizes[side] + 2) for side in np.flatnonzero(exclusive)]
-    if not shares:
-        return distance
-    shift = np.log(max(shares)) - np.log1p(-np.clip(shares, 0, 0.99)).sum()
-    return replace(
-        distance, threshold=distance.threshold + float(np.clip(shift, -_MOST_SHIFT, _MOST_SHIFT))
-    )
+def _shift(problem: Problem, seeds: Seeds, n_matches: int) -> float:
+    """Of the threshold. Where most records have a partner, the best candidate needs less proof.
+
+    The fit only sets matches against their rivals, and so cannot know that.
+    """
+    sizes = np.array([len(problem.first), len(problem.second)])[list(seeds.exclusive)]
+    if not len(shares := np.minimum((n_matches + 1) / (sizes + 2), 0.99)):
+        return 0.0
+    return float(np.clip(np.log(shares.max()) - np.log1p(-shares).sum(), -_MOST_SHIFT, _MOST_SHIFT))
 
 
-def teach_distance(
-    problem: Problem,
-    found: Compared,
-    places: Integers,
-    answers: Booleans,
-    exclusive: tuple[bool, bool],
-    unlabeled: Distance,
-) -> Distance:
-    return fit_distance(
-        found.levels[places], 1.0 * answers, np.ones(len(places)), unlabeled, _TAUGHT_RIDGE
-    )
+def teach_distance(levels: Integers, answers: Booleans, unlabeled: Distance) -> Distance:
+    """The ridge is centred on what was learned without answers, so a few of them go far."""
+    return fit_distance(levels, 1.0 * answers, np.ones(len(answers)), unlabeled, _TAUGHT_RIDGE)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from numbers import Integral
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -27,7 +28,7 @@ from nearfar.storage.pickling import Stored
 from nearfar.supervision.checks import as_table, row_numbers, similarity_flags
 
 _ONE_TO_ONE = Rule("'auto', True or False", lambda value: value in ("auto", True, False))
-_COUNT = Rule("a whole number of 0 or more", lambda n: isinstance(n, int | np.integer) and n >= 0)
+_COUNT = Rule("a whole number of 0 or more", lambda n: isinstance(n, Integral) and int(n) >= 0)
 
 
 @part("matcher parameters")
@@ -112,7 +113,7 @@ class Matcher(Stored):
             evidence = Evidence.of(*choose_fields(tables, () if ignored is None else ignored))
             one_to_one = None if self.one_to_one == "auto" else bool(self.one_to_one)
             self._fitted = Model.fit(evidence, one_to_one, workers)
-        self._asked = np.empty((0, 2), np.intp)
+        self._asked: Integers = np.empty((0, 2), np.intp)
         return self
 
     @property
@@ -243,6 +244,8 @@ class Matcher(Stored):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the records, the distance and the answers to a file, which :func:`load` reads.
+
+        Share the file only as you would share the tables.
 
         Parameters
         ----------

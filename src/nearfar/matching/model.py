@@ -53,9 +53,7 @@ class Model:
         last = len(taught) - 1 - np.unique(taught[::-1], axis=0, return_index=True)[1]
         taught, answers = taught[last], answers[last]
         found, places = self.evidence.including(taught, workers)
-        distance = teach_distance(
-            self.evidence.problem, found, places, answers, self.exclusive, self.unlabeled
-        )
+        distance = teach_distance(found.levels[places], answers, self.unlabeled)
         new = replace(self, distance=distance, taught=taught, answers=answers)._decided(workers)
         n_changed = len(np.setxor1d(self._same_keys(), new._same_keys()))
         n_new = max(len(taught) - len(self.taught), 1)

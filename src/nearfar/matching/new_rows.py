@@ -43,9 +43,8 @@ def _fields(evidence: Evidence, new: Records) -> list[Categories]:
     wanted = [[name for names in side for name in names] for side in sides]
     shares = [np.isin(names, new.names).mean() for names in wanted]
     if not max(shares):
-        raise ValueError(
-            f"The rows have none of the columns that are compared: {listed(map(quoted, wanted[0]))}."
-        )
+        names = listed(map(quoted, wanted[0]))
+        raise ValueError(f"The rows have none of the columns that are compared: {names}.")
     present = ([name for name in names if name in new.names] for names in sides[np.argmax(shares)])
     gaps = Categories((), np.full(len(new), -1, np.int32))
     return [new.joined(names) if names else gaps for names in present]

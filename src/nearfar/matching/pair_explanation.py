@@ -60,7 +60,7 @@ def _short(cell: str) -> str:
 
 
 def column_parts(model: Model, rows: Integers, workers: Workers) -> Floats:
-    """Of each pair of rows' squared distance: a part for each field, and then the whole record's."""
+    """Of each pair of rows' squared distance: each field's part, and then the whole record's."""
     evidence, n_fields = model.evidence, len(model.evidence.fields)
     parts = model.distance.parts(evidence.compare(evidence.records(rows), workers).levels)
     owners = [each.field for each in evidence.comparisons for _ in range(each.width)]

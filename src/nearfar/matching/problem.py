@@ -9,11 +9,12 @@ from scipy.sparse import csr_array
 from nearfar.base.arrays import Floats, Integers, blocks
 from nearfar.base.resources import Workers
 from nearfar.base.threads import cached
+from nearfar.encoding.categories import Categories
 from nearfar.matching.candidates import InvertedIndex
 from nearfar.matching.comparisons import Comparison, Sides
 from nearfar.matching.distance import as_levels
 from nearfar.matching.fields import Field
-from nearfar.matching.profiles import Profiles
+from nearfar.matching.profiles import NUMBERED, Profiles
 from nearfar.matching.records import Records
 from nearfar.matching.tokens import overlap
 
@@ -77,11 +78,11 @@ class Problem:
 
         Else the other flats of a building would crowd a flat's own duplicate out.
         """
-        rows, tokens = self.index.rows, self.first.whole.tokens("numbered")
-        totals = np.append(np.uint64(0), np.cumsum(tokens.hashes, dtype=np.uint64))
-        numbers, owners = np.unique(np.diff(totals[tokens.starts[:-1]]), return_inverse=True)
-        if not 1 < len(numbers) <= len(owners) / _SHARING_NUMBERS:
+        rows, texts = self.index.rows, self.first.whole.cells.names
+        numbers = Categories.of([" ".join(sorted(NUMBERED.findall(text))) for text in texts], texts)
+        if not 1 < len(numbers.names) <= len(texts) / _SHARING_NUMBERS:
             return None
+        owners = numbers.codes.astype(np.int64)
         keys = np.repeat(owners, np.diff(rows.indptr)) * rows.shape[1] + rows.indices
         return InvertedIndex(
             csr_array((rows.data, np.unique(keys, return_inverse=True)[1], rows.indptr))

@@ -17,8 +17,8 @@ from nearfar.matching.tokens import BOTH, TRIGRAMS, WORDS, Rarities, Tokens
 
 _NOT_DIGITS, _SIGNS = re.compile(r"\D+"), re.compile(r"[\W_]+")
 _JOINS = re.compile(r"(?<=\w)[-/.](?=\w)")
-_WITH_DIGIT, _CODE = (
-    re.compile(r"\w*\d\w*"),
+NUMBERED, _CODE = (
+    re.compile(r"\b\w*\d\w*"),
     re.compile(r"\b(?=\w*\d)(?:\w{6,}|(?=\w*[a-z])\w{4,})"),
 )
 _MOST_CODES, _LEAST_FOR_COPY = 6, 0.5  # the latter is a share of what a record can say
@@ -27,7 +27,7 @@ _VIEWS = {
     "trigrams": (TRIGRAMS, None),
     "both": (BOTH, None),
     "digits": (WORDS, lambda text: _NOT_DIGITS.sub(" ", text)),
-    "numbered": (WORDS, lambda text: " ".join(_WITH_DIGIT.findall(_JOINS.sub("", text)))),
+    "numbered": (WORDS, lambda text: " ".join(NUMBERED.findall(_JOINS.sub("", text)))),
 }
 
 

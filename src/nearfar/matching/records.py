@@ -136,7 +136,7 @@ def _numbers_rows(name: str, cells: Categories, alone: bool) -> bool:
 
 def fingerprints(columns: Sequence[Categories]) -> Integers:
     """A number for each row, which does not depend on the order of the columns' rows."""
-    marks = np.zeros(len(columns[0]), np.uint64)
+    marks: Integers = np.zeros(len(columns[0]), np.uint64)
     for cells in columns:
         marks = mixed(marks + np.uint64(1), cells.hashes())
     return marks

@@ -13,6 +13,7 @@ from nearfar.matching.problem import Problem
 
 _LEAST_COSINE, _LEAST_COSINE_WITHIN, _LEAST_LEAD, _CLEAR_ODDS = 0.3, 0.5, 0.1, 2.0
 _LITTLE, _MOST = 0.15, 0.65  # of what two records say, that may be contradicted
+_CROWDED = 3  # times as many variants as plain matches
 _MANY_REPEATS = 0.05  # of the clear matches
 
 
@@ -38,7 +39,9 @@ def find_seeds(
         # Two flats or two models are alike but for a number, and no rival shows them up.
         variants = agreed.conflicts > 2 * _LITTLE
         different = variants | by_chance | (agreed.contradicted > _MOST)
-        return Seeds(plain, different, variants, doubtful & ~different, (False, False))
+        if np.sum(variants & (cosines > _LEAST_COSINE_WITHIN)) > _CROWDED * plain.sum():
+            doubtful |= agreed.reworded  # among so many variants, "black" and "silver" mark others
+        return Seeds(plain & ~doubtful, different, variants, doubtful & ~different, (False, False))
     leads = np.array([_leads(side, cosines) for side in pairs.T])
     clear = leads > _LEAST_LEAD
     same = clear.all(axis=0) & (cosines > _LEAST_COSINE) & ((agreed.odds > 0) | agreed.respelled)
@@ -50,7 +53,8 @@ def find_seeds(
     first, second = few if one_to_one is None else (one_to_one, one_to_one)
     if not (first and second):
         same |= plain & (clear[0] | (not first)) & (clear[1] | (not second))
-    return Seeds(same, by_chance, *np.zeros((2, len(same)), bool), (first, second))
+    none = np.zeros_like(same)
+    return Seeds(same, by_chance, none, none, (first, second))
 
 
 def _leads(records: Integers, scores: Floats) -> Floats:

@@ -72,7 +72,7 @@ class Verdicts:
 def _row_pairs(
     first: Integers, second: Integers, pairs: Integers, pair_off: bool = False
 ) -> tuple[Integers, Integers]:
-    """The pairs of rows whose labels, in `first` and `second`, are one of `pairs`; and which one."""
+    """The pairs of rows whose labels in `first` and `second` are one of `pairs`; and which."""
     sizes = [np.bincount(labels) for labels in (first, second)]
     m, n = sizes[0][pairs[:, 0]], sizes[1][pairs[:, 1]]
     counts = np.minimum(m, n) if pair_off else m * n

@@ -109,7 +109,10 @@ def _largest(summary: MatchSummary) -> list[tuple[str, list[tuple[int, int]]]]:
         groups = summary.matcher.groups_
         sizes = np.bincount(groups)
         return [
-            (f"Group {g + 1:,} · {sizes[g]:,} rows", [(0, r) for r in np.flatnonzero(groups == g)])
+            (
+                f"Group {g + 1:,} · {sizes[g]:,} rows",
+                [(0, int(r)) for r in np.flatnonzero(groups == g)],
+            )
             for g in np.argsort(-sizes, kind="stable")[:_GROUPS]
             if sizes[g] > 1
         ]
