@@ -134,14 +134,14 @@ def test_belief_propagation_is_exact_on_a_tree(exclusive, seed, n_pairs, scale):
     rng = np.random.default_rng(seed)
     pairs, margins = random_tree(rng, n_pairs), rng.uniform(-scale, scale, n_pairs)
     expected = enumerated(pairs, margins, exclusive)
-    np.testing.assert_allclose(one_to_one(pairs, margins, exclusive), expected, atol=1e-4)
+    np.testing.assert_allclose(one_to_one(pairs, margins, 1.0 - np.array(exclusive)), expected, atol=1e-4)
 
 
 @given(seed=seeds, middle=st.sampled_from([0, 8, 20]))
 def test_no_record_has_two_likely_partners_even_with_loops(seed, middle):
     rng = np.random.default_rng(seed)
     pairs = np.argwhere(rng.random((6, 6)) < 0.7)
-    chances = one_to_one(pairs, middle + rng.normal(size=len(pairs)), (True, True))
+    chances = one_to_one(pairs, middle + rng.normal(size=len(pairs)), (0, 0))
     for side in pairs[chances > 0.5].T:
         assert len(set(side)) == len(side)
 
@@ -149,7 +149,7 @@ def test_no_record_has_two_likely_partners_even_with_loops(seed, middle):
 def test_equal_rivals_are_never_likely():
     for margin in np.linspace(0, 40, 81):
         for pairs in [[0, 0], [1, 0]], [[0, 0], [0, 1], [1, 0], [1, 1]]:
-            chances = one_to_one(np.array(pairs), np.full(len(pairs), margin), (True, True))
+            chances = one_to_one(np.array(pairs), np.full(len(pairs), margin), (0, 0))
             assert chances.max() <= 0.5, (margin, pairs)
 
 

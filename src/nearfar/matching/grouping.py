@@ -24,13 +24,13 @@ def make_consistent(
     problem: Problem,
     pairs: Integers,
     margins: Floats,
-    exclusive: tuple[bool, bool],
+    leeway: tuple[float, float],
     grouped: tuple[Integers, Floats] | None = None,
 ) -> Consistent:
     taught, chances = np.abs(margins) == CERTAIN, expit(margins)
     if not problem.within:
-        links = one_to_one(pairs, margins, exclusive)
-        totals = [np.bincount(pairs[:, s], links)[pairs[:, s]] for s in np.flatnonzero(exclusive)]
+        links = one_to_one(pairs, margins, leeway)
+        totals = [np.bincount(pairs[:, s], links)[pairs[:, s]] for s in (0, 1) if not leeway[s]]
         links = untied(links, np.max([links, *totals], axis=0) - links)
         return Consistent(np.where(taught, chances, links))
     # Answers outweigh any number of guesses, and one that parts two records outweighs the rest.
@@ -58,17 +58,17 @@ def _room(m: Any, n: Any) -> Any:
     return m * n * np.minimum(1, K_WITHIN / (m + n))
 
 
-def one_to_one(pairs: Integers, margins: Floats, exclusive: tuple[bool, bool]) -> Floats:
-    """Each pair's probability, if a record of an `exclusive` side has at most one partner.
+def one_to_one(pairs: Integers, margins: Floats, leeway: tuple[float, float]) -> Floats:
+    """Each pair's probability, if a record's second partner keeps only its table's `leeway` of odds.
 
     This is belief propagation: a pair's odds are divided by what its rivals at each end claim.
     """
     odds, room = np.exp(margins.clip(-30, 30)), np.ones((2, len(pairs)))
-    for _ in range(_ROUNDS if all(exclusive) else 1):
-        for side in np.flatnonzero(exclusive):
+    for _ in range(_ROUNDS if max(leeway) < 1 else 1):
+        for side, least in enumerate(leeway):
             claims = odds * room[1 - side]
             rivals = np.bincount(pairs[:, side], claims)[pairs[:, side]] - claims
-            room[side] = 1 / (1 + rivals.clip(0))
+            room[side] = least + (1 - least) / (1 + rivals.clip(0))
     return expit(np.log(odds * room[0] * room[1]))
 
 

@@ -31,6 +31,7 @@ def learn_distance(problem: Problem, found: Compared, seeds: Seeds) -> Distance:
     levels[:, 1 - N_RIVALRIES :] = 0  # the seeds were chosen by these, and would teach no more
     distance = prior = cautious_distance(levels.shape[1])
     same, different = seeds.same, seeds.different
+    leeway = 1.0 - seeds.exclusive[0], 1.0 - seeds.exclusive[1]
     for _ in range(_ROUNDS):
         for side in np.flatnonzero(seeds.exclusive):
             different = different | np.isin(pairs[:, side], pairs[same, side])
@@ -41,7 +42,7 @@ def learn_distance(problem: Problem, found: Compared, seeds: Seeds) -> Distance:
         )
         threshold = distance.threshold + _shift(problem, seeds, int(same.sum()))
         shifted = replace(distance, threshold=threshold)
-        verdicts = make_consistent(problem, pairs, shifted.margins(levels), seeds.exclusive)
+        verdicts = make_consistent(problem, pairs, shifted.margins(levels), leeway)
         before, same = same, (verdicts.probabilities > 0.5) & ~seeds.variants
         if np.sum(same != before) <= _FEW_CHANGES * same.sum():
             break

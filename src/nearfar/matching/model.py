@@ -86,7 +86,15 @@ class Model:
         if len(pairs) and self.verdicts.groups is not None and self.verdicts.floors is not None:
             groups = self.verdicts.groups, self.verdicts.floors  # asking changes no group
         problem = self.evidence.problem
-        return found, places, make_consistent(problem, found.pairs, margins, self.exclusive, groups)
+        return found, places, make_consistent(problem, found.pairs, margins, self._leeway, groups)
+
+    @property
+    def _leeway(self) -> tuple[float, float]:
+        """From 0 for one partner at most to 1 for any number. Answers can show that a few have two."""
+        matches = self.taught[self.answers & (not self.verdicts.copies_pair_off)]
+        repeats = [1 - len(np.unique(side)) / len(side) if len(side) else 0 for side in matches.T]
+        first, second = np.where(self.exclusive, repeats, 1).tolist()
+        return first, second
 
     def _decided(self, workers: Workers) -> "Model":
         found, _, (probabilities, groups, floors) = self._judge(_no_pairs(), workers)
