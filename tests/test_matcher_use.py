@@ -394,3 +394,10 @@ def test_a_new_rows_date_is_read_as_the_tables_dates_were(form):
     matcher = fit([table]).teach([[0, 1]], [False])
     for found, expected in zip(matcher.match(table[:2]), matcher.match(table), strict=True):
         np.testing.assert_allclose(found, expected[:2])
+
+
+def test_one_wrong_answer_does_not_overturn_the_rest():
+    table = people(300)
+    matcher = fit([stacked(table, mistyped(table))])
+    before = matcher.pairs_
+    assert f1(matcher.teach([[0, 1]], [True]).pairs_, before) > 95

@@ -134,7 +134,9 @@ def test_belief_propagation_is_exact_on_a_tree(exclusive, seed, n_pairs, scale):
     rng = np.random.default_rng(seed)
     pairs, margins = random_tree(rng, n_pairs), rng.uniform(-scale, scale, n_pairs)
     expected = enumerated(pairs, margins, exclusive)
-    np.testing.assert_allclose(one_to_one(pairs, margins, 1.0 - np.array(exclusive)), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        one_to_one(pairs, margins, 1.0 - np.array(exclusive)), expected, atol=1e-4
+    )
 
 
 @given(seed=seeds, middle=st.sampled_from([0, 8, 20]))

@@ -61,16 +61,18 @@ def fit_distance(
     ridge: float,
     start: Distance | None = None,
     tol: float = 1e-2,
+    offsets: Floats | float = 0.0,
 ) -> Distance:
     """The least weighted log loss plus `ridge` / 2 times the squared step from `centre`.
 
-    `same` is from 0 to 1. Each Newton step is solved exactly within the bounds.
+    `same` is from 0 to 1, and `offsets` are added to the margins. Each Newton step is solved
+    exactly within the bounds.
     """
     origin, loss = centre.point, LogLoss()
     pulls = np.append(np.full(len(origin) - 1, ridge), ridge * _THRESHOLD_PULL)
 
     def objective(point: Floats) -> tuple[float, Floats]:
-        margins = Distance.of(point).margins(levels)
+        margins = Distance.of(point).margins(levels) + offsets
         risk = weights @ (loss.value(margins) + (1 - same) * margins)
         return float(risk + pulls @ (point - origin) ** 2 / 2), margins
 

@@ -16,7 +16,8 @@ from nearfar.matching.problem import Problem
 from nearfar.matching.records import Records
 from nearfar.storage.parts import part
 
-_MOST_PAIRS, _PAIRS_FOR_A_RECORD = 300_000, 4  # the larger of the two holds
+# The nearest pairs are compared: so many, or else so many for each record or each alike pair.
+_MOST_PAIRS, _PAIRS_FOR_EACH, _ALIKE = 300_000, 3, 0.55
 
 
 class Compared(NamedTuple):
@@ -53,7 +54,8 @@ class Evidence:
             tell("Finding similar records", 0.15)
             pairs, cosines = self.problem.candidates(workers)
             best = self.problem.best(pairs, cosines)
-            most = max(_MOST_PAIRS, _PAIRS_FOR_A_RECORD * max(map(len, best)))
+            wanted = max(map(len, best)), int(np.sum(cosines > _ALIKE))
+            most = max(_MOST_PAIRS, _PAIRS_FOR_EACH * max(wanted))
             kept = cosines >= (np.partition(cosines, -most)[-most] if len(pairs) > most else 0)
             vars(self)["_nearest"] = pairs[kept], cosines[kept], best
         return vars(self)["_nearest"]

@@ -59,17 +59,19 @@ def _room(m: Any, n: Any) -> Any:
 
 
 def one_to_one(pairs: Integers, margins: Floats, leeway: tuple[float, float]) -> Floats:
-    """Each pair's probability, if a record's second partner keeps only its table's `leeway` of odds.
+    """Each pair's probability, if a second partner keeps only its table's `leeway` of the odds."""
+    return expit(margins.clip(-30, 30) + np.log(room_for(pairs, margins, leeway)))
 
-    This is belief propagation: a pair's odds are divided by what its rivals at each end claim.
-    """
+
+def room_for(pairs: Integers, margins: Floats, leeway: tuple[float, float]) -> Floats:
+    """The share of each pair's odds that its rivals at both ends leave, by belief propagation."""
     odds, room = np.exp(margins.clip(-30, 30)), np.ones((2, len(pairs)))
     for _ in range(_ROUNDS if max(leeway) < 1 else 1):
         for side, least in enumerate(leeway):
             claims = odds * room[1 - side]
             rivals = np.bincount(pairs[:, side], claims)[pairs[:, side]] - claims
             room[side] = least + (1 - least) / (1 + rivals.clip(0))
-    return expit(np.log(odds * room[0] * room[1]))
+    return room[0] * room[1]
 
 
 def average_linkage(pairs: Integers, chances: Floats, n_records: int) -> tuple[Integers, Floats]:

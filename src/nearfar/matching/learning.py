@@ -3,18 +3,20 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from nearfar.base.arrays import Booleans, Integers
 from nearfar.matching.distance import BASIS, Distance, fit_distance
 from nearfar.matching.evidence import Compared
-from nearfar.matching.grouping import make_consistent
+from nearfar.matching.grouping import make_consistent, room_for
 from nearfar.matching.problem import N_RIVALRIES, Problem
 from nearfar.matching.seeds import Seeds
 
-_ROUNDS, _FEW_CHANGES = 6, 0.005
+_ROUNDS, _TAUGHT_ROUNDS, _FEW_CHANGES = 6, 2, 0.005
 _RIDGE, _TAUGHT_RIDGE = 1.0, 0.3
+_ANCHORS, _ANCHORS_SAY = 1000, 10  # the latter in answers
 _DOUBTFUL = 0.2  # the probability that relatives are fitted to
-_MOST_SHIFT = 3.0  # in log odds
+_MOST_SHIFT, _MOST_OFFSET = 3.0, 6.0  # in log odds
 
 
 def cautious_distance(n_dissimilarities: int) -> Distance:
@@ -61,6 +63,26 @@ def _shift(problem: Problem, seeds: Seeds, n_matches: int) -> float:
     return float(np.clip(np.log(shares.max()) - np.log1p(-shares).sum(), -_MOST_SHIFT, _MOST_SHIFT))
 
 
-def teach_distance(levels: Integers, answers: Booleans, unlabeled: Distance) -> Distance:
+def teach_distance(
+    found: Compared,
+    places: Integers,
+    answers: Booleans,
+    leeway: tuple[float, float],
+    unlabeled: Distance,
+) -> Distance:
     """The ridge is centred on what was learned without answers, so a few of them go far."""
-    return fit_distance(levels, 1.0 * answers, np.ones(len(answers)), unlabeled, _TAUGHT_RIDGE)
+    # The likeliest pairs keep a small say as they stood, so that one slip cannot overturn them all.
+    margins = unlabeled.margins(found.levels)
+    likeliest = np.argsort(-margins, kind="stable")[: 4 * np.sum(margins > 0) + _ANCHORS // 5]
+    anchors = likeliest[:: len(likeliest) // _ANCHORS + 1]
+    distance, levels = unlabeled, found.levels[np.append(places, anchors)]
+    targets = np.append(answers, expit(margins[anchors]))
+    weights = np.append(np.ones(len(places)), np.full(len(anchors), _ANCHORS_SAY / len(anchors)))
+    # Rivals lower a link's odds afterwards, and the distance must not do that a second time.
+    for _ in range(_TAUGHT_ROUNDS if min(leeway) < 1 else 1):
+        rooms = room_for(found.pairs, distance.margins(found.levels), leeway)[places]
+        offsets = np.append(np.log(rooms).clip(-_MOST_OFFSET), np.zeros(len(anchors)))
+        distance = fit_distance(
+            levels, targets, weights, unlabeled, _TAUGHT_RIDGE, distance, offsets=offsets
+        )
+    return distance

@@ -53,8 +53,9 @@ class Model:
         last = len(taught) - 1 - np.unique(taught[::-1], axis=0, return_index=True)[1]
         taught, answers = taught[last], answers[last]
         found, places = self.evidence.including(taught, workers)
-        distance = teach_distance(found.levels[places], answers, self.unlabeled)
-        new = replace(self, distance=distance, taught=taught, answers=answers)._decided(workers)
+        new = replace(self, taught=taught, answers=answers)
+        distance = teach_distance(found, places, answers, new._leeway, self.unlabeled)
+        new = replace(new, distance=distance)._decided(workers)
         n_changed = len(np.setxor1d(self._same_keys(), new._same_keys()))
         n_new = max(len(taught) - len(self.taught), 1)
         return replace(new, changes=np.append(self.changes, np.full(n_new, n_changed / n_new)))
@@ -90,7 +91,7 @@ class Model:
 
     @property
     def _leeway(self) -> tuple[float, float]:
-        """From 0 for one partner at most to 1 for any number. Answers can show that a few have two."""
+        """From 0 for one partner to 1 for any number. Answers may show that some have two."""
         matches = self.taught[self.answers & (not self.verdicts.copies_pair_off)]
         repeats = [1 - len(np.unique(side)) / len(side) if len(side) else 0 for side in matches.T]
         first, second = np.where(self.exclusive, repeats, 1).tolist()
