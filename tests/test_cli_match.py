@@ -195,6 +195,15 @@ def test_differences_are_marked_by_letter_or_by_word():
     assert "".join(text for text, _ in second) == "ANA Brel, Aldwick"
 
 
+def test_a_date_in_another_spelling_is_not_marked(run):
+    days = pd.date_range("1990-01-13", periods=20, freq="40D")
+    for name, form in ("a.csv", "%d/%m/%Y"), ("b.csv", "%Y-%m-%d"):
+        people()[:20].assign(day=days.strftime(form)).to_csv(name, index=False)
+    run("match a.csv b.csv --report r.html")
+    page = Path("r.html").read_text("utf-8")
+    assert any(day in page for day in days.strftime("%d/%m/%Y"))
+
+
 def test_the_demo_credits_its_data(run):
     assert run("demo match")["groups"] > 100
     page = Path("nearfar-demo.html").read_text("utf-8")

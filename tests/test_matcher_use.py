@@ -14,6 +14,7 @@ from scipy.special import expit
 from sklearn.exceptions import NotFittedError
 
 import nearfar as nf
+from nearfar.matching.records import Records
 
 # What holds for any table
 
@@ -401,3 +402,10 @@ def test_one_wrong_answer_does_not_overturn_the_rest():
     matcher = fit([stacked(table, mistyped(table))])
     before = matcher.pairs_
     assert f1(matcher.teach([[0, 1]], [True]).pairs_, before) > 95
+
+
+@pytest.mark.parametrize("written", ["07700900123", "+44 7700 900123", "(07700) 900-123"])
+def test_a_phone_number_is_the_same_however_it_is_written(written):
+    phones = pd.DataFrame({"phone": ["+447700900123", written, "07700900124"]})
+    first, second, third = Records.read(phones)["phone"].codes
+    assert first == second != third

@@ -21,6 +21,7 @@ from nearfar.encoding.text import spelling, tidy
 from nearfar.storage.parts import part
 
 LONGEST = 2000  # characters of a cell; the rest is not compared
+_PHONE = re.compile(r"\+?\(?\d(?:[ ()/-]{0,2}\d){8,14}")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
@@ -51,6 +52,9 @@ class Style(NamedTuple):
             and (days := parse_date(text, self.order, self.century, local=True)) is not None
         ):
             return str(np.datetime64(round(days * 86_400), "s")).removesuffix("T00:00:00")
+        if _PHONE.fullmatch(text):  # without its spaces, and with little of a country's code
+            digits = "".join(filter(str.isdigit, text))
+            return (digits[-10:] if text.startswith(("+", "00")) else digits).lstrip("0") or "0"
         if self.decimal and text.isdigit():  # which may be too long for a float
             return text.lstrip("0") or "0"
         if self.decimal and (number := parse_number(text, self.decimal)) is not None:
@@ -113,6 +117,10 @@ class Records:
         parts = [np.array([*self[name].names, ""], object)[self[name].codes] for name in names]
         texts = [" ".join(filter(None, row)) or None for row in zip(*parts, strict=True)]
         return Categories.of(texts, texts)
+
+    def compared(self, names: Sequence[str], row: int) -> str:
+        cells = (self[name] for name in names)
+        return " ".join(each.names[each.codes[row]] for each in cells if each.codes[row] >= 0)
 
     def shown(self, names: Sequence[str], row: int) -> str:
         cells = (self[name] for name in names)

@@ -9,10 +9,13 @@ Marked = list[tuple[str, bool]]  # runs of text, and whether each is missing fro
 _LONGEST, _LEAST_LIKENESS = 240, 0.6
 
 
-def mark_differences(first: str, second: str) -> tuple[Marked, Marked]:
-    """By words, and by letters where words are nearly equal. Case is no difference."""
+def mark_differences(first: str, second: str, equal: bool = False) -> tuple[Marked, Marked]:
+    """By words, and by letters where words are nearly equal. Case is no difference.
+
+    Cells are `equal` if they were read as one value, as a date in two spellings is.
+    """
     first, second = shortened(first, _LONGEST), shortened(second, _LONGEST)
-    if not (first and second):  # a gap is no disagreement
+    if equal or not (first and second):  # a gap is no disagreement
         return [(first, False)] * bool(first), [(second, False)] * bool(second)
     marked: tuple[Marked, Marked] = [], []
     for words in _runs(re.findall(r"\w+|\W", first), re.findall(r"\w+|\W", second)):

@@ -6,9 +6,10 @@ import numpy as np
 
 from nearfar.base.arrays import Floats, Integers
 from nearfar.base.resources import start_workers
+from nearfar.matching.fields import Field
 from nearfar.matching.matcher import model_of
 from nearfar.matching.pair_explanation import WHOLE, column_parts
-from nearfar.report.differences import mark_differences
+from nearfar.report.differences import Marked, mark_differences
 from nearfar.report.match_summary import MatchSummary
 from nearfar.report.rendering import Section, fill
 
@@ -48,14 +49,16 @@ def _spread(n: int, most: int) -> Integers:
 
 def _pairs(summary: MatchSummary, pairs: Integers, probabilities: Floats) -> list[Section]:
     first, second = summary.files[0], summary.files[-1]
+
+    def marked(f: Field, i: int, j: int) -> tuple[Marked, Marked]:
+        equal = first.records.compared(f.first, i) == second.records.compared(f.second, j)
+        return mark_differences(first.shown(f.first, i), second.shown(f.second, j), equal)
+
     return [
         {
             "rows": (i + 1, j + 1),
             "probability": probability,
-            "lines": [
-                (f.name, mark_differences(first.shown(f.first, i), second.shown(f.second, j)))
-                for f in summary.fields
-            ],
+            "lines": [(f.name, marked(f, i, j)) for f in summary.fields],
         }
         for (i, j), probability in zip(pairs.tolist(), probabilities.tolist(), strict=True)
     ]

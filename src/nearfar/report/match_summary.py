@@ -92,7 +92,7 @@ class MatchSummary:
             if not file.records[name].names:
                 return "empty"
             useful = file.records.only([name]).useful(self.within)
-            return "no partner" if useful and not self.within else "only names the rows"
+            return "no partner" if useful and not self.within else "looks like an ID"
 
         return {name: reason(name) for name in file.columns if name not in used}
 
