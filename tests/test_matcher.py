@@ -190,3 +190,9 @@ def test_a_few_repeats_among_many_people_are_found():
     persons = np.arange(3030) % 3000
     pairs = nf.Matcher().fit(mistyped(people(3000).iloc[persons])).pairs_
     assert f1(pairs, true_pairs(persons)) > 90
+
+
+def test_a_household_with_its_names_in_one_column_stays_apart():
+    table = households(200).drop(columns="email")
+    table["name"] = table.pop("first_name") + " " + table.pop("surname")
+    assert len(nf.Matcher().fit(table).pairs_) <= 2

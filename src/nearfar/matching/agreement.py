@@ -24,15 +24,15 @@ class Agreement(NamedTuple):
     conflicts: Floats  # the share that is alike but for a number or a code
     odds: Floats  # the log odds that they agree by more than chance, as Fellegi and Sunter count
     respelled: Booleans  # both say much, and the same but for how words are spelled
-    reworded: Booleans  # in some field, each has a word that the other has in no spelling
-    apart: Booleans  # (fields, pairs)
+    reworded: Booleans  # (fields, pairs): each has a word that the other has in no spelling
+    apart: Booleans
     known: Booleans
 
 
 def agreement(problem: Problem, comparisons: Sequence[Comparison], pairs: Integers) -> Agreement:
     m, n = len(problem.first), len(problem.second)
     random = np.random.default_rng(0).integers(0, (m, n), (_N_RANDOM, 2))
-    fields, evidence, reworded = [], np.zeros(len(pairs)), np.zeros(len(pairs), bool)
+    fields, evidence = [], np.zeros(len(pairs))
     for place in range(len(problem.first.fields)):
         methods = {each.method for each in comparisons if each.field == place}
         sides, by_chance = (problem.sides(place, each) for each in (pairs, random))
@@ -57,13 +57,13 @@ def agreement(problem: Problem, comparisons: Sequence[Comparison], pairs: Intege
             moved = apart & (next(Comparison(place, "elsewhere").of(sides)) == 0)
             apart, told = apart & ~moved, np.where(moved, 0, told)
         evidence += np.where(sides.known, told, 0)
-        equal = differences == 0
+        equal, reworded = differences == 0, np.zeros(len(pairs), bool)
         if "strays" in methods:
             fewer, more = sides.strays()
-            reworded |= fewer > 0
+            reworded = fewer > 0
             equal |= (fewer == 0) & (more <= _MOST_STRAYS)
-        fields.append((apart & ~equal, conflicts, equal, sides.known))
-    apart, conflicts, equal, known = np.array(fields).swapaxes(0, 1)
+        fields.append((apart & ~equal, conflicts, equal, reworded, sides.known))
+    apart, conflicts, equal, reworded, known = np.array(fields).swapaxes(0, 1)
     sizes = np.array([entropy(each.cells) for each in problem.first.fields])
     said = (sizes @ known).clip(1e-9)
     odds = evidence + _prior(evidence, m * n / (1 + problem.within), max(m, n))
@@ -98,7 +98,8 @@ def relatives(found: Agreement) -> Booleans:
     birth dates.
     """
     alike, flagged = found.odds > 0, np.zeros(len(found.odds), bool)
-    apart, known = found.apart[:, alike], found.known[:, alike]
+    differs = found.apart | found.reworded
+    apart, known = differs[:, alike], found.known[:, alike]
     for a, b in combinations(range(len(apart)), 2):
         first, second = apart[[a, b]][:, known[a] & known[b]]
         both, neither = np.sum(first & second), np.sum(~first & ~second)
@@ -106,5 +107,5 @@ def relatives(found: Agreement) -> Booleans:
             (np.sum(first & ~second) + 0.5) * (np.sum(~first & second) + 0.5) / (neither + 1)
         )
         if both >= _FEWEST_TOGETHER and both > min(_TIMES_CHANCE * by_chance, len(first) / 2):
-            flagged |= alike & found.apart[a] & found.apart[b]
+            flagged |= alike & differs[a] & differs[b]
     return flagged

@@ -40,7 +40,8 @@ def find_seeds(
         variants = agreed.conflicts > 2 * _LITTLE
         different = variants | by_chance | (agreed.contradicted > _MOST)
         if np.sum(variants & (cosines > _LEAST_COSINE_WITHIN)) > _CROWDED * plain.sum():
-            doubtful |= agreed.reworded  # among so many variants, "black" and "silver" mark others
+            # Among so many variants, words such as "black" and "silver" mark others.
+            doubtful |= agreed.reworded.any(axis=0)
         return Seeds(plain & ~doubtful, different, variants, doubtful & ~different, (False, False))
     leads = np.array([_leads(side, cosines) for side in pairs.T])
     clear = leads > _LEAST_LEAD
