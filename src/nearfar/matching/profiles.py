@@ -11,7 +11,7 @@ from nearfar.base.threads import cached
 from nearfar.encoding.categories import Categories
 from nearfar.encoding.dates import parse_date
 from nearfar.encoding.text import as_number
-from nearfar.matching.records import fingerprints
+from nearfar.matching.records import fingerprints, joined_texts, row_texts
 from nearfar.matching.spellings import Words
 from nearfar.matching.tokens import BOTH, TRIGRAMS, WORDS, Rarities, Tokens
 
@@ -42,8 +42,7 @@ class Column:
 
     @cached
     def texts(self) -> np.ndarray:
-        """Each record's, and "" for a gap."""
-        return np.array([*self.cells.names, ""], object)[self.cells.codes]
+        return row_texts(self.cells)
 
     @cached
     def hashes(self) -> Integers:
@@ -150,8 +149,7 @@ class Profiles:
         record_of = np.empty(len(marks), np.intp)
         record_of[order] = np.cumsum(new) - 1
         own = [cells[order[new]] for cells in fields]
-        parts = [np.array([*cells.names, ""], object)[cells.codes] for cells in own]
-        texts = tuple(" ".join(filter(None, row)) for row in zip(*parts, strict=True))
+        texts = tuple(joined_texts(own))
         own.append(Categories(texts, np.arange(len(texts), dtype=np.int32), texts))
         peers = [c.peers for c in (*fitted.fields, fitted.whole)] if fitted else [[] for _ in own]
         columns = list(map(Column, own, peers))

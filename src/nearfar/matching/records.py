@@ -114,8 +114,7 @@ class Records:
         """Several columns as one, such as a first name and a surname."""
         if len(names) == 1:
             return self[names[0]]
-        parts = [np.array([*self[name].names, ""], object)[self[name].codes] for name in names]
-        texts = [" ".join(filter(None, row)) or None for row in zip(*parts, strict=True)]
+        texts = [text or None for text in joined_texts([self[name] for name in names])]
         return Categories.of(texts, texts)
 
     def compared(self, names: Sequence[str], row: int) -> str:
@@ -140,6 +139,15 @@ def _numbers_rows(name: str, cells: Categories, alone: bool) -> bool:
     if not all(found) or len({(each[1], each[3]) for each in found if each}) > 1:
         return False
     return numbering("", np.array([float(each[2]) for each in found if each])) is not None
+
+
+def row_texts(cells: Categories) -> np.ndarray:
+    """Each row's, and "" for a gap."""
+    return np.array([*cells.names, ""], object)[cells.codes]
+
+
+def joined_texts(columns: Sequence[Categories]) -> list[str]:
+    return [" ".join(filter(None, row)) for row in zip(*map(row_texts, columns), strict=True)]
 
 
 def fingerprints(columns: Sequence[Categories]) -> Integers:
