@@ -173,9 +173,7 @@ def test_a_wild_cell_is_named_with_its_remedy(learner, with_text):
     require_linear(learner)
     frame = (FRAME if with_text else FRAME[["signal"]].assign(noise=X[:, 1])).copy()
     frame.loc[17, "signal"] = 999
-    with pytest.warns(
-        UserWarning, match=r"Row 17, column 'signal'.*999.*missing=\['999'\].*curves"
-    ):
+    with pytest.warns(UserWarning, match=r"Row 17, column 'signal'.*999.*missing=\['999'\]"):
         learner.fit(frame, y)
 
 

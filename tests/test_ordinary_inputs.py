@@ -86,7 +86,6 @@ def test_more_columns_than_rows(learner, rng):
     assert np.abs(learner.components_).max() < 1e3
 
 
-@pytest.mark.filterwarnings("ignore::nearfar.base.warning.ThresholdWarning")
 def test_fewer_constraints_than_columns(learner, rng):
     rows = np.c_[X, rng.normal(size=(len(X), 35))]
     constraints = constraints_for(learner, y)[:30]

@@ -17,32 +17,6 @@ X, y = base_data(240)
 X_NEW, y_NEW = base_data(600, seed=1)
 
 
-def records(seed, count=300):
-    """Pairs of records in 256 columns, of which half are noisy copies."""
-    rng, same = np.random.default_rng(seed), np.arange(count) % 2 == 0
-    A, other, noise = rng.normal(size=(3, count, 256))
-    rows = np.vstack([A, np.where(same[:, None], A + 0.8 * noise, 1.28 * other)])
-    return rows, nf.Pairs(np.arange(2 * count).reshape(2, -1).T, same, n_samples=2 * count)
-
-
-@pytest.mark.parametrize("method", [nf.LLML, nf.SHLML])
-def test_a_threshold_from_separated_pairs_warns_until_it_is_calibrated(method):
-    rows, pairs = records(0, 150)
-    with pytest.warns(UserWarning, match="separated its 150 .* calibrate_threshold"):
-        learner = method(tol=0.05).fit(rows, pairs)
-    A, B = np.split(records(1, 150)[0], 2)
-    with pytest.warns(UserWarning, match="calibrate_threshold"):
-        learner.predict_pairs(A, B)
-    learner.calibrate_threshold(A, B, pairs.similar).predict_pairs(A, B)
-
-
-def test_a_threshold_that_accepts_no_pair_warns(rng):
-    labels = np.arange(400) % 40
-    rows = rng.normal(size=(400, 4)) + 0.5 * rng.normal(size=(40, 4))[labels]
-    with pytest.warns(UserWarning, match="calls only 0% .* calibrate_threshold"):
-        assert not nf.LLML().fit(rows, labels).predict_pairs(rows[:40], rows[40:80]).any()
-
-
 @pytest.mark.parametrize("given", [y, random_pairs(y, 600)], ids=["labels", "pairs"])
 def test_autometric_decides_new_pairs_with_honest_probabilities(given, tmp_path):
     learner, new = nf.AutoMetric().fit(X, given), random_pairs(y_NEW, 5000)

@@ -15,9 +15,5 @@ class DataWarning(UserWarning):
     """About unusual cells. Cross-validation gives it for the whole table, and not for each fold."""
 
 
-class ThresholdWarning(UserWarning):
-    """A threshold may not hold for new pairs. Cross-validation uses none, and ignores this."""
-
-
 class DegenerateWarning(UserWarning):
     """A metric is zero, or cannot part some pairs. Where fits are scored, the score shows that."""

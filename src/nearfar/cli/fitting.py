@@ -1,9 +1,6 @@
 """The fit command: say what was read, measure the gain, save the metric, report."""
 
 import shlex
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from nearfar.base.parameters import check
-from nearfar.base.warning import ThresholdWarning, warn
 from nearfar.base.wording import count
 from nearfar.cli.methods import make_learners, name_of, suit, take_unlabeled
 from nearfar.cli.outputs import check_outputs, write_report
@@ -77,7 +73,7 @@ def run(
     suit(learner, training.kind)
     assessment = None
     if training.kind != "nothing":
-        with _busy("Measuring on held-out rows"):
+        with progress("Measuring on held-out rows"):
             assessment = assess(file, learner, training.constraints, scoring)
     say()
     _describe(assessment, name)
@@ -95,7 +91,7 @@ def run(
     if not (output or report or name == "AutoMetric"):
         return result
 
-    with _busy("Fitting on all rows"):
+    with progress("Fitting on all rows"):
         fitted = fit_rows(learner, file, training.constraints, np.arange(len(table)))
     if getattr(fitted, "diagonal", False) and isinstance(pairs := training.constraints, Pairs):
         # One weight a column is too little to learn the pairs by heart, so they can serve again.
@@ -106,10 +102,6 @@ def run(
         say(f"On all rows, {name} chose: {choice}.")
     if isinstance(training.constraints, Pairs) and metric.squared_threshold is not None:
         _describe_threshold(fitted, file.rows, training.constraints)
-    # A saved model cannot say this when its threshold is used.
-    doubt = getattr(fitted, "_threshold_doubt", None) if training.kind == "pairs" else None
-    if doubt:
-        warn(f"{doubt} In the command, --method autometric sets a threshold on held-out pairs.")
     # The model comes first, so that a failure in the report does not lose the fit.
     if output:
         metric.save(output)
@@ -138,14 +130,6 @@ def run(
         "dimensions": len(metric.components),
         "threshold": None if squared is None else squared**0.5,
     }
-
-
-@contextmanager
-def _busy(task: str) -> Iterator[None]:
-    """Only the last fit's threshold matters, and `run` speaks of that once."""
-    with progress(task), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ThresholdWarning)
-        yield
 
 
 def _describe(assessment: Assessment | None, method: str) -> None:

@@ -15,7 +15,8 @@ from nearfar.storage.pickling import Stored
 
 _PRECISION = one_of("bits", "int8")
 _MOST_ROWS = 20_000
-_UNCLIPPED = 0.9999  # of the cells; so that a few wild ones do not take int8's whole range
+_UNCLIPPED = 0.9999  # of the cells; so that the tails do not take int8's whole range
+_FARTHEST = 6  # times the distance from the middle that three rows in four are within
 
 
 class Quantizer(Stored):
@@ -28,7 +29,8 @@ class Quantizer(Stored):
     ----------
     metric : Metric or fitted learner
     X : frame, array-like or sparse matrix of shape (n_samples, n_features)
-        Rows like those to be searched. At most 20,000 of them are used.
+        Rows like those to be searched. At most 20,000 of them are used, and none that lies
+        wildly far from the rest.
     precision : {"bits", "int8"}, default="bits"
         One bit for each dimension of the metric, to compare by Hamming distance; or one byte, to
         compare by Euclidean distance, or also by inner product if the metric normalises.
@@ -122,6 +124,7 @@ class Quantizer(Stored):
             mapped = mapped[rng.choice(len(mapped), _MOST_ROWS, replace=False)]
         if not (mapped != mapped[:1]).any():
             raise ValueError("A Quantizer needs at least two rows that differ under the metric.")
+        mapped = _without_wild_rows(mapped)
         # A shift would change the inner products, by which vectors of unit length are compared.
         stays = self.precision == "int8" and self.metric.normalize
         center = np.zeros(mapped.shape[1]) if stays else mapped.mean(axis=0)
@@ -144,3 +147,11 @@ class Quantizer(Stored):
             else:
                 parts.append(values.round().clip(-127, 127).astype(np.int8))
         return np.concatenate(parts)
+
+
+def _without_wild_rows(mapped: Floats) -> Floats:
+    """They would draw the centre away from the others, and take the codes' whole range."""
+    distances = np.abs(mapped - np.median(mapped, axis=0)).max(axis=1)
+    # Of the rows that are off the middle, as most may be copies of one.
+    usual = np.quantile(distances[distances > 0], 0.75)
+    return mapped[distances <= _FARTHEST * usual]

@@ -99,9 +99,9 @@ def describe_wild(places: list[Wild], options: ColumnOptions) -> str:
     others = f", and so {verb} {count(n_others, 'other cell')}" * (n_others > 0)
     others += f" in {len(places)} columns" * (len(places) > 1)
     fill = options.hint("missing", repr(float(value)).removesuffix(".0"))
-    clip, how = options.hint("curves"), "add" if options.in_command else "pass as encoder"
+    how = "add" if options.in_command else "pass as encoder"
     return (
-        f"{place} is far from the rest of its column ({low:.4g} to {high:.4g}){others}. One such "
-        f"cell can ruin a metric. Correct it, or {how} {fill} if it means no value, or {clip}, "
-        "which limits how far a cell can move a row."
+        f"{place} is far from the rest of its column ({low:.4g} to {high:.4g}){others}. The fit "
+        "does not heed such a cell, but its row stays far from the others. Correct it, or "
+        f"{how} {fill} if it means no value."
     )

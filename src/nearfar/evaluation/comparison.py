@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from nearfar.base.arrays import Floats, Integers, Rows
-from nearfar.base.warning import DataWarning, ThresholdWarning, warn
+from nearfar.base.warning import DataWarning, warn
 from nearfar.base.wording import quoted
 from nearfar.encoding.table import Table
 from nearfar.evaluation.estimators import fit_clone, read_for_each, unlabeled_marker
@@ -171,7 +171,6 @@ def compare(
     trials = {name: Trial(name, partial(fit, name)) for name in (*BASELINES, *named)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
-        warnings.simplefilter("ignore", ThresholdWarning)
         Validation(folds, criterion.scores, report=require_scores).run(list(trials.values()))
     baseline = max(BASELINES, key=lambda name: trials[name].fold_scores.mean())
     results = {}

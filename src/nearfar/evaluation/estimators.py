@@ -17,7 +17,8 @@ from nearfar.encoding.frames import column_names, take_rows
 from nearfar.encoding.table import Table
 from nearfar.evaluation.plain import PlainMetric, plain_metric
 from nearfar.fitting import Learner
-from nearfar.fitting.inputs import read_whole, screened_ranges
+from nearfar.fitting.inputs import read_whole
+from nearfar.fitting.wild import column_ranges, name_wild_cells
 from nearfar.supervision import Labels, Supervision, TargetMatrix, Targets, Unsupervised
 
 
@@ -36,7 +37,7 @@ def read_for_each(estimators: Mapping[str, Any], X: Rows) -> tuple[Floats | Tabl
     first = next(filter(None, encoders.values()), None)
     rows = read_whole(X, first, sparse=True)
     if isinstance(rows, np.ndarray):
-        screened_ranges(rows, np.arange(len(rows)), column_names(X), alike=False)
+        name_wild_cells(rows, column_ranges(rows, False), np.arange(len(rows)), column_names(X))
 
     def prepare(name: str) -> Callable[[Integers], Callable[[Integers], Rows]]:
         if isinstance(estimators[name], Learner):

@@ -25,6 +25,7 @@ from nearfar.encoding.frames import column_names
 from nearfar.fitting.plan import Plan
 from nearfar.fitting.space import Columns, WorkingSpace
 from nearfar.fitting.task import Part, Shared, Task
+from nearfar.fitting.wild import limit_cells
 from nearfar.supervision import Supervision, Unsupervised
 from nearfar.supervision.blocks import deal_blocks
 from nearfar.supervision.labels import read_labels, require_class_sizes
@@ -101,7 +102,10 @@ def cluster_task(X: Rows, y: Any, plan: Plan, workers: Workers) -> Task[Any]:
         f"{plan.name} on a Dask collection of {width:,} columns",
         "A cluster has no factored path: reduce the columns first, or use partial_fit.",
     )
-    checked = [dask.delayed(_checked)(*piece, names, n) for n, piece in enumerate(pieces)]
+    checked = [
+        dask.delayed(_checked)(*piece, names, n, plan.scale == "global")
+        for n, piece in enumerate(pieces)
+    ]
     found = dask.compute(*(dask.delayed(_summarise)(piece, unlabeled) for piece in checked))
     summaries = [summary for summary in found if summary]
     classes: Counter[Any] = sum((summary.classes for summary in summaries), Counter())
@@ -182,7 +186,7 @@ def _with_known_chunks(lazy: Any) -> Any:
 
 
 def _checked(
-    piece: Rows, labels: Any, names: tuple[str, ...] | None, number: int
+    piece: Rows, labels: Any, names: tuple[str, ...] | None, number: int, alike: bool
 ) -> tuple[Floats, Any]:
     try:
         if issparse(piece):
@@ -190,7 +194,7 @@ def _checked(
         rows = np.asarray(piece, dtype=np.float64)
         one_for_each_row(labels, rows.shape[0])
         require_finite(rows, names)
-        return rows, column_or_1d(np.asarray(labels, dtype=object))
+        return limit_cells(rows, alike), column_or_1d(np.asarray(labels, dtype=object))
     except ValueError as error:
         raise ValueError(f"In partition {number}: {error}") from error
 

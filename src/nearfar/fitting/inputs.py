@@ -10,21 +10,16 @@ from sklearn.utils import check_array
 
 from nearfar.base.arrays import Floats, Integers, Matrix, Rows, require_finite
 from nearfar.base.lazy import is_lazy
-from nearfar.base.warning import DataWarning, warn
-from nearfar.base.wording import quoted
 from nearfar.encoding.columns.column import Role
 from nearfar.encoding.encoded import Encoded
 from nearfar.encoding.encoder import Encoder, read_frame
 from nearfar.encoding.encoding import Encoding
 from nearfar.encoding.frames import Frame, as_numbers, column_names, is_frame, needs_encoding
-from nearfar.encoding.options import ColumnOptions
-from nearfar.encoding.ranges import FEWEST_ROWS, describe_wild, find_ranges, outside, rounded
 from nearfar.encoding.table import Table, describe_columns
 from nearfar.encoding.unusual import UnusualCells
 from nearfar.fitting.plan import Plan
 from nearfar.supervision import TooLittleSupervision
 
-_WIDEST_SCREENED = 1500  # columns
 _KEPT_TYPES = [np.float64, np.float32, np.float16, np.int64, np.int32, np.int16, np.int8, np.uint8]
 
 
@@ -36,7 +31,8 @@ class Input(NamedTuple):
     names: tuple[str, ...] | None = None
     encoding: Encoding | None = None
     encoder: Encoder | None = None  # fitted
-    screen: bool = False  # whether its ranges and wild cells are still to be found
+    screen: bool = False  # whether its wild cells are still to be named, and its ranges kept
+    inner: bool = False  # these are another fit's rows, which that has prepared
     weights: Floats | None = None  # a predictor's, with 1 for a usual row
 
     def numbers(self, rows: Any = slice(None)) -> Matrix:
@@ -138,32 +134,6 @@ def _read_numbers(X: Rows, plan: Plan, fewest: int) -> Input:
         rows.sum_duplicates()
     require_finite(rows, names)
     return Input(rows, names=names, screen=not issparse(rows))
-
-
-def screened_ranges(
-    X: Floats, numbers: Integers, names: tuple[str, ...] | None, alike: bool
-) -> Floats | None:
-    """The columns' ranges, with a warning of wild cells. `numbers` are the user's for the rows.
-
-    If the columns are `alike`, as pixels are, the narrow ones may vary as much as the others do.
-    """
-    if len(X) < FEWEST_ROWS or X.shape[1] > _WIDEST_SCREENED:
-        return None
-    ranges = find_ranges(X)
-    if alike and np.isfinite(ranges).any():
-        usual = np.nanmedian(ranges[:, 1] - ranges[:, 0])
-        ranges += (usual - (ranges[:, [1]] - ranges[:, [0]])).clip(0) * [-1, 1, -4, 4]
-    wild, places = outside(X, ranges), []
-    for column in np.flatnonzero(wild.any(axis=0)):
-        rows = np.flatnonzero(wild[:, column])
-        first = rows[numbers[rows].argmin()]
-        place = f"Row {numbers[first]}, column {quoted(names[column]) if names else column}"
-        places.append(
-            (f"{place}: {X[first, column]:g}", X[first, column], ranges[column], len(rows))
-        )
-    if places:
-        warn(describe_wild(places, ColumnOptions()), DataWarning)
-    return rounded(ranges)
 
 
 def read_whole(X: Rows, encoder: Encoder | None = None, sparse: bool = False) -> Floats | Table:

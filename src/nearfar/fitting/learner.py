@@ -16,7 +16,6 @@ from nearfar.base.arrays import Booleans, Floats, Rows, comparable
 from nearfar.base.lazy import is_lazy
 from nearfar.base.parameters import checked_parameters, parameter
 from nearfar.base.resources import SERIAL, start_workers
-from nearfar.base.warning import ThresholdWarning, warn
 from nearfar.encoding.encoder import ENCODER, Encoder, require_width
 from nearfar.encoding.frames import as_numbers, column_names, is_frame, needs_encoding
 from nearfar.fitting.docstrings import complete_docstring
@@ -50,8 +49,6 @@ class Learner(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     scale: str | None = "columns"
     encoder: Encoder | None = parameter(None, ENCODER)
 
-    _threshold_doubt = None  # why the fit's own threshold may not hold for new pairs
-
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         complete_docstring(dataclass(cls, kw_only=True, repr=False, eq=False))
@@ -75,9 +72,8 @@ class Learner(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
             Class labels of any type. None and NaN mark rows without a label. A matrix holds a 0
             or 1 for each of several labels, or several continuous targets.
         constraints : Pairs, Ratings, Triplets, Quadruplets or Chunks, optional
-            Used instead of `y`, which may then still serve later steps of a pipeline; for both,
-            pass ``constraints.with_labels(y)``. They may also be passed as `y`, which is how a
-            scorer or a splitter gets to see them.
+            If there is a `y` too, both are learned from. They may also be passed as `y`, which is
+            how a scorer or a splitter gets to see them.
 
         Returns
         -------
@@ -151,8 +147,6 @@ class Learner(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         -------
         ndarray of bool of shape (n_pairs,)
         """
-        if self._threshold_doubt:
-            warn(self._threshold_doubt, ThresholdWarning)
         return self._fitted_metric.predict_pairs(A, B)
 
     def calibrate_threshold(
@@ -187,7 +181,6 @@ class Learner(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         flags = similarity_flags(similar, len(distances))
         threshold = choose_threshold(distances, flags, strategy, beta, max_false_match_rate)
         self.metric_: Metric = replace(self._fitted_metric, squared_threshold=threshold)
-        self._threshold_doubt = None
         return self
 
     @property

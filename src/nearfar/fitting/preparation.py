@@ -12,14 +12,21 @@ from nearfar.base.parameters import generator
 from nearfar.base.resources import Workers
 from nearfar.encoding.copies import related_rows
 from nearfar.encoding.encoded import Encoded
-from nearfar.fitting.inputs import Input, screened_ranges
+from nearfar.fitting.inputs import Input
 from nearfar.fitting.plan import SKETCH_WIDTH, Plan
 from nearfar.fitting.sketch import principal_sketch, telling_first
 from nearfar.fitting.space import Columns, WorkingSpace, canonical_order
 from nearfar.fitting.task import Task
 from nearfar.fitting.units import better_scale
+from nearfar.fitting.wild import (
+    column_ranges,
+    limit_cells,
+    name_wild_cells,
+    watched_ranges,
+    without_wild,
+)
 from nearfar.pairwise.tiles import project
-from nearfar.supervision import Labels, Supervision
+from nearfar.supervision import Labels, Supervision, Targets
 from nearfar.supervision.converting import convert
 
 
@@ -34,9 +41,15 @@ def make_task(
     rows = data.numbers(slice(None) if chosen is None else chosen).astype(np.float64, copy=False)
     order = canonical_order(rows)
     rows, order = rows[order], order if chosen is None else chosen[order]
-    ranges = (
-        screened_ranges(rows, order, data.names, plan.scale == "global") if data.screen else None
-    )
+    ranges, alike = None, plan.scale == "global"
+    if data.screen:
+        ranges = column_ranges(rows, alike)
+        name_wild_cells(rows, ranges, order, data.names)
+    if not (data.inner or plan.needs.curves):  # a curve limits its own cells
+        classes = supervision.codes[order] if isinstance(supervision, Labels) else None
+        rows = limit_cells(rows, alike, classes, ranges)
+        if isinstance(supervision, Targets):
+            supervision = Targets(without_wild(supervision.numbers))
     class_sizes = supervision.class_sizes if isinstance(supervision, Labels) else None
     # Converted only now, so that row order plays no part.
     supervision = convert(supervision[order], plan.needs.kinds, plan.name)
@@ -66,12 +79,17 @@ def make_task(
         order=order,
         n_given=given.shape[0],
         class_sizes=class_sizes,
+        inner=data.inner,
         wide=wide,
         axes=axes,
         rng=rng,
         workers=workers,
         plan=plan,
-        described={"feature_names": data.names, "encoding": data.encoding, "ranges": ranges},
+        described={
+            "feature_names": data.names,
+            "encoding": data.encoding,
+            "ranges": watched_ranges(ranges),
+        },
         groups=groups,
         related=_related(data, order, supervision, groups) if plan.needs.validates else groups,
         weights=None if data.weights is None else data.weights[order],

@@ -60,8 +60,6 @@ def run_method(method: Method, task: Task[Any], last: State) -> dict[str, Any]:
         normalize=result.unit_length,
         **task.described,
     )
-    if result.threshold is not None:  # which outlasts calibrate_threshold
-        state["_fitted_threshold"] = result.threshold
     return state | (_extent(task, result.n_blocks) if plan.needs.sample else {})
 
 

@@ -23,6 +23,7 @@ from nearfar.metric import Metric
 from nearfar.supervision import Chunks, Constraints, Labels, Pairs, TooLittleSupervision
 from nearfar.supervision.conversion import pairs_from_chunks, warn_of_contradictions
 from nearfar.supervision.converting import convert
+from nearfar.supervision.joining import with_y
 from nearfar.supervision.reading import one_for_each_row, read_y
 
 
@@ -64,7 +65,7 @@ class ScalableLearner(IterativeLearner):
         if started and not encoding:
             validate_data(self, X, reset=False, skip_check_array=True)
         seen = earlier.n_seen if earlier else 0
-        chunk = _read_chunk(rows, y if constraints is None else constraints, seen, plan)
+        chunk = _read_chunk(rows, y, constraints, seen, plan)
         kept = (earlier.joined(chunk) if earlier else chunk).trimmed()
         plan.require_room(kept.X.shape, issparse(kept.X))
         memory = {"_memory": kept, "encoder_": data.encoder or last.get("encoder_")}
@@ -85,7 +86,10 @@ class ScalableLearner(IterativeLearner):
         return self._commit(state | memory, *columns)
 
 
-def _read_chunk(rows: Matrix, given: Any, seen: int, plan: Plan) -> Reservoir:
+def _read_chunk(rows: Matrix, y: Any, constraints: Any, seen: int, plan: Plan) -> Reservoir:
+    given = y if constraints is None else constraints
+    if y is not None and isinstance(constraints, Constraints):
+        given = with_y(one_for_each_row(constraints, rows.shape[0]), y, plan.unlabeled, plan.target)
     if given is None:
         raise ValueError(f"{plan.name} requires y to be passed, but the target y is None.")
     rng = np.random.default_rng([int(generator(plan.random_state).integers(2**31)), seen])
@@ -114,4 +118,6 @@ def _blend(batch: Batch, new: Metric, kept: Reservoir, n_components: int | None)
         threshold = share * old.squared_threshold + (1 - share) * threshold
     components = principal_outputs(factor, kept.X @ factor.T)[0]
     metric = replace(new, components=components, center=old.center, squared_threshold=threshold)
-    return {"metric_": metric, "duality_gap_": None, "_fitted_threshold": threshold}
+    return {"metric_": metric, "duality_gap_": None} | (
+        {} if threshold is None else {"_pair_line": (threshold, 1.0)}
+    )

@@ -172,6 +172,9 @@ def _learner(old: Data) -> Data:
     if "n_features_in_" in old:
         old.setdefault("encoder_", None)
     old.pop("_held_out", None), old.pop("_kernel", None)  # a predictor took them during its fit
+    old.pop("_threshold_doubt", None)
+    if (threshold := old.pop("_fitted_threshold", None)) is not None:
+        old.setdefault("_pair_line", (threshold, 1.0))  # AutoMetric has its own
     if memory := old.pop("_memory", None):
         kept = to_data(vars(memory))
         if names := kept.pop("class_numbers", None):

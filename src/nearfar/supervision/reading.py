@@ -7,6 +7,7 @@ import numpy as np
 from nearfar.base.arrays import Integers
 from nearfar.supervision.constraints import Constraints, Pairs
 from nearfar.supervision.converting import conversion_for
+from nearfar.supervision.joining import with_y
 from nearfar.supervision.kind import Kinds, Supervision, Unsupervised
 from nearfar.supervision.labeled_pairs import LabeledPairs
 from nearfar.supervision.labels import Labels, read_labels
@@ -66,7 +67,8 @@ def read_supervision(
         labels: Any = read_supervision(y, None, n_rows, kinds, unlabeled, learner)
         return LabeledPairs(labels, one_for_each_row(constraints, n_rows))
     conversion_for(constraints, tuple(kind for kind in kinds if kind is not LabeledPairs), learner)
-    return one_for_each_row(constraints, n_rows)
+    checked: Constraints = one_for_each_row(constraints, n_rows)
+    return checked if y is None else with_y(checked, y, unlabeled, target)
 
 
 def one_for_each_row(given: Any, n_rows: int) -> Any:

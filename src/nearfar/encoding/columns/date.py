@@ -72,7 +72,8 @@ class DateColumn(NumberColumn):
         learned, days = super().learned(values, curves, for_metric), values[~np.isnan(values)]
         if len(moments := np.unique(days)) < 2:
             return learned
-        low, high = np.quantile(days, [0.005, 0.995])
+        assert learned.extremes
+        low, high = np.quantile(days, [0.005, 0.995]).clip(*learned.extremes)
         varies = {
             "weekday": high - low >= 14
             and np.median(np.diff(moments)) < 28

@@ -107,7 +107,7 @@ class AutoMetric(Learner):
             Class labels, or a continuous target as floats. None and NaN mark rows without one.
             A matrix holds a 0 or 1 for each of several labels, or several targets.
         constraints : Pairs, Ratings, Triplets, Quadruplets or Chunks, optional
-            Used instead of `y`. For both, pass ``constraints.with_labels(y)``.
+            If there is a `y` too, both are learned from.
         groups : array-like of shape (n_samples,), optional
             Rows of one group, such as one patient's, stay in one fold.
 

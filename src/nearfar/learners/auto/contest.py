@@ -14,7 +14,7 @@ from nearfar.base.arrays import Floats, Integers, Matrix
 from nearfar.base.linalg import principal_outputs
 from nearfar.base.progress import report
 from nearfar.base.resources import Workers
-from nearfar.base.warning import DegenerateWarning, ThresholdWarning
+from nearfar.base.warning import DegenerateWarning
 from nearfar.encoding.encoded import Encoded
 from nearfar.fitting import Learner
 from nearfar.fitting.inputs import Input
@@ -94,9 +94,8 @@ class Contest:
         with warnings.catch_warnings():
             # A poor or unfinished fit shows in its score.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.simplefilter("ignore", ThresholdWarning)
             warnings.simplefilter("ignore", DegenerateWarning)
-            learner.fit(Input(self.X[rows], self.sources), given)
+            learner.fit(Input(self.X[rows], self.sources, inner=True), given)
         self.n_blocks = max(self.n_blocks, getattr(learner, "_n_blocks", 1))
         return replace(learner.metric_, normalize=candidate.normalize)
 

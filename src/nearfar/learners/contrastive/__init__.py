@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,6 +36,13 @@ from nearfar.supervision import Chunks, Labels, Pairs
 _MEMORY = 5  # iterations in which the pull to the origin undoes most of a step
 _LEVEL, _ENOUGH_HELD_OUT = 0.01, 300
 _PASSES_OVER_A_CHUNK, _MOST_ITERATIONS_A_CHUNK = 20, 10
+_NOISE = 0.5  # of one held-out row's loss, between two maps
+
+
+class _Start(NamedTuple):
+    shrinkage: float
+    origin: Floats
+    temperature: float
 
 
 class Contrastive(ScalableLearner):
@@ -54,7 +62,8 @@ class Contrastive(ScalableLearner):
         By default, the one with the lowest held-out loss at the start.
     shrinkage : float, default=0.5
         Training starts from, and is drawn back to, the inverse covariance within classes, shrunk
-        this far towards the identity. Above 0; at 1 it is plain distance.
+        this far towards the identity. Above 0; at 1 it is plain distance. If the result loses to
+        plain distance on the held-out rows, training starts again from that.
     normalize : bool, default=False
         Give unit-length output, for cosine or inner-product search.
     batch_size : int, default=2048
@@ -98,27 +107,30 @@ class Contrastive(ScalableLearner):
         batches = task.share(
             partial(batches_of, self.positives == "all", self.normalize, self.batch_size)
         )
-        origin, spread = self._origin(task, batches, final=False)
-        temperature = (
-            best_temperature(batches, origin, 2.0 if self.normalize else 2 * spread or 1.0)
-            if self.temperature == "auto"
-            else float(self.temperature)
-        )
+        start = self._start(task, batches, self.shrinkage)
+        solution = self._train(task, batches, start, start_from(previous))
+        if self.shrinkage < 1 and not (task.n_new and previous) and solution.stop is Stop.CONVERGED:
+            # Where classmates differ most in what matters, whitening amplifies the noise.
+            plain, n_held_out = self._start(task, batches, 1.0), batches.mean(Batches.sizes)()[1]
+            loss = batches.mean(Batches.held_out_loss)(plain.origin, plain.temperature)
+            if loss < solution.objective - _NOISE / np.sqrt(max(n_held_out, 1)):
+                task.monitor.history.clear()
+                start, solution = plain, self._train(task, batches, plain, None)
         return Result.of(
-            self._train(task, batches, origin, temperature, start_from(previous)),
+            solution,
             unit_length=self.normalize,
             n_blocks=max(task.n_shards, 1),
-            attributes={"temperature_": temperature},
+            attributes={"temperature_": start.temperature},
         )
 
     def _train(
         self,
         task: Task,
         batches: Shared[Batches],
-        origin: Floats,
-        temperature: float,
+        setting: _Start,
         start: Floats | None,
     ) -> Solution:
+        shrinkage, origin, temperature = setting
         monitor, held_out_loss = task.monitor, batches.mean(Batches.held_out_loss)
         start = start if start is not None and start.shape == origin.shape else None
         n_rows, n_held_out = batches.mean(Batches.sizes)()
@@ -153,15 +165,26 @@ class Contrastive(ScalableLearner):
         lowest = min(monitor.history)
         if self._rough and n_held_out >= _ENOUGH_HELD_OUT:
             return monitor.finish(best, lowest, None, stop)
-        for factor in islice(run(self._origin(task, batches, final=True)[0], True), length):
+        for factor in islice(
+            run(self._origin(task, batches, shrinkage, final=True)[0], True), length
+        ):
             if monitor.out_of_time():
                 return monitor.finish(best, lowest, None, Stop.MAX_TIME)
             final = factor
         return monitor.finish(final, lowest, None, stop)
 
-    def _origin(self, task: Task, batches: Shared[Batches], final: bool) -> tuple[Floats, float]:
+    def _start(self, task: Task, batches: Shared[Batches], shrinkage: float) -> _Start:
+        origin, spread = self._origin(task, batches, shrinkage, final=False)
+        if self.temperature != "auto":
+            return _Start(shrinkage, origin, float(self.temperature))
+        highest = 2.0 if self.normalize else 2 * spread or 1.0
+        return _Start(shrinkage, origin, best_temperature(batches, origin, highest))
+
+    def _origin(
+        self, task: Task, batches: Shared[Batches], shrinkage: float, final: bool
+    ) -> tuple[Floats, float]:
         """The shrunk whitener's most discriminative directions, and the variance of its output."""
         within, total = batches.mean(Batches.covariances)(final)
-        rows, variances = discriminants(within, total, self.shrinkage, task.mean_variance)
+        rows, variances = discriminants(within, total, shrinkage, task.mean_variance)
         kept = slice(task.plan.n_components)
         return task.lift(rows[kept]), float(variances[kept].sum())

@@ -23,6 +23,7 @@ class LLML(ScalableLearner):
     Minimises the mean of ``log(1 + exp(-r * (c - d(x, x')**2)))``, where r is +1 for a similar
     pair and -1 for a dissimilar one, over ``0 <= M <= bound * I`` and ``0 <= c <= bound``. The
     problem is convex. One threshold for all pairs suits classes that each form one cluster.
+    Where c fails on held-out pairs, `squared_threshold_` comes from those instead.
 
     Parameters
     ----------
@@ -86,7 +87,8 @@ class LLML(ScalableLearner):
         ndarray of shape (n_pairs,)
         """
         distances = self._fitted_metric.distance(A, B, squared=True)
-        return expit(vars(self)["_fitted_threshold"] - distances)
+        offset, slope = vars(self)["_pair_line"]
+        return expit(offset - slope * distances)
 
 
 class SHLML(ScalableLearner):

@@ -9,7 +9,7 @@ from nearfar.base.arrays import Floats
 from nearfar.base.linalg import psd_factor
 from nearfar.fitting import Result, Shared, Task
 from nearfar.learners.llml.problem import PairRiskProblem, box_method, feasible
-from nearfar.learners.llml.threshold import doubt
+from nearfar.learners.llml.threshold import PairTask, decide
 from nearfar.pairwise.losses import Loss
 from nearfar.solvers.box import BoxProblem, solve_in_box
 from nearfar.solvers.monitor import Solution
@@ -51,10 +51,14 @@ def minimize_risk(
     outputs, threshold = task.cut(solution.factor), solution.offset
     if len(outputs) < len(solution.factor):
         threshold = _least_risk_threshold(shared, outputs, bound)
-    kept = {
-        "_uncut_threshold": solution.offset,
-        "_threshold_doubt": doubt(task, outputs, threshold),
-    }
+
+    def refit(smaller: PairTask) -> Floats:
+        found = minimize_risk(smaller, None, loss, bound, balance, "auto").outputs
+        assert found is not None
+        return found
+
+    threshold, *line = decide(task, outputs, threshold, balance, refit)
+    kept = {"_uncut_threshold": solution.offset, "_pair_line": tuple(line)}
     return Result.of(
         solution, outputs=outputs, threshold=threshold, n_blocks=n_blocks, attributes=kept
     )
