@@ -73,7 +73,7 @@ class DateColumn(NumberColumn):
         if len(moments := np.unique(days)) < 2:
             return learned
         assert learned.extremes
-        low, high = np.quantile(days, [0.005, 0.995]).clip(*learned.extremes)
+        low, high = np.quantile(days, [0.005, 0.995]).clip(learned.extremes[0], learned.extremes[1])
         varies = {
             "weekday": high - low >= 14
             and np.median(np.diff(moments)) < 28
