@@ -1,5 +1,7 @@
 import pickle
+from unittest import mock
 
+import faiss
 import numpy as np
 import pandas as pd
 import pytest
@@ -107,3 +109,47 @@ def test_rows_without_structure_are_searched_exactly(rng):
 def test_an_approximate_search_never_lists_fewer_rows(rng):
     index = nf.Index(nf.Metric(np.eye(2)), rng.normal(size=(200, 2)))
     assert sorted(index.search([[9, 9]], 500, recall=0.1)[1][0]) == list(range(200))
+
+
+@pytest.mark.parametrize(("copies", "noise"), [(12, 0), (12, 0.02), (60, 1e-4)])
+def test_copies_do_not_mislead_an_approximate_search(copies, noise, rng):
+    centres = 2 * rng.normal(size=(40, 8))
+    rows, queries = (
+        centres[rng.integers(40, size=n)] + rng.normal(size=(n, 8)) for n in (9600 // copies, 400)
+    )
+    rows = rows.repeat(copies, axis=0) + noise * rng.normal(size=(9600, 8))
+    index = nf.Index(nf.Metric(np.eye(8)), rows, n_jobs=1)
+    exact, rough = (index.search(queries, recall=each)[0] for each in (None, 0.9))
+    recall = np.mean(rough <= exact[:, -1:] * (1 + 1e-9))
+    assert recall > 0.87
+    assert index.recall_ == pytest.approx(recall, abs=0.06)
+
+
+def test_an_approximate_search_keeps_to_n_jobs(rng):
+    before, rows = faiss.omp_get_max_threads(), rng.normal(size=(2000, 2))
+    with mock.patch.object(faiss, "omp_set_num_threads", wraps=faiss.omp_set_num_threads) as told:
+        nf.Index(nf.Metric(np.eye(2)), rows, n_jobs=3).search(rows[:5], recall=0.5)
+    assert [call.args[0] for call in told.call_args_list[::2]] == [3, 3, 3]
+    assert faiss.omp_get_max_threads() == before
+
+
+def test_added_rows_leave_the_others_alone_and_change_no_answer(rng, tmp_path):
+    rows, metric = 0.1 * rng.integers(9, size=(3400, 3)) + 7, nf.Metric(np.diag([1, 2, 1]))
+    ids, among, queries = 10 * np.arange(3400), rng.random(3400) < 0.02, rows[-20:] + 0.05
+    index, whole = nf.Index(metric, rows[:3000], ids[:3000]), nf.Index(metric, rows, ids)
+    prepared = index._contents.rows.search
+    for part in np.split(np.arange(3000, 3400), [370, 370, *range(380, 400)]):
+        index.add(rows[part], ids[part])
+    assert len(index._contents.runs) == 3
+    assert index._contents.runs[0].rows.search is prepared
+    index.save(tmp_path / "index.npz")
+    for each in index, nf.load(tmp_path / "index.npz"), pickle.loads(pickle.dumps(index)):
+        for options in {"k": 40}, {"k": 99, "among": among}:
+            ours, theirs = (one.search(queries, **options) for one in (each, whole))
+            np.testing.assert_array_equal(ours[1], theirs[1])
+            np.testing.assert_allclose(ours[0], theirs[0])
+        assert list(each.ids) == list(ids)
+        np.testing.assert_array_equal(each.explain(queries).ids, whole.explain(queries).ids)
+    assert len(index.explain(queries[:0])) == 0
+    ours, theirs = (each.remove(ids[::7]).search(queries)[1] for each in (index, whole))
+    np.testing.assert_array_equal(ours, theirs)

@@ -1,5 +1,6 @@
 """Neighbour searches against sorting, and simplex weights against a QP solver."""
 
+from contextlib import contextmanager
 from unittest import mock
 
 import cvxpy as cp
@@ -10,19 +11,31 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from nearfar.base.resources import SERIAL
+from nearfar.neighbors import panels
 from nearfar.neighbors import search as neighbors
 from nearfar.neighbors.search import Search
 from nearfar.solvers.convex_hull import hull_weights
 
 
-@given(st.integers(2, 150), st.integers(1, 8), st.booleans(), st.integers(0, 99))
-def test_nearest_rows_match_a_stable_sort(n, count, grouped, seed):
+@contextmanager
+def small_steps(compiled):
+    """Few rows then take the paths of many."""
+    few = 0 if compiled else 10**6
+    with (
+        mock.patch.multiple(neighbors, _HEIGHT=17, _FEW_ROWS=few, _SAMPLE=64),
+        mock.patch.multiple(panels, _TILE=1000, _MOST_CANDIDATES=500, _CROWD=2),
+    ):
+        yield
+
+
+@given(st.integers(2, 150), st.integers(1, 8), st.booleans(), st.booleans(), st.integers(0, 99))
+def test_nearest_rows_match_a_stable_sort(n, count, grouped, compiled, seed):
     rng = np.random.default_rng(seed)
     grid, groups = (
         rng.integers(4, size=(n, 3)),
         rng.integers(3, size=n) if grouped else np.arange(n),
     )
-    with mock.patch.multiple(neighbors, _HEIGHT=17, _WIDTH=64, _MOST_CANDIDATES=900):
+    with small_steps(compiled):
         found = neighbors.nearest_rows(0.1 * grid + 7, count, SERIAL, groups if grouped else None)
     for row in range(n):
         order = np.argsort(np.sum((grid - grid[row]) ** 2, axis=1), kind="stable")
@@ -53,7 +66,7 @@ def test_every_tied_row_is_found_however_far_some_rows_are(n, k, far, seed):
     rng = np.random.default_rng(seed)
     rows, queries = (1.0 * rng.integers(4, size=(size, 3)) for size in (n, 20))
     rows[::7, 0] *= far
-    with mock.patch.multiple(neighbors, _HEIGHT=7, _WIDTH=64, _MOST_CANDIDATES=300):
+    with small_steps(compiled=seed % 2):
         parts = neighbors.Search(rows).summarise(queries, k, lambda near: near, SERIAL)
     for near in parts:
         for query, exact in enumerate(cdist(queries[near.queries], rows)):
@@ -84,9 +97,57 @@ def test_boxes_change_no_answer(kind, rng, monkeypatch):
         return search, near
 
     _, expected = found()
+    monkeypatch.setattr(neighbors, "_FEW_ROWS", 0)
     monkeypatch.setattr("nearfar.neighbors.regions.FEWEST_ROWS", 1000)
     monkeypatch.setattr("nearfar.neighbors.regions.ROWS_IN_A_BOX", 128)
     search, near = found()
-    assert search._boxes
+    assert search._sieve._boxes
     for ours, theirs in zip(near[1:], expected[1:], strict=True):
         np.testing.assert_array_equal(ours, theirs)
+
+
+def tied_levels(query, rows, k):
+    """The rule for ties, one row at a time: the first k rows, and their distances."""
+    exact = np.sqrt(((rows - query) ** 2).sum(axis=1))
+    blurs = 1e-14 * np.where(rows != query, np.abs(query), 0).max(axis=1)
+    order, levels = np.argsort(exact, kind="stable"), np.empty(len(rows))
+    leader = order[0]
+    for row in order:
+        if exact[row] > exact[leader] * (1 + 5e-10) + max(blurs[leader], blurs[row]):
+            leader = row
+        levels[row] = exact[leader]
+    first = np.argsort(levels, kind="stable")[:k]
+    return levels[first], first
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize("noise", [0, 1e-15, 1e-12, 1e-9, 1e-6])
+def test_copies_and_near_copies_follow_the_rule_for_ties(noise, compiled, rng):
+    rows = 1 + rng.integers(2, size=(900, 3)) + noise * rng.normal(size=(900, 3))
+    queries, groups = np.r_[rows[:6], rng.normal(size=(6, 3)), [[1.5] * 3]], np.arange(900) // 400
+    own = np.arange(13) % 3
+    with small_steps(compiled):
+        search = Search(rows)
+        plain, apart = (search.nearest(queries, 5, SERIAL, each) for each in (None, (own, groups)))
+    for i, query in enumerate(queries):
+        for (distances, found), allowed in (plain, groups >= 0), (apart, groups != own[i]):
+            levels, first = tied_levels(query, rows[allowed], 5)
+            assert list(found[i]) == list(np.flatnonzero(allowed)[first])
+            np.testing.assert_allclose(distances[i], levels, rtol=1e-13)
+
+
+@pytest.mark.parametrize("kind", ["copies", "near copies", "ties"])
+def test_a_crowd_of_rows_is_not_measured_and_sorted_for_every_query(kind, rng):
+    rows = 1.0 * rng.integers(2, size=(12_000, 14 if kind == "ties" else 2))
+    rows += 1e-9 * rng.normal(size=rows.shape) * (kind == "near copies")
+    queries = np.full((20, 14), 0.5) if kind == "ties" else rows[:20]
+    with mock.patch.object(neighbors, "settle", wraps=neighbors.settle) as settle:
+        Search(rows).nearest(queries, 5, SERIAL)
+    assert len(settle.call_args.args[3]) <= 20 * 10
+
+
+@pytest.mark.parametrize("unit", [1e-42, 1, 1e38])
+def test_rows_in_float32_give_what_they_give_in_float64(unit, rng):
+    rows = (unit * rng.uniform(-3, 3, size=(500, 6))).astype(np.float32)
+    found = (Search(each).nearest(rows[:30], 4, SERIAL) for each in (rows, rows.astype(float)))
+    np.testing.assert_array_equal(*found)

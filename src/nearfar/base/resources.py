@@ -40,7 +40,7 @@ class Workers:
     ) -> None:
         self.device = device
         self._pool = pool
-        self._count = count
+        self.count = count
 
     def map(self, function: Callable[[Job], Outcome], tasks: Iterable[Job]) -> Iterator[Outcome]:
         """Apply `function` to each task, with only a few results waiting in memory."""
@@ -51,7 +51,7 @@ class Workers:
         waiting: deque[Future[Outcome]] = deque()
         for task in tasks:
             waiting.append(self._pool.submit(function, task))
-            if len(waiting) > 3 * self._count:
+            if len(waiting) > 3 * self.count:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

@@ -6,12 +6,13 @@ import numpy as np
 
 from nearfar.base.arrays import Floats, Integers, blocks
 from nearfar.base.resources import Workers
-from nearfar.neighbors.kernels import ROUNDING, TIE
 from nearfar.neighbors.search import Search
+from nearfar.neighbors.sieve import scattered
+from nearfar.neighbors.ties import ROUNDING, TIE
 from nearfar.supervision.links import linked_groups
 
 _HEIGHT = 256  # queries at a time
-_TRIED = 64  # queries, which say early whether the pairs will be far too many
+_TRIED, _UNUSUAL = 64, 4  # queries, which say early whether the pairs will be far too many
 
 
 class TooManyPairs(ValueError):
@@ -68,9 +69,11 @@ def close_pairs(
         return pairs.take(np.lexsort((pairs.rows, pairs.distances, pairs.queries)))
 
     if len(asked) > _HEIGHT:
-        tried = find(np.linspace(0, len(asked) - 1, _TRIED).astype(np.intp))
-        if (expected := len(tried.rows) * len(asked) / _TRIED) > 4 * most:
-            raise TooManyPairs(expected)
+        tried = find(scattered(len(asked), _TRIED)).queries
+        # A few queries that happen to have many copies say little about the others.
+        usual = np.sort(np.unique(tried, return_counts=True)[1])[:-_UNUSUAL].sum()
+        if usual * len(asked) / _TRIED > 4 * most:
+            raise TooManyPairs(len(tried) * len(asked) / _TRIED)
     found, total = [], 0
     runs = blocks(0, len(asked), _HEIGHT)
     for pairs in workers.map(lambda run: find(np.arange(run.start, run.stop)), runs):

@@ -1,4 +1,6 @@
-"""The compiled steps of a search: sift in float32, and settle in float64."""
+"""The compiled steps of a search among many rows: sift in float32, and thin a crowd in float64."""
+
+import math
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -6,10 +8,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from nearfar.base import lanes
 from nearfar.base.arrays import Floats, Integers
 from nearfar.base.compiled import inlined, kernel, larger
+from nearfar.neighbors.sieve import FAR
+from nearfar.neighbors.ties import ROUNDING, TIE
 
-TIE = 5e-10  # distances that differ by this share are equal
-ROUNDING = 1e-14  # and so are those within this share of a cell in which the rows differ
-FAR = 1e36  # kernels must not see infinity
 PANEL = lanes.BYTES // 4  # rows that lie side by side, so that a Lanes holds one column of them
 
 
@@ -85,61 +86,67 @@ def _offer(heaps: Floats, i: int, depth: int, value: float) -> None:
 
 
 @kernel
-def survivors(
-    found: Integers, lows: Floats, limits: Floats, order: Integers
-) -> tuple[Integers, Integers]:
-    """The rows that are within their query's final limit, and where each query's start."""
-    ends = np.zeros(len(limits) + 2, np.intp)
-    for entry in range(len(found)):
-        ends[found[entry, 0] + 2] += lows[entry] <= limits[found[entry, 0]]
-    for query in range(len(limits)):
-        ends[query + 2] += ends[query + 1]
-    rows = np.empty(ends[-1], np.intp)
-    for entry in range(len(found)):
-        query = found[entry, 0]
-        if lows[entry] <= limits[query]:
-            rows[ends[query + 1]] = order[found[entry, 1]]
-            ends[query + 1] += 1
-    return ends[:-1], rows
+def keep_within(found: Integers, lows: Floats, count: int, limits: Floats) -> int:
+    """Move the entries that are within their query's final limit to the front, and count them."""
+    kept = 0
+    for entry in range(count):
+        i, row = found[entry, 0], found[entry, 1]
+        found[kept, 0], found[kept, 1] = i, row
+        kept += lows[entry] <= limits[i]
+    return kept
 
 
 @kernel
-def settle(
+def thin(
     queries: Floats,
-    X: Floats,
-    scale: float,
-    starts: Integers,
-    rows: Integers,
     depths: Integers,
-) -> tuple[Integers, Integers, Floats, Floats]:
-    """Measure and sort each query's candidates. Returns the fields of `Neighbors`."""
-    kept_starts, kept = np.zeros(len(starts), np.intp), np.empty(len(rows), np.intp)
-    distances, shares, end = np.empty(len(rows)), np.empty(len(rows)), 0
-    for query in range(len(queries)):
-        candidates = rows[starts[query] : starts[query + 1]]
-        exact, blur = np.empty(len(candidates)), np.empty(len(candidates))
-        for place, row in enumerate(candidates):
-            total, size = 0.0, 0.0
-            for k in range(X.shape[1]):
-                difference = queries[query, k] - X[row, k]
-                total += (scale * difference) ** 2
-                size = larger(size, abs(queries[query, k]) if difference else 0.0)
-            exact[place], blur[place] = np.sqrt(total), ROUNDING * scale * size
-        order, start = np.argsort(exact), 0
-        while start < min(depths[query], len(order)):
-            level, stop = exact[order[start]], start + 1
-            while stop < len(order) and exact[order[stop]] <= level * (1 + TIE) + max(
-                blur[order[start]], blur[order[stop]]
-            ):
-                stop += 1
-            if stop > start + 1:  # by row number, in the sort that is compiled already
-                tied = order[start:stop].copy()
-                for place, pick in enumerate(np.argsort(candidates[tied].astype(np.float64))):
-                    order[start + place] = tied[pick]
-            for place in range(start, stop):
-                kept[end], distances[end] = candidates[order[place]], level / scale
-                shares[end] = (min(stop, depths[query]) - start) / (stop - start)
-                end += 1
-            start = stop
-        kept_starts[query + 1] = end
-    return kept_starts, kept[:end], distances[:end], shares[:end]
+    widest: Floats,
+    every_tie: bool,
+    X: Floats,
+    order: Integers,
+    scale: float,
+    found: Integers,
+    heaps: Floats,
+    measured: Floats,
+) -> int:
+    """As `keep_within`, for near copies and ties, which float32 cannot tell apart.
+
+    It drops only what `ties.settle` would, so the rule stays there. `widest` is the most that
+    rounding can blur each query's distances. Both sets of `heaps` start full of a huge number.
+    """
+    nearest, earliest = heaps[0], heaps[1]
+    for entry in range(len(found)):
+        i, row = np.uint64(found[entry, 0]), np.uint64(order[np.uint64(found[entry, 1])])
+        total, size = 0.0, 0.0
+        for k in range(np.uint64(X.shape[1])):
+            difference = scale * (queries[i, k] - X[row, k])
+            total += difference * difference
+            size = larger(size, abs(queries[i, k]) if difference else 0.0)
+        measured[entry, 0], measured[entry, 1] = math.sqrt(total), ROUNDING * scale * size
+        if measured[entry, 0] < nearest[i, 0]:
+            _offer(nearest, np.intp(i), depths[i], measured[entry, 0])
+    # The last level starts at `levels` or later, so what ties with that has a place or shares one.
+    levels, lacking = np.empty(len(depths)), np.ones(len(depths), np.bool_)
+    for i in range(len(depths)):
+        levels[i] = nearest[i, 0]
+        for place in range(depths[i]):
+            if nearest[i, place] * (1 + 2 * TIE) + 2 * widest[i] >= nearest[i, 0]:
+                levels[i] = min(levels[i], nearest[i, place])
+    for entry in range(0 if every_tie else len(found)):
+        i, row = found[entry, 0], float(order[found[entry, 1]])
+        reach = levels[i] * (1 + 0.99 * TIE) + 0.99 * measured[entry, 1]
+        if row < earliest[i, 0] and measured[entry, 0] <= max(reach, nearest[i, 0]):
+            _offer(earliest, np.intp(i), depths[i], row)
+    kept = 0
+    for entry in range(len(found)):
+        i, place, distance = found[entry, 0], found[entry, 1], measured[entry, 0]
+        last = nearest[i, 0]
+        if distance == last and lacking[i]:  # it may be what gives the last level its distance
+            lacking[i] = False
+        elif distance > last * (1 + 2 * TIE) + 2 * widest[i] or (
+            distance >= last and order[place] > earliest[i, 0]
+        ):
+            continue
+        found[kept, 0], found[kept, 1] = i, place
+        kept += 1
+    return kept

@@ -16,7 +16,7 @@ _MOST_COLUMNS, _LEAST_SHARE, _FIRST_BOXES = 12, 0.7, 2
 
 def leading_columns(sample: Floats) -> Integers | None:
     """The widest few columns, if they carry most of the spread."""
-    low, high = np.quantile(sample, [0.02, 0.98], axis=0)
+    low, high = np.quantile(sample.astype(np.float64), [0.02, 0.98], axis=0)
     spreads = ((high - low) / ((high - low).max() or 1)) ** 2
     widest = np.argsort(-spreads)[:_MOST_COLUMNS]
     return widest if spreads[widest].sum() > _LEAST_SHARE * spreads.sum() else None
@@ -40,10 +40,13 @@ def boxed_order(points: Floats, order: Integers) -> Integers:
 class Boxes:
     """The extremes, in some columns, of each run of rows."""
 
-    def __init__(self, rows: Floats, columns: Integers) -> None:
-        self._columns, starts = columns, np.arange(0, len(rows), ROWS_IN_A_BOX)
-        points, self._n_rows = rows[:, columns], len(rows)
-        self._lows, self._highs = (f.reduceat(points, starts) for f in (np.minimum, np.maximum))
+    def __init__(self, panels: Floats, n_rows: int, columns: Integers) -> None:
+        self._columns, self._n_rows = columns, n_rows
+        points = panels[:, columns].transpose(1, 0, 2).reshape(len(columns), -1)
+        starts = np.arange(0, n_rows, ROWS_IN_A_BOX)
+        self._lows, self._highs = (
+            f.reduceat(points, starts, axis=1).T.copy() for f in (np.minimum, np.maximum)
+        )
 
     def visits(
         self, queries: Floats, reach: Callable[[], Floats]

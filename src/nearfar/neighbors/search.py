@@ -1,26 +1,28 @@
 """Exact nearest rows, with ties that neither rounding nor the rows' order can break.
 
-Products in float32 rule out most rows, with a proven allowance for their rounding. What is left is
-measured in float64 from differences, so that a far row or an offset costs no digits.
+A sieve in float32 rules out most rows. What is left is measured in float64 from differences, so
+that a far row or an offset costs no digits.
 """
 
 import math
-from collections.abc import Callable, Iterator
-from itertools import chain, repeat
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from nearfar.base.arrays import Booleans, Floats, Integers, blocks, row_batches, runs
-from nearfar.base.lanes import aligned_zeros, into_panels
-from nearfar.base.resources import Workers
-from nearfar.neighbors import kernels, regions
+from nearfar.base.arrays import Floats, Integers, blocks, runs
+from nearfar.base.resources import SERIAL, Workers
+from nearfar.base.threads import cached
+from nearfar.neighbors.copies import copy_sets, first_copies
+from nearfar.neighbors.sieve import FAR, Asked, FewRows, Narrowing, Sieve, scattered
+from nearfar.neighbors.ties import measure, settle
 
 NO_NEIGHBOR = -1
+_FEW_ROWS = 10_000
 _HEIGHT, _WIDTH = 256, 1024  # of a tile
-_MOST_CANDIDATES = 2**21  # at a time; ties can make every row one
-# In typical distances: where float32 stops following a cell, and where float64's squares overflow.
-_CLIP, _TOO_FAR = 1e12, 1e140
+_MOST_PLACES = 2**18  # at a time
+_SAMPLE = 1024  # rows, which show whether any has very many copies
 Summary = TypeVar("Summary")
 
 
@@ -56,25 +58,11 @@ class Search:
     """Rows that are ready to be searched by Euclidean distance."""
 
     def __init__(self, rows: Floats) -> None:
-        self.rows = np.ascontiguousarray(rows, dtype=np.float64)
-        # In sorted rows, each might be nearer than all before it, and none could be ruled out.
-        self._order = _scattered(len(rows))
-        sample = self.rows[self._order[:101]]
-        self._center = np.sort(sample, axis=0)[len(sample) // 2]
-        radii = np.sort(np.abs(sample - self._center).max(axis=1))
-        self._unit = float(max(radii[len(radii) // 2] or radii[-1], 1e-100 * radii[-1]) or 1)
-        self._rounding = (rows.shape[1] + 12) * 2.0**-23
-        many, columns = len(rows) >= regions.FEWEST_ROWS, None
-        if many and (columns := regions.leading_columns(self.rows[self._order[:2000]])) is not None:
-            self._order = regions.boxed_order(self.rows[:, columns], self._order)
-        # The last panel is filled up with copies of a row, which no search lists.
-        padded = np.pad(self._order, (0, -len(rows) % kernels.PANEL), "edge")
-        single, norms, clipped = self._narrowed(self.rows, padded)
-        self._boxes = None if columns is None else regions.Boxes(single[: len(rows)], columns)
-        self._panels = into_panels(single)
-        self._lows = ((1 - self._rounding) / 2 * norms).astype(np.float32)
-        highs = np.where(clipped, kernels.FAR, (1 + self._rounding) / 2 * norms)
-        self._highs = highs.astype(np.float32)
+        single = rows.dtype == np.float32
+        self.rows = np.ascontiguousarray(rows, dtype=np.float32 if single else np.float64)
+        self._narrowing = Narrowing(self.rows[scattered(len(rows), 101)])
+        self._sieve: Sieve | None = None
+        self._fewer: dict[int, tuple[Search, Integers]] = {}
 
     def summarise(
         self,
@@ -83,29 +71,38 @@ class Search:
         summary: Callable[[Neighbors], Summary],
         workers: Workers,
         groups: tuple[Integers, Integers] | None = None,
+        every_tie: bool = True,
     ) -> list[Summary]:
         """`summary` of the `k` nearest rows, for one run of queries after another.
 
-        With `groups`, of the queries and of the rows, a query passes over its own group.
+        With `groups`, of the queries and of the rows, a query passes over its own group. Without
+        `every_tie`, only `Neighbors.first` is sure to be right.
         """
         queries = np.ascontiguousarray(queries, dtype=np.float64)
         depths = np.minimum(k, np.full(len(queries), len(self.rows)))
-        own, others = groups or (np.full(len(queries), -1), self._order)
-        others = others[self._order] if groups else others
+        sieve = self._prepared(workers)
+        if groups:  # of one type, so that one compiled kernel serves
+            groups = groups[0].astype(np.intp), groups[1].astype(np.intp, copy=False)[sieve.order]
 
         def search(whole: slice) -> list[Summary]:
             # A closure that called itself would keep the rows alive until a garbage collection.
             waiting, summaries = [whole], []
             while waiting:
                 part = waiting.pop()
-                if found := self._find(part, queries[part], depths[part], own[part], others):
-                    summaries.append(summary(found))
+                own = groups and (groups[0][part], groups[1])
+                asked = Asked(queries[part], depths[part], own, every_tie)
+                if found := sieve.candidates(asked):
+                    distances = measure(asked.queries, self.rows, *found, self._narrowing.scale)
+                    near = settle(
+                        asked.queries, self.rows.__getitem__, *found, distances, asked.depths
+                    )
+                    summaries.append(summary(Neighbors(part, *near)))
                 else:
                     half = (part.stop - part.start + 1) // 2
                     waiting += reversed(blocks(part.start, part.stop, half))
             return summaries
 
-        height = np.clip(_MOST_CANDIDATES // (8 * depths.max(initial=1)), 1, _HEIGHT)
+        height = min(max(_MOST_PLACES // int(depths.max(initial=1)), 1), _HEIGHT)
         return list(chain.from_iterable(workers.map(search, blocks(0, len(queries), height))))
 
     def nearest(
@@ -116,9 +113,26 @@ class Search:
         groups: tuple[Integers, Integers] | None = None,
     ) -> tuple[Floats, Integers]:
         """`Neighbors.first` for all the queries, of which there must be one."""
-        parts = self.summarise(queries, k, lambda near: near.first(k), workers, groups)
+        search, kept = self.without_spare_copies(k, groups[1] if groups else None)
+        if groups and kept is not None:
+            groups = groups[0], groups[1][kept]
+        parts = search.summarise(queries, k, lambda near: near.first(k), workers, groups, False)
         distances, rows = map(np.concatenate, zip(*parts, strict=True))
-        return distances, rows
+        return distances, rows if kept is None else np.where(rows < 0, NO_NEIGHBOR, kept[rows])
+
+    def without_spare_copies(
+        self, k: int, groups: Integers | None = None
+    ) -> tuple["Search", Integers | None]:
+        """The rows that can be among `k` nearest, and their numbers; None if all are kept."""
+        if len(self.rows) < _SAMPLE or self._most_copies < 4 * k + 32:
+            return self, None
+        if groups is None and (fewer := self._fewer.get(k)):
+            return fewer
+        kept = first_copies(self._copy_sets, k, groups)
+        fewer = Search(self.rows[kept]), kept
+        if groups is None:
+            self._fewer = {k: fewer}
+        return fewer
 
     def within(
         self, queries: Floats, squared_limit: float, after: Integers | None = None
@@ -127,78 +141,68 @@ class Search:
 
         With `after`, a query passes over the rows up to that number.
         """
-        single, norms, clipped = self._narrowed(queries, np.arange(len(queries)))
-        reach = min(math.sqrt(squared_limit) / self._unit, 1e18) ** 2 * (1 + self._rounding)
-        limits = (reach - norms) / 2 + self._rounding * norms + 1e-30
-        limits = np.where(clipped, kernels.FAR, limits).astype(np.float32)[:, None]
-        step = max(1, _MOST_CANDIDATES // (4 * queries.shape[1]))
+        queries, sieve = queries.astype(np.float64, copy=False), self._prepared(SERIAL)
+        (single, norms, clipped), rounding = self._narrowing(queries), self._narrowing.rounding
+        limit = math.sqrt(squared_limit)
+        reach = min(limit / self._narrowing.unit, 1e18) ** 2 * (1 + rounding)
+        limits = (reach - norms) / 2 + rounding * norms + 1e-30
+        limits = np.where(clipped, FAR, limits).astype(np.float32)[:, None]
         for columns in blocks(0, len(self.rows), _WIDTH):
-            panels = self._panels[columns.start // kernels.PANEL :][: _WIDTH // kernels.PANEL]
-            tile = single @ np.concatenate(panels, axis=1)[:, : columns.stop - columns.start]
-            near = np.flatnonzero(np.subtract(self._lows[columns], tile, out=tile) <= limits)
-            asking, rows = near // tile.shape[1], self._order[columns][near % tile.shape[1]]
+            tile = single @ sieve.columns(columns)
+            near = np.flatnonzero(np.subtract(sieve.lows[columns], tile, out=tile) <= limits)
+            asking, rows = near // tile.shape[1], sieve.order[columns][near % tile.shape[1]]
             if after is not None:
                 asking, rows = (each[rows > after[asking]] for each in (asking, rows))
-            squares = np.empty(len(rows))
-            for part in blocks(0, len(rows), step):
-                differences = queries[asking[part]] - self.rows[rows[part]]
-                squares[part] = np.einsum("ij,ij->i", differences, differences)
-            close = squares < squared_limit
-            yield asking[close], rows[close], np.sqrt(squares[close])
+            distances = measure(queries, self.rows, asking, rows, self._narrowing.scale)
+            close = distances < limit
+            yield asking[close], rows[close], distances[close]
 
     def in_float32(self, rows: Floats) -> Floats:
         """Centred and scaled as the searched rows are, so that an offset costs no digits."""
-        return self._narrowed(rows, np.arange(len(rows)))[0]
+        return self._narrowing(rows).rows
 
-    def _find(
-        self, part: slice, queries: Floats, depths: Integers, own: Integers, others: Integers
-    ) -> Neighbors | None:
-        """None if these queries have too many candidates to take together."""
-        single, norms, clipped = self._narrowed(queries, np.arange(len(queries)))
-        floors = kernels.ROUNDING * np.abs(queries).max(axis=1) / self._unit
-        slack = self._rounding * norms + 1e7 * floors.clip(max=1e20) ** 2 + 1e-30
-        slack = np.where(clipped, kernels.FAR, slack.clip(max=kernels.FAR)).astype(np.float32)
-        heaps = np.full((len(queries), depths.max()), kernels.FAR, np.float32)
-        n = len(self.rows)
-        room = min(len(queries) * n, max(_MOST_CANDIDATES, n) + _HEIGHT * _WIDTH)
-        found, count = (np.empty((room, 2), np.int32), np.empty(room, np.float32)), 0
-        width = _WIDTH * (_HEIGHT // len(queries))
-        # A heap holds half squared distances less half the query's squared norm.
-        widening = 2 / (1 - 4 * self._rounding)
-        offsets = slack + (0.5 + 4 * self._rounding) * norms
-        visits = (
-            self._boxes.visits(single, lambda: widening * (heaps[:, 0] + offsets))
-            if self._boxes
-            else zip(repeat(np.arange(len(queries))), blocks(0, n, width))
-        )
-        state = self._lows, self._highs, slack, depths, own, others, heaps, *found
-        for asking, run in visits:
-            if count > _MOST_CANDIDATES and len(queries) > 1:
-                return None
-            asked = single if len(asking) == len(single) else single[asking]
-            count = kernels.sift(asked, asking, self._panels, run.start, run.stop, *state, count)
-        limits = heaps[:, 0] + slack
-        starts, rows = kernels.survivors(found[0][:count], found[1], limits, self._order)
-        settled = kernels.settle(queries, self.rows, 1 / self._unit, starts, rows, depths)
-        return Neighbors(part, *settled)
+    def _prepared(self, workers: Workers) -> Sieve:
+        """Threads that race here make equal sieves."""
+        if self._sieve is None:
+            if len(self.rows) <= _FEW_ROWS:
+                self._sieve = FewRows(self.rows, self._narrowing)
+            else:
+                from nearfar.neighbors.panels import Panels  # which imports numba
 
-    def _narrowed(self, rows: Floats, order: Integers) -> tuple[Floats, Floats, Booleans]:
-        """Centred rows in float32, their squared norms, and which of them had to be clipped."""
-        single, reach = aligned_zeros((len(order), rows.shape[1]), np.float32), np.empty(len(order))
-        for batch in row_batches(single):
-            with np.errstate(over="ignore"):
-                scaled = (rows[order[batch]] - self._center) / self._unit
-            reach[batch] = np.abs(scaled).max(axis=1)
-            single[batch] = scaled.clip(-_CLIP, _CLIP, out=scaled)
-        if not (reach < _TOO_FAR).all():
-            raise ValueError("A row is too far from the others for its distance to be measured.")
-        return single, np.einsum("ij,ij->i", single, single, dtype=np.float64), reach > _CLIP
+                self._sieve = Panels(self.rows, self._narrowing, workers)
+        return self._sieve
+
+    @cached
+    def _most_copies(self) -> float:
+        """About how many the commonest row has, if it has enough to slow a search."""
+        sets = copy_sets(self.rows[scattered(len(self.rows), _SAMPLE)])
+        return (int(np.bincount(sets).max()) - 2) * len(self.rows) / len(sets)
+
+    @cached
+    def _copy_sets(self) -> Integers:
+        return copy_sets(self.rows)
 
 
-def _scattered(n: int) -> Integers:
-    """The numbers below n, in steps of the golden ratio, which spread every stretch evenly."""
-    step = next(step for step in range(int(0.618 * n), 2 * n + 2) if math.gcd(step, n) == 1)
-    return np.arange(n) * step % n
+def nearest_of_all(
+    searches: Sequence[Search], found: Sequence[tuple[Floats, Integers]], queries: Floats, k: int
+) -> tuple[Floats, Integers]:
+    """`nearest` in the rows of several searches, end to end, from what each of them `found`."""
+    if len(searches) == 1:
+        return found[0]
+    starts = np.cumsum([0, *(len(each.rows) for each in searches)])
+
+    def cells(rows: Integers) -> Floats:
+        taken = np.empty((len(rows), queries.shape[1]))
+        for search, start in zip(searches, starts, strict=False):
+            own = (rows >= start) & (rows < start + len(search.rows))
+            taken[own] = search.rows[rows[own] - start]
+        return taken
+
+    distances = np.hstack([each for each, _ in found])
+    rows = np.hstack([each + start for (_, each), start in zip(found, starts, strict=False)])
+    real, depths = np.isfinite(distances), np.full(len(queries), k)
+    near = settle(queries, cells, real.nonzero()[0], rows[real], distances[real], depths)
+    return Neighbors(slice(len(queries)), *near).first(k)
 
 
 def nearest_rows(
@@ -206,8 +210,7 @@ def nearest_rows(
 ) -> Integers:
     """Each row's nearest rows outside its own group (by default, itself), as `Neighbors.first`."""
     groups = np.arange(len(X)) if groups is None else groups
-    found = Search(X).summarise(X, count, lambda near: near.first(count)[1], workers, (groups,) * 2)
-    return np.concatenate(found)
+    return Search(X).nearest(X, count, workers, (groups, groups))[1]
 
 
 def nearest_within(

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import issparse
 
 from nearfar.base.arrays import Floats, Integers, Matrix
-from nearfar.neighbors.kernels import TIE
 from nearfar.neighbors.search import Neighbors
 from nearfar.neighbors.sparse import search_of
+from nearfar.neighbors.ties import TIE
 from nearfar.pairwise.listed import squared_distances
 from nearfar.scoring.held_out import HeldOut
 from nearfar.supervision import Constraints, Labels, Pairs, Quadruplets, TooLittleSupervision

@@ -4,7 +4,7 @@ import numpy as np
 
 from nearfar.base.arrays import Booleans, Floats
 from nearfar.base.parameters import POSITIVE, SHARE, check, one_of
-from nearfar.neighbors.kernels import TIE
+from nearfar.neighbors.ties import TIE
 
 
 def choose_threshold(

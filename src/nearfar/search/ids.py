@@ -38,6 +38,12 @@ class RowIds:
     def extended(
         self, n_rows: int, ids: ArrayLike | None, labels: ArrayLike | None = None
     ) -> "RowIds":
+        return self.joined(self.following(n_rows, ids, labels))
+
+    def following(
+        self, n_rows: int, ids: ArrayLike | None, labels: ArrayLike | None = None
+    ) -> "RowIds":
+        """Of new rows alone, whose positions come after these."""
         if self.named != (ids is not None):
             raise ValueError(
                 f"The earlier rows have {'' if self.named else 'no '}ids, so new rows must have "
@@ -49,10 +55,12 @@ class RowIds:
             new = new + max(self.n_given, taken)
         if self.named and (new.dtype.kind == "U") != (self.ids.dtype.kind == "U"):
             raise ValueError("ids must be all numbers or all text.")
-        alike = new.dtype.kind == self.ids.dtype.kind
-        names = np.append(self.ids, new) if alike else read_ids([*self.ids, *new])
-        positions = np.append(self.positions, self.n_given + np.arange(n_rows))
-        return RowIds(positions, names, self.n_given + n_rows, self.named)
+        return RowIds(self.n_given + np.arange(n_rows), new, self.n_given + n_rows, self.named)
+
+    def joined(self, later: "RowIds") -> "RowIds":
+        alike = later.ids.dtype.kind == self.ids.dtype.kind
+        names = np.append(self.ids, later.ids) if alike else read_ids([*self.ids, *later.ids])
+        return replace(later, positions=np.append(self.positions, later.positions), ids=names)
 
     def others(self, ids: ArrayLike) -> Booleans:
         """The rows that have none of these IDs. Each ID must name a row, and a row must remain."""

@@ -2,7 +2,8 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import reduce
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,39 +11,89 @@ from numpy.typing import ArrayLike
 from nearfar.base.arrays import Booleans, Floats, Integers, Rows, as_rows
 from nearfar.base.lazy import is_lazy, map_rows
 from nearfar.base.parameters import COUNT, NONE, POSITIVE_SHARE, SHARED_RULES, check
-from nearfar.base.resources import require_memory
+from nearfar.base.resources import require_memory, start_workers
 from nearfar.base.threads import CHANGING, cached
 from nearfar.base.wording import count
 from nearfar.metric import Metric, metric_of, read_rows
+from nearfar.neighbors.search import nearest_of_all
 from nearfar.search.explanation import Explanation, Shown
 from nearfar.search.ids import RowIds
-from nearfar.search.rows import MappedRows
+from nearfar.search.rows import MappedRows, workers_for
 from nearfar.storage.archive import write_model
 from nearfar.storage.parts import part
 from nearfar.storage.pickling import Stored
+
+_SHORTEST_RUN, _GROWTH = 256, 8
 
 
 @part("index")
 @dataclass(frozen=True)
 class Contents:
-    """All that an Index holds. A call takes it once, and so sees no change halfway."""
+    """All that an Index holds. A call takes it once, and so sees no change halfway.
 
-    rows: MappedRows
+    Added rows form short runs of their own, so that the long ones are neither copied nor prepared
+    again. A run joins the one before it once it has an eighth of its length.
+    """
+
+    rows: MappedRows  # of the latest run
     ids: RowIds
+    earlier: "Contents | None" = None
+
+    def __len__(self) -> int:
+        return sum(len(run.rows) for run in self.runs)
+
+    @property
+    def runs(self) -> list["Contents"]:
+        return [self] if self.earlier is None else [*self.earlier.runs, self]
+
+    @cached
+    def all_ids(self) -> RowIds:
+        return reduce(RowIds.joined, (run.ids for run in self.runs))
 
     @cached
     def ids_by_position(self) -> np.ndarray:
-        if len(self.rows) == self.ids.n_given:
-            return self.ids.ids
+        if len(self) == self.ids.n_given:
+            return self.all_ids.ids
         ids = np.full(self.ids.n_given, None, dtype=object)
-        ids[self.ids.positions] = list(self.ids.ids)
+        ids[self.all_ids.positions] = list(self.all_ids.ids)
         return ids
+
+    def added(self, rows: MappedRows, ids: ArrayLike | None) -> "Contents":
+        new = self.ids.following(len(rows), ids)
+        if not len(rows):
+            return self
+        earlier: Contents | None = self
+        while earlier is not None and len(earlier.rows) < max(_GROWTH * len(rows), _SHORTEST_RUN):
+            rows, new, earlier = earlier.rows.joined(rows), earlier.ids.joined(new), earlier.earlier
+        return Contents(rows, new, earlier)
+
+    def whole(self) -> "Contents":
+        """As one run."""
+        latest_first = (run.rows for run in reversed(self.runs))
+        return Contents(reduce(lambda later, rows: rows.joined(later), latest_first), self.all_ids)
+
+    def take(self, places: Integers) -> "Contents":
+        """The rows at these rising places, as one run."""
+        taken = None
+        for run in self.runs:
+            own, places = places[places < len(run.rows)], places[places >= len(run.rows)]
+            taken, places = Contents(run.rows[own], run.ids[own], taken), places - len(run.rows)
+        return cast(Contents, taken).whole()
+
+    def positions(self, places: Integers) -> Integers:
+        positions, start = np.empty_like(places), 0
+        for run in self.runs:
+            own = (places >= start) & (places < start + len(run.rows))
+            positions[own] = run.ids.positions[places[own] - start]
+            start += len(run.rows)
+        return positions
 
     def read(self, X: Rows) -> MappedRows:
         metric = self.rows.metric
         return MappedRows.of(metric, read_rows(metric, as_rows(X)))
 
-    def allowed(self, among: ArrayLike | None) -> Booleans | None:
+    def allowed(self, among: ArrayLike | None) -> list[Booleans] | None:
+        """Of each run."""
         if among is None:
             return None
         mask, n = np.asarray(among), self.ids.n_given
@@ -51,21 +102,32 @@ class Contents:
                 f"among must be True or False for each of the {n:,} positions; got "
                 f"{mask.dtype} of shape {mask.shape}."
             )
-        return mask[self.ids.positions]
+        return [mask[run.ids.positions] for run in self.runs]
 
     def nearest(
-        self, queries: MappedRows, k: int, allowed: Booleans | None, n_jobs: int | None
-    ) -> tuple[Floats, Integers]:
-        """Distances, and places among `rows`."""
-        n = len(queries)
+        self,
+        queries: Floats,
+        k: int,
+        n_jobs: int | None,
+        allowed: list[Booleans] | None = None,
+        recall: float | None = None,
+    ) -> tuple[Floats, Integers, float]:
+        """Distances, places among the rows of all runs, and the measured recall."""
+        n, runs, measured = len(queries), self.runs, 1.0
         require_memory(40 * n * k, f"Listing {k:,} rows for each query", "Pass fewer at a time.")
         if n == 0 or k == 0:
-            return np.empty((n, k)), np.empty((n, k), np.intp)
-        # A query passes over its own group.
-        groups = None if allowed is None else (np.zeros(n, np.intp), allowed.astype(np.intp))
-        parts = self.rows.summarise(queries.points, k, lambda near: near.first(k), n_jobs, groups)
-        distances, places = map(np.concatenate, zip(*parts, strict=True))
-        return distances, places
+            return np.empty((n, k)), np.empty((n, k), np.intp), measured
+        searches, found = [run.rows.search for run in runs], []
+        if recall is not None and allowed is None and k <= len(runs[0].rows):
+            with start_workers(n_jobs) as workers:  # the short runs are searched exactly
+                first, measured = runs[0].rows.roughly_nearest(queries, k, recall, workers)
+            found.append(first)
+        with workers_for(queries, n_jobs) as workers:
+            for place in range(len(found), len(runs)):
+                # A query passes over its own group.
+                groups = (np.zeros(n, bool), allowed[place]) if allowed else None
+                found.append(searches[place].nearest(queries, k, workers, groups))
+        return *nearest_of_all(searches, found, queries, k), measured
 
 
 class Index(Stored):
@@ -113,7 +175,7 @@ class Index(Stored):
         self._contents = Contents(MappedRows(metric, rows.values), RowIds.of(len(rows), ids))
 
     def __len__(self) -> int:
-        return len(self._contents.rows)
+        return len(self._contents)
 
     def __repr__(self) -> str:
         return f"<Index of {count(len(self), 'row')} in {len(self.metric.components)} dimensions>"
@@ -157,23 +219,17 @@ class Index(Stored):
         check("recall", recall, POSITIVE_SHARE | NONE)
         contents = self._contents
         allowed = contents.allowed(among)
-        k = min(k, len(contents.rows) if allowed is None else int(allowed.sum()))
+        k = min(k, len(contents) if allowed is None else sum(map(np.count_nonzero, allowed)))
         if is_lazy(X):
             names = [f"{kind}{place}" for kind in ("distance", "row") for place in range(1, k + 1)]
             both = map_rows(self, "_side_by_side", X, names, k=k, recall=recall, among=among)
             both = getattr(both, "iloc", both)
             return both[:, :k], both[:, k:].astype(np.intp)
-        queries, n_lists = contents.read(X), 0
+        queries = contents.read(X).points
+        distances, places, measured = contents.nearest(queries, k, self.n_jobs, allowed, recall)
         if recall is not None:
-            exact = allowed is not None
-            n_lists, self.recall_ = (
-                (0, 1.0) if exact else contents.rows.approximate.effort(k, recall)
-            )
-        if n_lists:
-            distances, places = contents.rows.approximate.find(queries.points, k, n_lists)
-        else:
-            distances, places = contents.nearest(queries, k, allowed, self.n_jobs)
-        return distances, contents.ids.positions[places]
+            self.recall_ = measured
+        return distances, contents.positions(places)
 
     def explain(self, X: Rows, k: int = 10) -> Explanation:
         """What `search` finds, with the columns that set each row apart from its query.
@@ -190,11 +246,13 @@ class Index(Stored):
         """
         check("k", k, COUNT)
         contents = self._contents
-        queries, k = contents.read(X), min(k, len(contents.rows))
-        distances, places = contents.nearest(queries, k, None, self.n_jobs)
-        shown = Shown(queries, contents.rows, places, contents.ids.ids)
+        queries, k = contents.read(X), min(k, len(contents))
+        distances, places, _ = contents.nearest(queries.points, k, self.n_jobs)
+        listed = np.unique(places)
+        cases, places = contents.take(listed), np.searchsorted(listed, places)
+        shown = Shown(queries, cases.rows, places, cases.ids.ids)
         weights = np.full(places.shape, 1 / k)
-        return Explanation(contents.ids.positions[places], weights, distances, shown)
+        return Explanation(cases.ids.positions[places], weights, distances, shown)
 
     def add(self, X: Rows, ids: ArrayLike | None = None) -> Self:
         """Add rows, whose positions follow those of the others.
@@ -212,8 +270,7 @@ class Index(Stored):
         """
         rows = self._contents.read(X)
         with CHANGING:
-            old = self._contents
-            self._contents = Contents(old.rows.joined(rows), old.ids.extended(len(rows), ids))
+            self._contents = self._contents.added(rows, ids)
         return self
 
     def remove(self, ids: ArrayLike) -> Self:
@@ -230,8 +287,7 @@ class Index(Stored):
         """
         with CHANGING:
             old = self._contents
-            kept = np.flatnonzero(old.ids.others(ids))
-            self._contents = Contents(old.rows[kept], old.ids[kept])
+            self._contents = old.take(np.flatnonzero(old.all_ids.others(ids)))
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -241,7 +297,7 @@ class Index(Stored):
         ----------
         path : str or path
         """
-        write_model(path, "Index", contents=self._contents)
+        write_model(path, "Index", contents=self._contents.whole())
 
     @classmethod
     def _from_fields(cls, contents: Contents) -> Self:

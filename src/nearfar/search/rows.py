@@ -1,14 +1,14 @@
 """Rows under a metric, kept as the user gave them so that they can be shown."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
 from nearfar.base.arrays import Floats, Integers
-from nearfar.base.resources import SERIAL, start_workers
+from nearfar.base.resources import SERIAL, Workers, start_workers
 from nearfar.base.threads import cached
 from nearfar.encoding.columns.column import Values
 from nearfar.encoding.encoded import Encoded
@@ -63,11 +63,21 @@ class MappedRows:
 
     @cached
     def search(self) -> Search:
-        return Search(self.points)
+        return Search(self.values[0] if self._are_their_points() else self.points)
 
-    @cached
-    def approximate(self) -> Approximate:
-        return Approximate(self.search)
+    def roughly_nearest(
+        self, queries: Floats, k: int, recall: float, workers: Workers
+    ) -> tuple[tuple[Floats, Integers], float]:
+        """`Search.nearest` with about this recall, and the recall that was measured."""
+        search, kept = self.search.without_spare_copies(k)
+        approximate = vars(self).get("_approximate")
+        if approximate is None or approximate.exact is not search:
+            approximate = vars(self)["_approximate"] = Approximate(search, workers)
+        n_lists, measured = approximate.effort(k, recall, workers)
+        if not n_lists:
+            return self.search.nearest(queries, k, workers), measured
+        distances, rows = approximate.find(queries, k, n_lists, workers)
+        return (distances, rows if kept is None else kept[rows]), measured
 
     def summarise(
         self,
@@ -79,5 +89,22 @@ class MappedRows:
     ) -> list[Summary]:
         """As `Search.summarise`, on threads if there is more than one query."""
         search = self.search
-        with nullcontext(SERIAL) if len(queries) == 1 else start_workers(n_jobs) as workers:
+        with workers_for(queries, n_jobs) as workers:
             return search.summarise(queries, k, summary, workers, groups)
+
+    def _are_their_points(self) -> bool:
+        """Whether the metric is the plain distance, so that no mapped copy is needed."""
+        metric, first = self.metric, self.values[0]
+        height, width = metric.components.shape
+        return (
+            self.cells.encoding.is_matrix
+            and isinstance(first, np.ndarray)
+            and not (metric.normalize or metric.center.any())
+            and height == width == np.count_nonzero(metric.components)
+            and bool((metric.components.diagonal() == 1).all())
+        )
+
+
+def workers_for(queries: Floats, n_jobs: int | None) -> AbstractContextManager[Workers]:
+    """Starting threads would be much of the time that one query takes."""
+    return nullcontext(SERIAL) if len(queries) == 1 else start_workers(n_jobs)

@@ -1,0 +1,129 @@
+"""Ruling rows out by products in float32, with a proven allowance for their rounding.
+
+Up to a query's own constant and its slack, half a squared distance lies between a row's `lows` and
+`highs`, less the inner product.
+"""
+
+import math
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from nearfar.base.arrays import Booleans, Floats, Integers, blocks
+from nearfar.neighbors.ties import ROUNDING
+
+FAR = 1e36  # kernels must not see infinity
+# In typical distances: where float32 stops following a cell, and where float64's squares overflow.
+_CLIP, _TOO_FAR = 1e12, 1e140
+_TILE = 2**18  # products
+
+
+class Narrowed(NamedTuple):
+    """Centred rows in float32, their squared norms, and which of them had to be clipped."""
+
+    rows: Floats
+    norms: Floats
+    clipped: Booleans
+
+
+class Narrowing:
+    """Centres and scales rows as a sample of them suggests, so that an offset costs no digits."""
+
+    def __init__(self, sample: Floats) -> None:
+        self._center = np.sort(sample, axis=0)[len(sample) // 2]
+        radii = np.sort(np.abs(sample - self._center.astype(np.float64)).max(axis=1))
+        typical = max(radii[len(radii) // 2] or radii[-1], 1e-100 * radii[-1]) or 1
+        self.unit = math.ldexp(1, max(math.frexp(typical)[1] - 1, -1000))  # which divides exactly
+        self.scale = 1.0 if 1e-8 < self.unit < 1e8 else 1 / self.unit  # for squares in float64
+        # It covers the sums of both a product and a norm.
+        self.rounding = (sample.shape[1] + 12) * 2.0**-23
+
+    def __call__(self, rows: Floats) -> Narrowed:
+        with np.errstate(over="ignore", invalid="ignore"):
+            centred = rows - self._center
+            centred *= 1 / self.unit
+            single = centred.astype(np.float32, copy=False)
+            norms = np.einsum("ij,ij->i", single, single).astype(np.float64)
+            clipped = ~(norms < _CLIP**2)
+            if clipped.any():
+                far = (rows[clipped].astype(np.float64) - self._center) / self.unit
+                if not np.abs(far).max() < _TOO_FAR:
+                    raise ValueError(
+                        "A row is too far from the others for its distance to be measured."
+                    )
+                single[clipped] = far.clip(-_CLIP, _CLIP, out=far)
+                norms[clipped] = np.einsum("ij,ij->i", far, far)
+                clipped[clipped] = np.abs(far).max(axis=1) == _CLIP
+        return Narrowed(single, norms, clipped)
+
+    def bounds(self, rows: Narrowed) -> tuple[Floats, Floats]:
+        """The rows' `lows` and `highs`."""
+        lows = (1 - self.rounding) / 2 * rows.norms
+        highs = np.where(rows.clipped, FAR, (1 + self.rounding) / 2 * rows.norms)
+        return lows.astype(np.float32), highs.astype(np.float32)
+
+    def slack(self, queries: Floats, narrowed: Narrowed) -> Floats:
+        floors = ROUNDING * np.abs(queries).max(axis=1) / self.unit
+        slack = self.rounding * narrowed.norms + 1e7 * np.minimum(floors, 1e20) ** 2 + 1e-30
+        return np.where(narrowed.clipped, FAR, np.minimum(slack, FAR)).astype(np.float32)
+
+
+class Asked(NamedTuple):
+    """Some queries, and which rows they want."""
+
+    queries: Floats
+    depths: Integers
+    groups: tuple[Integers, Integers] | None  # of the queries, and of the rows in a sieve's `order`
+    every_tie: bool  # or of the rows that tie for the last place, only the earliest
+
+
+class Sieve(Protocol):
+    """Rows in float32, in some `order`."""
+
+    order: Integers
+    lows: Floats
+
+    def candidates(self, asked: Asked) -> tuple[Integers, Integers] | None:
+        """Queries and rows that include the nearest; None if they are too many to take together."""
+
+    def columns(self, run: slice) -> Floats:
+        """A run of the rows, transposed."""
+
+
+class FewRows:
+    """A sieve in plain NumPy, for rows too few to repay the compiling or loading of a kernel."""
+
+    def __init__(self, rows: Floats, narrowing: Narrowing) -> None:
+        narrowed = narrowing(rows)
+        self.order: Integers = np.arange(len(rows))
+        self.lows, self._highs = narrowing.bounds(narrowed)
+        self._columns, self._narrowing = narrowed.rows.T.copy(), narrowing
+
+    def columns(self, run: slice) -> Floats:
+        return self._columns[:, run]
+
+    def candidates(self, asked: Asked) -> tuple[Integers, Integers]:
+        narrowed, n = self._narrowing(asked.queries), len(self.order)
+        slack, depth = self._narrowing.slack(asked.queries, narrowed), int(asked.depths.max())
+        # The least of every few rows bound the last place nearly as well as all rows do.
+        fold, found = max(n // max(8 * depth, 256), 1), []
+        for part in blocks(0, len(slack), _TILE // n + 1):
+            products = narrowed.rows[part] @ self._columns
+            if asked.groups:
+                products[asked.groups[0][part, None] == asked.groups[1]] = -np.inf
+            highs = self._highs - products
+            if fold > 1:
+                highs = highs[:, : n - n % fold].reshape(len(highs), fold, -1).min(axis=1)
+            highs.partition(depth - 1, axis=1)
+            limits = np.minimum(highs[:, depth - 1], FAR) + slack[part]
+            near = np.subtract(self.lows, products, out=products) <= limits[:, None]
+            found.append(np.flatnonzero(near) + part.start * n)
+        entries = np.concatenate(found)
+        owners = entries // n
+        return owners, entries - owners * n
+
+
+def scattered(n: int, count: int) -> Integers:
+    """Numbers below n, in steps of the golden ratio, which spread every stretch evenly."""
+    step = next(step for step in range(int(0.618 * n), 2 * n + 2) if math.gcd(step, n) == 1)
+    return np.arange(min(count, n)) * step % n
