@@ -15,6 +15,7 @@ from sklearn.metrics import fbeta_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
 
 from nearfar.compat import metric_learn
 from nearfar.compat.metric_learn.constraints import Constraints, wrap_pairs
@@ -85,6 +86,20 @@ def test_grid_search_over_tuples(name):
 def test_named_scorers_on_pairs(scoring):
     scores = cross_val_score(make("ITML"), X[PAIRS], SIGNS, cv=2, scoring=scoring)
     assert scores.mean() > 0.85
+
+
+@pytest.mark.filterwarnings("ignore")  # the checks' labels are noise, on very few rows
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {*TUPLES, "RCA"}))  # RCA's y is `chunks`
+def test_scikit_learn_checks(name):
+    quicker = {"SCML_Supervised": {"k_genuine": 1, "k_impostor": 1}, "LMNN": {"n_neighbors": 1}}
+    check_estimator(getattr(metric_learn, name)(**quicker.get(name, {})))
+
+
+def test_get_metric_on_plain_numbers():
+    learner = make("Covariance").fit([[0], [2], [4]])
+    assert learner.get_metric()(1, 7.0) == pytest.approx(3)
+    learner.components_ = np.array([3.0])
+    assert learner.get_metric()(1, 7.0, squared=True) == pytest.approx(18**2)
 
 
 def test_get_metric_in_neighbours_and_clustering():
@@ -158,8 +173,8 @@ def test_submodules_and_positional_parameters():
         (lambda: make("NCA", n_components=5).fit(X, y), ValueError, "only 4 columns"),
         (lambda: make("NCA", n_components=2, init=np.eye(4)).fit(X, y), ValueError, "4 rows"),
         (lambda: make("LFDA").fit(X, y).transform(X[:, :3]), ValueError, "3 features"),
-        (lambda: make("Covariance").fit(X[:1]), ValueError, "identical"),
-        (lambda: metric_learn.RCA_Supervised().fit(X, y), ValueError, "only 75 chunks"),
+        (lambda: make("Covariance").fit(X[[0, 0]]), ValueError, "identical"),
+        (lambda: metric_learn.RCA_Supervised(n_chunks=76).fit(X, y), ValueError, "only 75 chunks"),
         (lambda: metric_learn.SDML_Supervised(0.4).fit(X, y), RuntimeError, "balance_param"),
     ],
 )

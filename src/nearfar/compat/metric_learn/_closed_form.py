@@ -20,6 +20,7 @@ from nearfar.compat.metric_learn.constraints import Constraints
 from nearfar.fitting.parts.scatter import within_covariance
 
 _EMBEDDINGS = {"weighted": "weighted", "orthonormalized": "orthonormal", "plain": "plain"}
+_DEFAULT_CHUNKS = 100
 
 
 class _ClosedForm(TransformerMixin, MahalanobisMixin):
@@ -133,7 +134,7 @@ class RCA_Supervised(RCA):
     def __init__(
         self,
         n_components: int | None = None,
-        n_chunks: int = 100,
+        n_chunks: int = _DEFAULT_CHUNKS,
         chunk_size: int = 2,
         preprocessor: Any = None,
         random_state: Any = None,
@@ -145,5 +146,9 @@ class RCA_Supervised(RCA):
         """Learn from the rows whose label is not negative."""
         points = self._read(X)
         labels = Constraints(read_entries(y, len(points)))
-        chunks = labels.chunks(self.n_chunks, self.chunk_size, self.random_state)
+        count = self.n_chunks
+        if count == _DEFAULT_CHUNKS and 0 < (most := labels._most_chunks(self.chunk_size)) < count:
+            warn(f"The labels give only {most} chunks, of the {count} that were asked for.")
+            count = most
+        chunks = labels.chunks(count, self.chunk_size, self.random_state)
         return self._fit_chunks(points, chunks)

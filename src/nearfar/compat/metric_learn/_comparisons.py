@@ -74,7 +74,7 @@ class LSML(_LSML, QuadrupletClassifier):
 
 
 @dataclass(repr=False, eq=False)
-class LSML_Supervised(_LSML, TransformerMixin):
+class LSML_Supervised(TransformerMixin, _LSML):
     """`LSML` on quadruplets drawn from labels, each a similar and a dissimilar pair.
 
     Examples
@@ -131,7 +131,7 @@ class SCML(_SCML, TripletClassifier):
 
 
 @dataclass(repr=False, eq=False)
-class SCML_Supervised(_SCML, TransformerMixin):
+class SCML_Supervised(TransformerMixin, _SCML):
     """`SCML` on the triplets of `Constraints.generate_knntriplets`.
 
     Examples

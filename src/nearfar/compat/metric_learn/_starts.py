@@ -26,7 +26,8 @@ _LEAST_SPREAD = 0.1
 def inverse_covariance(X: Floats) -> Floats:
     """The pseudo-inverse, so that a direction in which X does not vary has no weight."""
     if (X[0] == X).all():
-        raise ValueError("All rows of X are identical, so their covariance has no inverse.")
+        cause = "X has only one sample" if len(X) == 1 else "All rows of X are identical"
+        raise ValueError(f"{cause}, so the covariance has no inverse.")
     return np.linalg.pinv(
         np.atleast_2d(np.cov(X.T)), X.shape[1] * np.finfo(float).eps, hermitian=True
     )

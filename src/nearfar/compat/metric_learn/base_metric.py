@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearfar.base.arrays import Floats
@@ -43,6 +44,11 @@ class BaseMetricLearner(Stored, BaseEstimator):
 
     def __init__(self, preprocessor: Any = None) -> None:
         self.preprocessor = preprocessor
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = isinstance(self, TransformerMixin)  # tuples are always dense
+        return tags
 
     def _setting(self, name: str) -> Any:
         """A parameter's value, as its rule wants it."""
@@ -103,7 +109,7 @@ class MahalanobisMixin(BaseMetricLearner, MetricTransformer):
     def get_metric(self) -> partial[float]:
         """A function ``(u, v, squared=False)`` of two points, which a later fit leaves alone."""
         check_is_fitted(self, "components_")
-        return partial(_distance, self.components_.copy())
+        return partial(_distance, np.array(self.components_, ndmin=2))
 
     def get_mahalanobis_matrix(self) -> Floats:
         """``components_.T @ components_``."""

@@ -92,6 +92,8 @@ class Constraints:
         chunk_size = read_setting("chunk_size", chunk_size, COUNT)
         labels, rng = self._labels(), generator(read_seed(random_state))
         rows, room = labels.labeled, labels.class_sizes // chunk_size
+        if len(labels) == 1 and chunk_size > 1:
+            raise ValueError("There is only one sample, so no points are similar.")
         if room.sum() < count:
             raise ValueError(
                 f"The labels give only {room.sum()} chunks of {chunk_size} rows, but n_chunks is "
@@ -104,6 +106,10 @@ class Constraints:
         chunks = np.full(len(labels), -1)
         chunks[rows[whole]] = np.unique(places[whole], return_inverse=True)[1]
         return np.where(chunks < count, chunks, -1)
+
+    def _most_chunks(self, chunk_size: int) -> int:
+        size = read_setting("chunk_size", chunk_size, COUNT)
+        return int((self._labels().class_sizes // size).sum())
 
     def _labels(self) -> Labels:
         y = self.partial_labels
