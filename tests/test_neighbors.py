@@ -151,3 +151,17 @@ def test_rows_in_float32_give_what_they_give_in_float64(unit, rng):
     rows = (unit * rng.uniform(-3, 3, size=(500, 6))).astype(np.float32)
     found = (Search(each).nearest(rows[:30], 4, SERIAL) for each in (rows, rows.astype(float)))
     np.testing.assert_array_equal(*found)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_far_clump_is_searched_from_its_own_centre(grouped, rng):
+    rows = rng.normal(size=(1500, 3))
+    rows[::3, 0] -= 999
+    queries = np.r_[rows[:30], rows[:90:3] + np.c_[0:30, np.zeros((30, 2))]]
+    groups = (np.arange(60) % 2, np.arange(1500) % 6) if grouped else None
+    with small_steps(compiled=True):
+        search = Search(rows)
+        found = search.nearest(queries, 7, SERIAL, groups)[1]
+    exact = cdist(queries, rows) + (1e9 * np.equal.outer(*groups) if groups else 0)
+    np.testing.assert_array_equal(found, np.argsort(exact)[:, :7])
+    assert any(search._in_clump.values())

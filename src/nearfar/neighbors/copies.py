@@ -1,8 +1,11 @@
-"""Rows that are equal in every cell, of which a search for k rows needs only the first k."""
+"""Rows that would crowd a search: copies, and clumps that float32 cannot tell apart."""
 
 import numpy as np
 
 from nearfar.base.arrays import Floats, Integers, row_batches
+from nearfar.neighbors.sieve import Narrowing
+
+_LEAST_CLUMP = 1 / 64  # of the rows; a smaller one costs less than a search of its own
 
 
 def copy_sets(rows: Floats) -> Integers:
@@ -29,6 +32,21 @@ def first_copies(sets: Integers, k: int, groups: Integers | None) -> Integers:
     codes = np.unique(groups, return_inverse=True)[1]
     rows = _first_of_each(sets * len(sets) + codes, k)
     return rows[_first_of_each(sets[rows], 2 * k)]
+
+
+def clumps(sample: Floats, narrowing: Narrowing) -> list[tuple[Floats, float]]:
+    """The centre and radius of each ball whose rows are too close, for how far out they lie."""
+    single, norms, clipped = narrowing(sample)
+    blurs = (8 * narrowing.rounding * norms).astype(np.float32)  # squared
+    halves = (norms / 2).astype(np.float32)
+    close = halves - single @ single.T < (blurs / 2 - halves)[:, None]
+    found, taken = [], clipped | (blurs == 0)
+    for row in np.flatnonzero(close.sum(axis=1) > max(_LEAST_CLUMP * len(sample), 3)):
+        if not taken[row]:
+            radius = 2 * narrowing.unit * float(np.sqrt(blurs[row]))
+            found.append((sample[row].astype(np.float64), radius))
+            taken |= close[row]
+    return found
 
 
 def _first_of_each(values: Integers, k: int) -> Integers:

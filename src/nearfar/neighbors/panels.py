@@ -13,8 +13,8 @@ from nearfar.neighbors.sieve import FAR, Asked, Narrowing, scattered
 from nearfar.neighbors.ties import ROUNDING
 
 _TILE = 2**18  # products
-_MOST_CANDIDATES = 2**21  # at a time; ties can make every row one
-_CROWD = 8  # candidates for each place
+_MOST_CANDIDATES = 2**21  # at a time
+_CROWD = 8  # final candidates for each place
 _CELLS_AT_ONCE, _CELLS_FOR_A_THREAD = 2**17, 2**22
 
 
@@ -44,22 +44,25 @@ class Panels:
                 self._panels[run.start // PANEL : run.stop // PANEL] = panels
 
         list(workers.map(fill, blocks(0, len(padded), rows_with(_CELLS_FOR_A_THREAD))))
+        self._highest = float(self._highs.max())
         self._boxes = None if columns is None else regions.Boxes(self._panels, n, columns)
 
     def columns(self, run: slice) -> Floats:
         """The run starts with a panel."""
         panels = self._panels[run.start // PANEL : -(-run.stop // PANEL)]
-        return np.concatenate(panels, axis=1)[:, : run.stop - run.start]
+        return panels.transpose(1, 0, 2).reshape(panels.shape[1], -1)[:, : run.stop - run.start]
 
     def candidates(self, asked: Asked) -> tuple[Integers, Integers] | None:
         queries, depths, n = asked.queries, asked.depths, len(self.order)
         narrowed, rounding = self._narrowing(queries), self._narrowing.rounding
-        single, slack = narrowed.rows, self._narrowing.slack(queries, narrowed)
+        single, slack = narrowed.rows, self._narrowing.slack(queries, narrowed, self._highest)
         own, others = asked.groups or (np.full(len(queries), -1), self.order)
         heaps = np.full((len(queries), depths.max()), FAR, np.float32)
         width = max(_TILE // len(queries) // PANEL, 1) * PANEL
         tile = len(queries) * max(width, regions.ROWS_IN_A_BOX)
-        room = min(len(queries) * n, max(_MOST_CANDIDATES, n) + tile)
+        # Ties can make every row a candidate, and one query cannot be split.
+        most = n if len(queries) == 1 else _MOST_CANDIDATES
+        room = min(len(queries) * n, most + tile)
         found, lows, count = np.empty((room, 2), np.int32), np.empty(room, np.float32), 0
         # A heap holds half squared distances less half the query's squared norm.
         widening = 2 / (1 - 4 * rounding)
@@ -71,7 +74,7 @@ class Panels:
         )
         state = self.lows, self._highs, slack, depths, own, others, heaps, found, lows
         for asking, run in visits:
-            if count > _MOST_CANDIDATES and len(queries) > 1:
+            if count > most:
                 return None
             some = single if len(asking) == len(single) else single[asking]
             count = kernels.sift(some, asking, self._panels, run.start, run.stop, *state, count)

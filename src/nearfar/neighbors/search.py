@@ -11,18 +11,18 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from nearfar.base.arrays import Floats, Integers, blocks, runs
+from nearfar.base.arrays import Booleans, Floats, Integers, blocks, runs
 from nearfar.base.resources import SERIAL, Workers
 from nearfar.base.threads import cached
-from nearfar.neighbors.copies import copy_sets, first_copies
+from nearfar.neighbors.copies import clumps, copy_sets, first_copies
 from nearfar.neighbors.sieve import FAR, Asked, FewRows, Narrowing, Sieve, scattered
-from nearfar.neighbors.ties import measure, settle
+from nearfar.neighbors.ties import ROUNDING, TIE, measure, settle
 
 NO_NEIGHBOR = -1
 _FEW_ROWS = 10_000
 _HEIGHT, _WIDTH = 256, 1024  # of a tile
 _MOST_PLACES = 2**18  # at a time
-_SAMPLE = 1024  # rows, which show whether any has very many copies
+_SAMPLE = 1024  # rows, which show whether any has very many copies or near copies
 Summary = TypeVar("Summary")
 
 
@@ -62,7 +62,8 @@ class Search:
         self.rows = np.ascontiguousarray(rows, dtype=np.float32 if single else np.float64)
         self._narrowing = Narrowing(self.rows[scattered(len(rows), 101)])
         self._sieve: Sieve | None = None
-        self._fewer: dict[int, tuple[Search, Integers]] = {}
+        self._fewer: dict[int, tuple[Search, Integers | None]] = {}
+        self._in_clump: dict[int, tuple[Search, Integers] | None] = {}
 
     def summarise(
         self,
@@ -85,21 +86,15 @@ class Search:
             groups = groups[0].astype(np.intp), groups[1].astype(np.intp, copy=False)[sieve.order]
 
         def search(whole: slice) -> list[Summary]:
-            # A closure that called itself would keep the rows alive until a garbage collection.
-            waiting, summaries = [whole], []
-            while waiting:
-                part = waiting.pop()
+            start, height, summaries = whole.start, whole.stop - whole.start, []
+            while start < whole.stop:
+                part = slice(start, min(start + height, whole.stop))
                 own = groups and (groups[0][part], groups[1])
-                asked = Asked(queries[part], depths[part], own, every_tie)
-                if found := sieve.candidates(asked):
-                    distances = measure(asked.queries, self.rows, *found, self._narrowing.scale)
-                    near = settle(
-                        asked.queries, self.rows.__getitem__, *found, distances, asked.depths
-                    )
-                    summaries.append(summary(Neighbors(part, *near)))
+                if near := self._find(sieve, Asked(queries[part], depths[part], own, every_tie)):
+                    summaries.append(summary(near._replace(queries=part)))
+                    start = part.stop
                 else:
-                    half = (part.stop - part.start + 1) // 2
-                    waiting += reversed(blocks(part.start, part.stop, half))
+                    height = (part.stop - part.start + 1) // 2
             return summaries
 
         height = min(max(_MOST_PLACES // int(depths.max(initial=1)), 1), _HEIGHT)
@@ -113,12 +108,27 @@ class Search:
         groups: tuple[Integers, Integers] | None = None,
     ) -> tuple[Floats, Integers]:
         """`Neighbors.first` for all the queries, of which there must be one."""
-        search, kept = self.without_spare_copies(k, groups[1] if groups else None)
-        if groups and kept is not None:
-            groups = groups[0], groups[1][kept]
-        parts = search.summarise(queries, k, lambda near: near.first(k), workers, groups, False)
-        distances, rows = map(np.concatenate, zip(*parts, strict=True))
-        return distances, rows if kept is None else np.where(rows < 0, NO_NEIGHBOR, kept[rows])
+        queries = np.ascontiguousarray(queries, dtype=np.float64)
+        distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+        left = np.ones(len(queries), bool)
+
+        def ask(asking: Integers, search: Search, numbers: Integers) -> None:
+            own = groups and (groups[0][asking], groups[1][numbers])
+            distances[asking], found = search.nearest(queries[asking], k, workers, own)
+            rows[asking] = np.where(found == NO_NEIGHBOR, NO_NEIGHBOR, numbers[found])
+
+        fewer, kept = self.without_spare_copies(k, groups[1] if groups else None)
+        if kept is not None:
+            ask(np.arange(len(queries)), fewer, kept)
+            return distances, rows
+        for asking, room, *clump in self._clumps_around(queries, left):
+            ask(asking, *clump)
+            left[asking] = distances[asking, -1] * (1 + 2 * TIE) >= room
+        if len(asking := np.flatnonzero(left)):
+            own = groups and (groups[0][asking], groups[1])
+            parts = self.summarise(queries[asking], k, lambda n: n.first(k), workers, own, False)
+            distances[asking], rows[asking] = map(np.concatenate, zip(*parts, strict=True))
+        return distances, rows
 
     def without_spare_copies(
         self, k: int, groups: Integers | None = None
@@ -129,7 +139,7 @@ class Search:
         if groups is None and (fewer := self._fewer.get(k)):
             return fewer
         kept = first_copies(self._copy_sets, k, groups)
-        fewer = Search(self.rows[kept]), kept
+        fewer = (self, None) if len(kept) == len(self.rows) else (Search(self.rows[kept]), kept)
         if groups is None:
             self._fewer = {k: fewer}
         return fewer
@@ -147,7 +157,8 @@ class Search:
         reach = min(limit / self._narrowing.unit, 1e18) ** 2 * (1 + rounding)
         limits = (reach - norms) / 2 + rounding * norms + 1e-30
         limits = np.where(clipped, FAR, limits).astype(np.float32)[:, None]
-        for columns in blocks(0, len(self.rows), _WIDTH):
+        width = _WIDTH * max(_HEIGHT // max(queries.shape), 1)
+        for columns in blocks(0, len(self.rows), width):
             tile = single @ sieve.columns(columns)
             near = np.flatnonzero(np.subtract(sieve.lows[columns], tile, out=tile) <= limits)
             asking, rows = near // tile.shape[1], sieve.order[columns][near % tile.shape[1]]
@@ -160,6 +171,34 @@ class Search:
     def in_float32(self, rows: Floats) -> Floats:
         """Centred and scaled as the searched rows are, so that an offset costs no digits."""
         return self._narrowing(rows).rows
+
+    def _find(self, sieve: Sieve, asked: Asked) -> Neighbors | None:
+        if (found := sieve.candidates(asked)) is None:
+            return None
+        distances = measure(asked.queries, self.rows, *found, self._narrowing.scale)
+        near = settle(asked.queries, self.rows.__getitem__, *found, distances, asked.depths)
+        return Neighbors(slice(len(asked.queries)), *near)
+
+    def _clumps_around(
+        self, queries: Floats, left: Booleans
+    ) -> Iterator[tuple[Integers, Floats, "Search", Integers]]:
+        """Queries in a clump, how far they are from its edge, its own search, and its rows.
+
+        That search is centred on the clump, where float32 has digits enough for it.
+        """
+        for number, (center, radius) in enumerate(self._clumps):
+            every, scale = np.arange(len(queries)), self._narrowing.scale
+            room = radius - measure(queries, center[None], every, 0 * every, scale)
+            if not len(asking := np.flatnonzero(left & (room > radius / 4))):
+                continue
+            if number not in self._in_clump:
+                found = [rows for _, rows, _ in self.within(center[None], radius**2)]
+                rows = np.sort(np.concatenate(found))
+                some = 0 < len(rows) < len(self.rows)
+                self._in_clump[number] = (Search(self.rows[rows]), rows) if some else None
+            if clump := self._in_clump[number]:
+                blurs = 2 * ROUNDING * np.abs(queries[asking]).max(axis=1)
+                yield asking, room[asking] * (1 - TIE) - blurs, *clump
 
     def _prepared(self, workers: Workers) -> Sieve:
         """Threads that race here make equal sieves."""
@@ -177,6 +216,12 @@ class Search:
         """About how many the commonest row has, if it has enough to slow a search."""
         sets = copy_sets(self.rows[scattered(len(self.rows), _SAMPLE)])
         return (int(np.bincount(sets).max()) - 2) * len(self.rows) / len(sets)
+
+    @cached
+    def _clumps(self) -> list[tuple[Floats, float]]:
+        if len(self.rows) <= _FEW_ROWS or not 1e-100 < self._narrowing.unit < 1e100:
+            return []
+        return clumps(self.rows[scattered(len(self.rows), _SAMPLE)], self._narrowing)
 
     @cached
     def _copy_sets(self) -> Integers:

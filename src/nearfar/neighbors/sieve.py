@@ -15,7 +15,7 @@ from nearfar.neighbors.ties import ROUNDING
 FAR = 1e36  # kernels must not see infinity
 # In typical distances: where float32 stops following a cell, and where float64's squares overflow.
 _CLIP, _TOO_FAR = 1e12, 1e140
-_TILE = 2**18  # products
+_TILE, _BUNDLE = 2**18, 32  # products; and rows, at most
 
 
 class Narrowed(NamedTuple):
@@ -35,8 +35,8 @@ class Narrowing:
         typical = max(radii[len(radii) // 2] or radii[-1], 1e-100 * radii[-1]) or 1
         self.unit = math.ldexp(1, max(math.frexp(typical)[1] - 1, -1000))  # which divides exactly
         self.scale = 1.0 if 1e-8 < self.unit < 1e8 else 1 / self.unit  # for squares in float64
-        # It covers the sums of both a product and a norm.
-        self.rounding = (sample.shape[1] + 12) * 2.0**-23
+        # It covers the sums of both a product and a norm, and adding one to the other.
+        self.rounding = (1.5 * sample.shape[1] + 14) * 2.0**-23
 
     def __call__(self, rows: Floats) -> Narrowed:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -62,9 +62,12 @@ class Narrowing:
         highs = np.where(rows.clipped, FAR, (1 + self.rounding) / 2 * rows.norms)
         return lows.astype(np.float32), highs.astype(np.float32)
 
-    def slack(self, queries: Floats, narrowed: Narrowed) -> Floats:
-        floors = ROUNDING * np.abs(queries).max(axis=1) / self.unit
-        slack = self.rounding * narrowed.norms + 1e7 * np.minimum(floors, 1e20) ** 2 + 1e-30
+    def slack(self, queries: Floats, narrowed: Narrowed, highest: float) -> Floats:
+        """For rounding, and for the rows that may tie. `highest` is the largest of the `highs`."""
+        blurs = np.minimum(ROUNDING * np.abs(queries).max(axis=1) / self.unit, 1e20)
+        farthest = np.sqrt(narrowed.norms) + math.sqrt(2 * highest)
+        ties = blurs * np.minimum(1e7 * blurs, 2 * (farthest + blurs))
+        slack = self.rounding * narrowed.norms + ties + 1e-30
         return np.where(narrowed.clipped, FAR, np.minimum(slack, FAR)).astype(np.float32)
 
 
@@ -94,30 +97,42 @@ class FewRows:
     """A sieve in plain NumPy, for rows too few to repay the compiling or loading of a kernel."""
 
     def __init__(self, rows: Floats, narrowing: Narrowing) -> None:
-        narrowed = narrowing(rows)
-        self.order: Integers = np.arange(len(rows))
-        self.lows, self._highs = narrowing.bounds(narrowed)
-        self._columns, self._narrowing = narrowed.rows.T.copy(), narrowing
+        narrowed, n = narrowing(rows), len(rows)
+        self.order: Integers = np.arange(n)
+        self._narrowing, (self.lows, highs) = narrowing, narrowing.bounds(narrowed)
+        # With `lows` as a last line, one product gives the lower bounds. The padding is too far.
+        self._columns = np.zeros((rows.shape[1] + 1, n + -n % _BUNDLE), np.float32)
+        self._columns[:-1, :n], self._columns[-1, :n] = narrowed.rows.T, self.lows
+        self._columns[-1, n:] = 4 * FAR
+        self._spans = np.zeros(self._columns.shape[1], np.float32)
+        self._spans[:n], self._highest = highs - self.lows, float(highs.max())
 
     def columns(self, run: slice) -> Floats:
-        return self._columns[:, run]
+        return self._columns[:-1, run]
 
     def candidates(self, asked: Asked) -> tuple[Integers, Integers]:
-        narrowed, n = self._narrowing(asked.queries), len(self.order)
-        slack, depth = self._narrowing.slack(asked.queries, narrowed), int(asked.depths.max())
-        # The least of every few rows bound the last place nearly as well as all rows do.
-        fold, found = max(n // max(8 * depth, 256), 1), []
-        for part in blocks(0, len(slack), _TILE // n + 1):
-            products = narrowed.rows[part] @ self._columns
+        """Each bundle of rows is judged by its least bound first, which saves most passes."""
+        narrowed, (width, n) = self._narrowing(asked.queries), self._columns.shape
+        slack = self._narrowing.slack(asked.queries, narrowed, self._highest)
+        depth = int(asked.depths.max())
+        single = np.ones((len(slack), width), np.float32)
+        single[:, :-1] = -narrowed.rows
+        size = min(1 << max((n // max(6 * depth, 128)).bit_length() - 1, 0), _BUNDLE)
+        n_bundles, spans, found = n // size, self._spans.reshape(size, -1).max(axis=0), []
+        parts = blocks(0, len(slack), max(_TILE // n, width // 2, 1))
+        tile = np.empty((parts[0].stop, n), np.float32)
+        for part in parts:
+            lows = np.matmul(single[part], self._columns, out=tile[: part.stop - part.start])
             if asked.groups:
-                products[asked.groups[0][part, None] == asked.groups[1]] = -np.inf
-            highs = self._highs - products
-            if fold > 1:
-                highs = highs[:, : n - n % fold].reshape(len(highs), fold, -1).min(axis=1)
-            highs.partition(depth - 1, axis=1)
-            limits = np.minimum(highs[:, depth - 1], FAR) + slack[part]
-            near = np.subtract(self.lows, products, out=products) <= limits[:, None]
-            found.append(np.flatnonzero(near) + part.start * n)
+                lows[:, : len(self.order)][asked.groups[0][part, None] == asked.groups[1]] = np.inf
+            least = lows.reshape(len(lows), size, n_bundles).min(axis=1)
+            last = np.partition(least + spans, depth - 1, axis=1)[:, depth - 1]
+            limits = np.minimum(last, FAR) + slack[part]
+            bundles = np.flatnonzero(least <= limits[:, None])
+            owners = bundles // n_bundles
+            entries = np.arange(0, n, n_bundles)[:, None] + (bundles + owners * (n - n_bundles))
+            near = np.flatnonzero(lows.take(entries) <= limits[owners])
+            found.append(entries.take(near) + part.start * n)
         entries = np.concatenate(found)
         owners = entries // n
         return owners, entries - owners * n
