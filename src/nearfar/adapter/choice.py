@@ -10,7 +10,7 @@ from nearfar.adapter.adaptation import Adaptation
 from nearfar.adapter.corpus import Corpus
 from nearfar.adapter.linear import PENALTIES, LinearPath, temperature_of
 from nearfar.adapter.local import LOCALS, NARROWER, Local
-from nearfar.base.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers, Matrix
 from nearfar.scoring.folds import Fold, leading_folds
 from nearfar.scoring.retrieval import (
     cited,
@@ -18,12 +18,12 @@ from nearfar.scoring.retrieval import (
     gains_of,
     ndcg,
     query_folds,
-    sharing_documents,
     unseen_ndcg,
 )
 from nearfar.scoring.validation import Trial, Validation, mean_and_error
 
 _K, _FOLDS, _ENOUGH_QUERIES, FEWEST_QUERIES = 10, 4, 2000, 20
+_FEW_DOCUMENTS, _ENOUGH_UNSEEN = 50, 0.75  # the latter, of the held-out queries
 _CLEARLY, _BEYOND_DOUBT = 2, 3  # standard errors
 _BEARABLE_LOSS = 0.01  # of nDCG on unseen documents
 
@@ -53,12 +53,16 @@ class Outcome(NamedTuple):
     standard_error: float
     unseen_gain: float
     unseen_standard_error: float
+    n_unseen: int  # documents
 
     @property
     def worth(self) -> float:
         """Memory of the training queries must not be bought with the documents that they lack."""
-        loss = -min(np.nan_to_num(self.unseen_gain), 0)
-        return self.gain - loss if loss <= _BEARABLE_LOSS else -np.inf
+        # Losses are rare and large, so a few documents understate the error itself.
+        margin = (_CLEARLY + _FEW_DOCUMENTS / max(self.n_unseen, 1)) * self.unseen_standard_error
+        if self.unseen_gain - margin < -_BEARABLE_LOSS:
+            return -np.inf
+        return self.gain + min(np.nan_to_num(self.unseen_gain), 0)
 
 
 @dataclass
@@ -74,8 +78,11 @@ class Tryouts:
     def __post_init__(self) -> None:
         self._paths = [LinearPath(self.corpus, rows, self.temperature) for rows, _ in self.folds]
         self._n_asked = sum(len(rows) for _, rows in self.folds[: self.n_by_query])
+        self._subjects = np.concatenate(
+            [_subjects(self.corpus.grades, fold) for fold in self.folds]
+        )
         self._found = {Recipe(): self._scores(Recipe())}
-        self.outcomes[Recipe()] = Outcome(0.0, 0.0, 0.0, 0.0)
+        self.outcomes[Recipe()] = Outcome(0.0, 0.0, 0.0, 0.0, len(set(self._subjects) - {-1}))
 
     @property
     def best(self) -> Recipe:
@@ -85,8 +92,9 @@ class Tryouts:
         self._found[recipe] = self._scores(recipe)
         gains = self._found[recipe] - self._found[Recipe()]
         everywhere, unseen = gains[: self._n_asked, 0], gains[:, 1]
+        about = self._subjects >= 0
         self.outcomes[recipe] = Outcome(
-            *mean_and_error(everywhere), *mean_and_error(unseen[~np.isnan(unseen)])
+            *mean_and_error(everywhere), *_mean_and_error_by(self._subjects[about], unseen[about])
         )
         return self.outcomes[recipe]
 
@@ -139,9 +147,10 @@ def choose(corpus: Corpus, rng: np.random.Generator) -> tuple[Adaptation, list[d
             break  # a weaker penalty only goes further
     linear = tryouts.best.linear
     outcomes = [tryouts.attempt(Recipe(None, local)) for local in LOCALS]
-    if all(outcome.worth == -np.inf for outcome in outcomes if outcome.gain > max(gains) / 2):
+    if max(outcomes, key=lambda outcome: outcome.gain).worth == -np.inf:
         for local in NARROWER:
-            tryouts.attempt(Recipe(None, local))
+            if tryouts.attempt(Recipe(None, local)).worth > -np.inf:
+                break
     if linear is not None:
         ranked = sorted(LOCALS, key=lambda local: -tryouts.outcomes[Recipe(None, local)].worth)
         for local in ranked[:3]:
@@ -158,11 +167,43 @@ def choose(corpus: Corpus, rng: np.random.Generator) -> tuple[Adaptation, list[d
 def _document_folds(
     corpus: Corpus, groups: Integers, folds: list[Fold], rng: np.random.Generator
 ) -> list[Fold]:
-    """Where each cited document has many queries, folds by query leave almost none unseen."""
+    """Folds that hold out documents, with every query that cites one.
+
+    Where documents have several queries, folds by query leave too few unseen to show a loss.
+    """
     grades = corpus.grades
-    unseen = sum(np.count_nonzero(grades[held] @ ~cited(grades[kept])) for kept, held in folds)
-    if unseen >= FEWEST_QUERIES or cited(grades).all():
+    about_unseen = np.concatenate([_subjects(grades, fold) >= 0 for fold in folds])
+    if about_unseen.mean() > _ENOUGH_UNSEEN or cited(grades).all():
         return []
-    found = query_folds(sharing_documents(groups, grades), _FOLDS, rng)
-    usable = [(kept, held) for kept, held in found if 0 < len(held) <= len(kept)]
-    return leading_folds(usable, _ENOUGH_QUERIES)
+    citing, found = grades.tocsc(), []
+    held, n_held = np.zeros(groups.max() + 1, bool), 0
+    for document in rng.permutation(np.flatnonzero(cited(grades))):
+        askers = np.unique(groups[citing.indices[slice(*citing.indptr[document : document + 2])]])
+        if len(askers) > len(held) / 2:
+            continue
+        n_held += np.count_nonzero(~held[askers])
+        held[askers] = True
+        if n_held >= len(held) // _FOLDS:
+            found.append((np.flatnonzero(~held[groups]), np.flatnonzero(held[groups])))
+            held[:], n_held = False, 0
+            if len(found) == _FOLDS:
+                break
+    if n_held:
+        found.append((np.flatnonzero(~held[groups]), np.flatnonzero(held[groups])))
+    return leading_folds(found, _ENOUGH_QUERIES)
+
+
+def _subjects(grades: Matrix, fold: Fold) -> Integers:
+    """For each held-out query, a relevant document that no training query cites, or -1."""
+    links = grades[fold[1]].tocoo()
+    unseen, subjects = ~cited(grades[fold[0]])[links.col], np.full(len(fold[1]), -1)
+    np.maximum.at(subjects, links.row[unseen], links.col[unseen])
+    return subjects
+
+
+def _mean_and_error_by(subjects: Integers, gains: Floats) -> tuple[float, float, int]:
+    """Queries about one document gain or lose together, so they count as one observation."""
+    if not len(gains):
+        return np.nan, np.nan, 0
+    sums = np.bincount(np.unique(subjects, return_inverse=True)[1], gains - gains.mean())
+    return float(gains.mean()), mean_and_error(sums)[1] * len(sums) / len(gains), len(sums)

@@ -31,4 +31,4 @@ class Local(NamedTuple):
 
 
 LOCALS = [Local(*each) for each in product((4, 8), (3, 1, 0.3, 0.1))]
-NARROWER = [Local(16, 0.3), Local(32, 0.3)]  # for when those reach other documents' queries
+NARROWER = [Local(each, 0.3) for each in (12, 16, 24, 32, 64)]  # if those harm unseen documents
