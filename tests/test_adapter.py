@@ -95,7 +95,7 @@ def test_a_distortion_is_undone():
 def test_memory_is_gained_without_harm_to_unseen_documents():
     found = compare_search(nf.QueryAdapter(), *remembered(), cv=3)
     assert found.results["all queries"]["ndcg"]["gain"] > 0.3
-    assert found.results["unseen documents"]["ndcg"]["gain"] > -0.04
+    assert found.results["unseen documents"]["ndcg"]["gain"] > -0.01
     assert 120 <= found.counts["unseen documents"] < 160
     assert "unseen documents (" in repr(found)
 
@@ -105,12 +105,37 @@ def test_unseen_documents_are_safe_where_every_answer_has_many_questions(rng):
     meant = documents + 0.4 * rng.normal(size=documents.shape)
     queries = meant[answers] + 0.08 * rng.normal(size=(120, 16))
     adapter = nf.QueryAdapter().fit(queries, documents, list(enumerate(answers)))
-    for rows, least in (range(20), 0.3), (range(20, 400), -0.06):
+    for rows, least in (range(20), 0.3), (range(20, 400), -0.01):
         raw, adapted = (
             search_scores(each, documents, [(i, i) for i in rows])["ndcg"]
             for each in (meant, adapter.transform(meant))
         )
         assert adapted - raw > least
+
+
+@pytest.mark.parametrize("seed", [4, 7])
+def test_unseen_documents_are_safe_where_few_queries_are_about_them(seed):
+    """Thirty answers have five questions each. Twenty have one, too few to show a loss alone."""
+    rng = np.random.default_rng(seed)
+    documents, answers = (
+        unit_rows(rng.normal(size=(600, 48))),
+        np.r_[np.arange(30).repeat(5), 30:50],
+    )
+    meant = documents + 0.35 * rng.normal(size=documents.shape)
+    queries, new = (each + 0.14 * rng.normal(size=each.shape) for each in (meant[answers], meant))
+    adapter = nf.QueryAdapter().fit(queries, documents, list(enumerate(answers)))
+    for rows, least in (range(30), 0.3), (range(50, 600), -0.01):
+        raw, adapted = (
+            search_scores(each, documents, [(i, i) for i in rows])["ndcg"]
+            for each in (new, adapter.transform(new))
+        )
+        assert adapted - raw > least
+
+
+def test_unseen_documents_are_measured_where_shared_ones_chain_all_queries():
+    chained = [(query, query // 8 + step) for query in range(200) for step in (0, 1)]
+    tried = nf.QueryAdapter().fit(QUERIES, DOCUMENTS, chained).results_
+    assert min(each["n_unseen"] for each in tried) >= 8
 
 
 @pytest.mark.parametrize("popular", [600, 15])

@@ -47,10 +47,10 @@ def test_one_vector_is_one_row_everywhere(kind):
 
 
 def test_it_keeps_its_own_copy():
-    X = np.eye(3)
-    index = nf.Index(nf.Metric(np.eye(3)), X)
+    X = np.arange(900.0).reshape(300, 3)
+    index, queries = nf.Index(nf.Metric(np.eye(3)), X[:299]).add(X[299:]), X[-2:].copy()
     X[:] = 0
-    assert index.search([0, 0, 1], k=1)[0] == 0
+    assert not index.search(queries, k=1)[0].any()
 
 
 def test_shares_are_each_columns_own_move_in_the_users_values():

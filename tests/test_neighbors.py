@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 from nearfar.base.resources import SERIAL
 from nearfar.neighbors import panels
 from nearfar.neighbors import search as neighbors
+from nearfar.neighbors.close_pairs import close_pairs
 from nearfar.neighbors.search import Search
 from nearfar.solvers.convex_hull import hull_weights
 
@@ -149,7 +150,7 @@ def test_a_crowd_of_rows_is_not_measured_and_sorted_for_every_query(kind, rng):
 @pytest.mark.parametrize("unit", [1e-42, 1, 1e38])
 def test_rows_in_float32_give_what_they_give_in_float64(unit, rng):
     rows = (unit * rng.uniform(-3, 3, size=(500, 6))).astype(np.float32)
-    found = (Search(each).nearest(rows[:30], 4, SERIAL) for each in (rows, rows.astype(float)))
+    found = (Search(rows, as_given).nearest(rows[:30], 4, SERIAL) for as_given in (False, True))
     np.testing.assert_array_equal(*found)
 
 
@@ -165,3 +166,37 @@ def test_a_far_clump_is_searched_from_its_own_centre(grouped, rng):
     exact = cdist(queries, rows) + (1e9 * np.equal.outer(*groups) if groups else 0)
     np.testing.assert_array_equal(found, np.argsort(exact)[:, :7])
     assert any(search._in_clump.values())
+
+
+@pytest.mark.parametrize("kind", ["normal", "falling", "spikes", "lengths", "near copies"])
+def test_sixteen_bits_change_no_answer(kind, rng, monkeypatch):
+    rows = rng.normal(size=(700, 101))
+    rows = {
+        "normal": rows,
+        "falling": rows * 0.3 ** np.arange(101),
+        "spikes": np.eye(101)[np.arange(700) % 101] + 1e-5 * rows,
+        "lengths": np.r_[rows[:600], rows[600:] * np.geomspace(1e-30, 1e30, 100)[:, None]],
+        "near copies": rows[np.arange(700) % 70] + 1e-4 * rows,
+    }[kind]
+    queries, limit = rows[::11], np.quantile(cdist(rows[:20], rows, "sqeuclidean"), 0.02)
+
+    def found():
+        search = Search(rows)
+        pairs = close_pairs(search, queries, limit, SERIAL, 10**6)
+        return search, (*search.nearest(queries, 5, SERIAL), *pairs)
+
+    _, expected = found()
+    monkeypatch.setattr(neighbors, "pays", lambda width: True)
+    monkeypatch.setattr("nearfar.neighbors.regions.FEWEST_ROWS", 100)
+    monkeypatch.setattr("nearfar.neighbors.regions.ROWS_IN_A_BOX", 128)
+    with small_steps(compiled=True):
+        search, given = found()
+    assert search._narrowing.short
+    for ours, theirs in zip(given, expected, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def test_one_row_with_many_copies_does_not_make_the_close_pairs_seem_too_many(rng):
+    rows = rng.normal(size=(3000, 4))
+    rows[:20] = rows[0]
+    assert len(close_pairs(Search(rows), None, 1e-9, SERIAL, 200).rows) == 190

@@ -93,9 +93,9 @@ class Tryouts:
         gains = self._found[recipe] - self._found[Recipe()]
         everywhere, unseen = gains[: self._n_asked, 0], gains[:, 1]
         about = self._subjects >= 0
-        self.outcomes[recipe] = Outcome(
-            *mean_and_error(everywhere), *_mean_and_error_by(self._subjects[about], unseen[about])
-        )
+        gain, error = mean_and_error(everywhere)
+        by_document = _mean_and_error_by(self._subjects[about], unseen[about])
+        self.outcomes[recipe] = Outcome(gain, error, *by_document)
         return self.outcomes[recipe]
 
     def convincing(self, recipe: Recipe) -> bool:
@@ -173,22 +173,21 @@ def _document_folds(
     """
     grades = corpus.grades
     about_unseen = np.concatenate([_subjects(grades, fold) >= 0 for fold in folds])
-    if about_unseen.mean() > _ENOUGH_UNSEEN or cited(grades).all():
+    if about_unseen.mean() > _ENOUGH_UNSEEN or (cited(grades).all() and not about_unseen.any()):
         return []
-    citing, found = grades.tocsc(), []
-    held, n_held = np.zeros(groups.max() + 1, bool), 0
+    citing, held = grades.tocsc(), np.zeros(groups.max() + 1, bool)
+    found: list[Fold] = []
     for document in rng.permutation(np.flatnonzero(cited(grades))):
         askers = np.unique(groups[citing.indices[slice(*citing.indptr[document : document + 2])]])
         if len(askers) > len(held) / 2:
             continue
-        n_held += np.count_nonzero(~held[askers])
         held[askers] = True
-        if n_held >= len(held) // _FOLDS:
+        if np.count_nonzero(held) >= len(held) // _FOLDS:
             found.append((np.flatnonzero(~held[groups]), np.flatnonzero(held[groups])))
-            held[:], n_held = False, 0
+            held[:] = False
             if len(found) == _FOLDS:
                 break
-    if n_held:
+    if held.any():
         found.append((np.flatnonzero(~held[groups]), np.flatnonzero(held[groups])))
     return leading_folds(found, _ENOUGH_QUERIES)
 
@@ -206,4 +205,8 @@ def _mean_and_error_by(subjects: Integers, gains: Floats) -> tuple[float, float,
     if not len(gains):
         return np.nan, np.nan, 0
     sums = np.bincount(np.unique(subjects, return_inverse=True)[1], gains - gains.mean())
-    return float(gains.mean()), mean_and_error(sums)[1] * len(sums) / len(gains), len(sums)
+    return (
+        float(gains.mean()),
+        mean_and_error(sums.astype(float))[1] * len(sums) / len(gains),
+        len(sums),
+    )

@@ -26,8 +26,8 @@ class QueryAdapter(Stored, BaseEstimator):
     """Moves queries towards the documents that answer them. The documents stay as they are.
 
     It has a linear part, which acts on every query, and a local part, which acts near the training
-    queries. Validation chooses the strength of each, and refuses one that harms the documents that
-    no training query cites. If nothing clearly helps, it returns the queries unchanged.
+    queries. Validation chooses the strength of each, and refuses one that may harm the documents
+    that no training query cites. If nothing clearly helps, it returns the queries unchanged.
 
     An adapter with a local part holds up to 4,000 of its training queries.
 
@@ -44,8 +44,9 @@ class QueryAdapter(Stored, BaseEstimator):
         The parts that were chosen, or ``"unchanged"``.
     results_ : list of dict
         What was tried: its ``name``; its held-out ``gain`` in nDCG@10 and its ``unseen_gain`` on
-        documents that no training query cites, with their standard errors; and whether it was
-        ``chosen``. For an honest figure, use :func:`nearfar.evaluation.compare_search`.
+        documents that no training query cites, with their standard errors and the number of such
+        documents, ``n_unseen``; and whether it was ``chosen``. For an honest figure, use
+        :func:`nearfar.evaluation.compare_search`.
     n_features_in_ : int
 
     Examples

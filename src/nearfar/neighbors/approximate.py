@@ -52,9 +52,8 @@ class Approximate:
             found = self._recalls(k, workers)
             means, errors = found.mean(axis=0), found.std(axis=0) / math.sqrt(len(found))
             enough = np.flatnonzero(means - errors >= recall).tolist()
-            self._efforts[k, recall] = (
-                (enough[0] + 1, float(means[enough[0]])) if enough else (0, 1.0)
-            )
+            best = (enough[0] + 1, float(means[enough[0]])) if enough else (0, 1.0)
+            self._efforts[k, recall] = best
         return self._efforts[k, recall]
 
     def find(

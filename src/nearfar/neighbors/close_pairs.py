@@ -85,5 +85,5 @@ def close_pairs(
 
 def reaching(distance: float, search: Search) -> float:
     """The squared limit that takes in the pairs which tie with `distance`, even if that is 0."""
-    size = np.median(np.abs(search.rows[:: len(search.rows) // 1000 + 1]).max(axis=1))
-    return max(float(distance * (1 + TIE) + ROUNDING * size) ** 2, 1e-300)
+    size = float(np.median(np.abs(search.rows[:: len(search.rows) // 1000 + 1]).max(axis=1)))
+    return max((distance * (1 + TIE) + ROUNDING * size) ** 2, 1e-300)

@@ -8,6 +8,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from nearfar.base import lanes
 from nearfar.base.arrays import Floats, Integers
 from nearfar.base.compiled import inlined, kernel, larger
+from nearfar.neighbors import short
 from nearfar.neighbors.sieve import FAR
 from nearfar.neighbors.ties import ROUNDING, TIE
 
@@ -16,11 +17,14 @@ PANEL = lanes.BYTES // 4  # rows that lie side by side, so that a Lanes holds on
 
 @kernel
 def sift(
-    queries: Floats,
+    queries: Floats | Integers,
+    query_steps: Floats,
     asking: Integers,
-    panels: Floats,
     start: int,
     stop: int,
+    count: int,
+    panels: Floats | Integers,
+    steps: Floats,
     lows: Floats,
     highs: Floats,
     slack: Floats,
@@ -30,12 +34,12 @@ def sift(
     heaps: Floats,
     found: Integers,
     found_lows: Floats,
-    count: int,
 ) -> int:
     """List the (query, row) entries that may be among the nearest, for rows `start` to `stop`.
 
     Up to a query's own constant and its `slack`, half a squared distance lies between `lows` and
-    `highs` less the inner product. Each query has a heap of its lowest upper bounds.
+    `highs` less the inner product. Each query has a heap of its lowest upper bounds. The
+    list has `count` entries so far, and its new length is returned.
     """
     limits = np.full(len(asking) + lanes.ROWS_AT_ONCE, -FAR, np.float32)
     for turn, i in enumerate(asking):
@@ -44,7 +48,7 @@ def sift(
     for first in range(start, stop, PANEL):
         low = lanes.load(lows, first)
         for turn in range(0, len(asking), lanes.ROWS_AT_ONCE):
-            products = lanes.products(queries, turn, panels, first * queries.shape[1], PANEL)
+            products = short.products(queries, query_steps, turn, panels, steps, first)
             # Most hold no candidate, and never leave the registers.
             hits = 0
             for line, product in enumerate(products):
@@ -116,15 +120,15 @@ def thin(
     """
     nearest, earliest = heaps[0], heaps[1]
     for entry in range(len(found)):
-        i, row = np.uint64(found[entry, 0]), np.uint64(order[np.uint64(found[entry, 1])])
+        i = found[entry, 0]
+        query, row = np.uint64(i), np.uint64(order[np.uint64(found[entry, 1])])
         total, size = 0.0, 0.0
         for k in range(np.uint64(X.shape[1])):
-            difference = scale * (queries[i, k] - X[row, k])
+            difference = scale * (queries[query, k] - X[row, k])
             total += difference * difference
-            size = larger(size, abs(queries[i, k]) if difference else 0.0)
+            size = larger(size, abs(queries[query, k]) if difference else 0.0)
         measured[entry, 0], measured[entry, 1] = math.sqrt(total), ROUNDING * scale * size
-        if measured[entry, 0] < nearest[i, 0]:
-            _offer(nearest, np.intp(i), depths[i], measured[entry, 0])
+        _offer(nearest, i, depths[i], measured[entry, 0])
     # The last level starts at `levels` or later, so what ties with that has a place or shares one.
     levels, lacking = np.empty(len(depths)), np.ones(len(depths), np.bool_)
     for i in range(len(depths)):
@@ -133,10 +137,10 @@ def thin(
             if nearest[i, place] * (1 + 2 * TIE) + 2 * widest[i] >= nearest[i, 0]:
                 levels[i] = min(levels[i], nearest[i, place])
     for entry in range(0 if every_tie else len(found)):
-        i, row = found[entry, 0], float(order[found[entry, 1]])
+        i, number = found[entry, 0], float(order[found[entry, 1]])
         reach = levels[i] * (1 + 0.99 * TIE) + 0.99 * measured[entry, 1]
-        if row < earliest[i, 0] and measured[entry, 0] <= max(reach, nearest[i, 0]):
-            _offer(earliest, np.intp(i), depths[i], row)
+        if number < earliest[i, 0] and measured[entry, 0] <= max(reach, nearest[i, 0]):
+            _offer(earliest, i, depths[i], number)
     kept = 0
     for entry in range(len(found)):
         i, place, distance = found[entry, 0], found[entry, 1], measured[entry, 0]

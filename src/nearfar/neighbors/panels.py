@@ -1,6 +1,7 @@
 """A sieve for many rows. They lie in panels, so that most products never leave the registers."""
 
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +10,14 @@ from nearfar.base.lanes import aligned_zeros
 from nearfar.base.resources import Workers
 from nearfar.neighbors import kernels, regions
 from nearfar.neighbors.kernels import PANEL
-from nearfar.neighbors.sieve import FAR, Asked, Narrowing, scattered
+from nearfar.neighbors.short import shortened
+from nearfar.neighbors.sieve import FAR, Asked, Narrowed, Narrowing, scattered
 from nearfar.neighbors.ties import ROUNDING
 
 _TILE = 2**18  # products
 _MOST_CANDIDATES = 2**21  # at a time
 _CROWD = 8  # final candidates for each place
-_CELLS_AT_ONCE, _CELLS_FOR_A_THREAD = 2**17, 2**22
+_CELLS_AT_ONCE, _CELLS_FOR_A_THREAD = 2**16, 2**22
 
 
 class Panels:
@@ -30,8 +32,11 @@ class Panels:
             self.order = regions.boxed_order(rows[:, columns], self.order)
         # The last panel is filled up with copies of a row, which no search lists.
         padded = np.pad(self.order, (0, -n % PANEL), "edge")
-        self._panels = aligned_zeros((len(padded) // PANEL, width, PANEL), np.float32)
-        self.lows, self._highs = (np.empty(len(padded), np.float32) for _ in range(2))
+        n_cells, kind = (-(-width // 2), np.int32) if narrowing.short else (width, np.float32)
+        self._panels = aligned_zeros((len(padded) // PANEL, n_cells, PANEL), kind)
+        self.lows, self._highs, self._steps = np.empty((3, len(padded)), np.float32)
+        leading = np.arange(0) if columns is None else columns
+        points = np.empty((len(leading), len(padded)), np.float32)
 
         def rows_with(cells: int) -> int:
             return (cells // (width * PANEL) + 1) * PANEL
@@ -40,17 +45,23 @@ class Panels:
             for run in blocks(share.start, share.stop, rows_with(_CELLS_AT_ONCE)):
                 narrowed = narrowing(rows.take(padded[run], axis=0))
                 self.lows[run], self._highs[run] = narrowing.bounds(narrowed)
-                panels = narrowed.rows.reshape(-1, PANEL, width).transpose(0, 2, 1)
+                points[:, run] = narrowed.rows[:, leading].T
+                cells, self._steps[run] = self._cells(narrowed)
+                panels = cells.reshape(-1, PANEL, n_cells).transpose(0, 2, 1)
                 self._panels[run.start // PANEL : run.stop // PANEL] = panels
 
         list(workers.map(fill, blocks(0, len(padded), rows_with(_CELLS_FOR_A_THREAD))))
         self._highest = float(self._highs.max())
-        self._boxes = None if columns is None else regions.Boxes(self._panels, n, columns)
+        self._boxes = None if columns is None else regions.Boxes(points[:, :n], columns)
 
     def columns(self, run: slice) -> Floats:
         """The run starts with a panel."""
         panels = self._panels[run.start // PANEL : -(-run.stop // PANEL)]
-        return panels.transpose(1, 0, 2).reshape(panels.shape[1], -1)[:, : run.stop - run.start]
+        if not self._narrowing.short:
+            return panels.transpose(1, 0, 2).reshape(panels.shape[1], -1)[:, : run.stop - run.start]
+        rows = np.ascontiguousarray(panels.transpose(0, 2, 1)).reshape(-1, panels.shape[1])
+        cells = rows.view(np.int16)[: run.stop - run.start, : self._rows.shape[1]]
+        return (cells * self._steps[run, None]).T
 
     def candidates(self, asked: Asked) -> tuple[Integers, Integers] | None:
         queries, depths, n = asked.queries, asked.depths, len(self.order)
@@ -72,16 +83,25 @@ class Panels:
             if self._boxes
             else zip(repeat(np.arange(len(queries))), blocks(0, n, width))
         )
-        state = self.lows, self._highs, slack, depths, own, others, heaps, found, lows
+        rows = self._panels, self._steps, self.lows, self._highs
+        state: Any = *rows, slack, depths, own, others, heaps, found, lows
+        cells, steps = self._cells(narrowed)
         for asking, run in visits:
             if count > most:
                 return None
-            some = single if len(asking) == len(single) else single[asking]
-            count = kernels.sift(some, asking, self._panels, run.start, run.stop, *state, count)
+            some = slice(None) if len(asking) == len(cells) else asking
+            count = kernels.sift(
+                cells[some], steps[some], asking, run.start, run.stop, count, *state
+            )
         count = kernels.keep_within(found, lows, count, heaps[:, 0] + slack)
         if count > _CROWD * depths.sum():
             count = self._thin(asked, found[:count])
         return found[:count, 0].astype(np.intp), self.order[found[:count, 1]]
+
+    def _cells(self, narrowed: Narrowed) -> tuple[Floats | Integers, Floats]:
+        if self._narrowing.short:
+            return shortened(narrowed)
+        return narrowed.rows, np.ones(len(narrowed.rows), np.float32)
 
     def _thin(self, asked: Asked, found: Integers) -> int:
         scale, shape = self._narrowing.scale, (len(asked.depths), asked.depths.max())

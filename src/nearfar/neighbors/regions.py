@@ -40,10 +40,10 @@ def boxed_order(points: Floats, order: Integers) -> Integers:
 class Boxes:
     """The extremes, in some columns, of each run of rows."""
 
-    def __init__(self, panels: Floats, n_rows: int, columns: Integers) -> None:
-        self._columns, self._n_rows = columns, n_rows
-        points = panels[:, columns].transpose(1, 0, 2).reshape(len(columns), -1)
-        starts = np.arange(0, n_rows, ROWS_IN_A_BOX)
+    def __init__(self, points: Floats, columns: Integers) -> None:
+        """`points` has a line for each of the `columns`."""
+        self._columns, self._n_rows = columns, points.shape[1]
+        starts = np.arange(0, self._n_rows, ROWS_IN_A_BOX)
         self._lows, self._highs = (
             f.reduceat(points, starts, axis=1).T.copy() for f in (np.minimum, np.maximum)
         )

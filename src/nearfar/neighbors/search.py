@@ -15,6 +15,8 @@ from nearfar.base.arrays import Booleans, Floats, Integers, blocks, runs
 from nearfar.base.resources import SERIAL, Workers
 from nearfar.base.threads import cached
 from nearfar.neighbors.copies import clumps, copy_sets, first_copies
+from nearfar.neighbors.panels import Panels
+from nearfar.neighbors.short import pays
 from nearfar.neighbors.sieve import FAR, Asked, FewRows, Narrowing, Sieve, scattered
 from nearfar.neighbors.ties import ROUNDING, TIE, measure, settle
 
@@ -55,12 +57,16 @@ class Neighbors(NamedTuple):
 
 
 class Search:
-    """Rows that are ready to be searched by Euclidean distance."""
+    """Rows that are ready to be searched by Euclidean distance.
 
-    def __init__(self, rows: Floats) -> None:
-        single = rows.dtype == np.float32
-        self.rows = np.ascontiguousarray(rows, dtype=np.float32 if single else np.float64)
-        self._narrowing = Narrowing(self.rows[scattered(len(rows), 101)])
+    They are held in float64; but `as_given`, rows in float32 are not copied. The answers are equal.
+    """
+
+    def __init__(self, rows: Floats, as_given: bool = False) -> None:
+        single = as_given and rows.dtype == np.float32
+        self.rows: Floats = np.ascontiguousarray(rows, np.float32 if single else np.float64)
+        short = len(rows) > _FEW_ROWS and pays(rows.shape[1])
+        self._narrowing = Narrowing(self.rows[scattered(len(rows), 101)], short)
         self._sieve: Sieve | None = None
         self._fewer: dict[int, tuple[Search, Integers | None]] = {}
         self._in_clump: dict[int, tuple[Search, Integers] | None] = {}
@@ -121,8 +127,8 @@ class Search:
         if kept is not None:
             ask(np.arange(len(queries)), fewer, kept)
             return distances, rows
-        for asking, room, *clump in self._clumps_around(queries, left):
-            ask(asking, *clump)
+        for asking, room, search, numbers in self._clumps_around(queries, left):
+            ask(asking, search, numbers)
             left[asking] = distances[asking, -1] * (1 + 2 * TIE) >= room
         if len(asking := np.flatnonzero(left)):
             own = groups and (groups[0][asking], groups[1])
@@ -139,7 +145,9 @@ class Search:
         if groups is None and (fewer := self._fewer.get(k)):
             return fewer
         kept = first_copies(self._copy_sets, k, groups)
-        fewer = (self, None) if len(kept) == len(self.rows) else (Search(self.rows[kept]), kept)
+        fewer = (
+            (self, None) if len(kept) == len(self.rows) else (Search(self.rows[kept], True), kept)
+        )
         if groups is None:
             self._fewer = {k: fewer}
         return fewer
@@ -195,7 +203,7 @@ class Search:
                 found = [rows for _, rows, _ in self.within(center[None], radius**2)]
                 rows = np.sort(np.concatenate(found))
                 some = 0 < len(rows) < len(self.rows)
-                self._in_clump[number] = (Search(self.rows[rows]), rows) if some else None
+                self._in_clump[number] = (Search(self.rows[rows], True), rows) if some else None
             if clump := self._in_clump[number]:
                 blurs = 2 * ROUNDING * np.abs(queries[asking]).max(axis=1)
                 yield asking, room[asking] * (1 - TIE) - blurs, *clump
@@ -206,8 +214,6 @@ class Search:
             if len(self.rows) <= _FEW_ROWS:
                 self._sieve = FewRows(self.rows, self._narrowing)
             else:
-                from nearfar.neighbors.panels import Panels  # which imports numba
-
                 self._sieve = Panels(self.rows, self._narrowing, workers)
         return self._sieve
 

@@ -13,6 +13,7 @@ from nearfar.base.arrays import Booleans, Floats, Integers, blocks
 from nearfar.neighbors.ties import ROUNDING
 
 FAR = 1e36  # kernels must not see infinity
+SHORT_LENGTH = 32_000  # of a row in 16-bit integers
 # In typical distances: where float32 stops following a cell, and where float64's squares overflow.
 _CLIP, _TOO_FAR = 1e12, 1e140
 _TILE, _BUNDLE = 2**18, 32  # products; and rows, at most
@@ -29,7 +30,8 @@ class Narrowed(NamedTuple):
 class Narrowing:
     """Centres and scales rows as a sample of them suggests, so that an offset costs no digits."""
 
-    def __init__(self, sample: Floats) -> None:
+    def __init__(self, sample: Floats, short: bool) -> None:
+        self.short = short  # whether the products are taken in 16-bit integers
         self._center = np.sort(sample, axis=0)[len(sample) // 2]
         radii = np.sort(np.abs(sample - self._center.astype(np.float64)).max(axis=1))
         typical = max(radii[len(radii) // 2] or radii[-1], 1e-100 * radii[-1]) or 1
@@ -37,6 +39,7 @@ class Narrowing:
         self.scale = 1.0 if 1e-8 < self.unit < 1e8 else 1 / self.unit  # for squares in float64
         # It covers the sums of both a product and a norm, and adding one to the other.
         self.rounding = (1.5 * sample.shape[1] + 14) * 2.0**-23
+        self.rounding += short * 1.05 * math.sqrt(sample.shape[1]) / SHORT_LENGTH
 
     def __call__(self, rows: Floats) -> Narrowed:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -125,7 +125,7 @@ class Contents:
         with workers_for(queries, n_jobs) as workers:
             for place in range(len(found), len(runs)):
                 # A query passes over its own group.
-                groups = (np.zeros(n, bool), allowed[place]) if allowed else None
+                groups = (np.zeros(n, np.intp), allowed[place].astype(np.intp)) if allowed else None
                 found.append(searches[place].nearest(queries, k, workers, groups))
         return *nearest_of_all(searches, found, queries, k), measured
 
@@ -268,7 +268,8 @@ class Index(Stored):
         -------
         self
         """
-        rows = self._contents.read(X)
+        given = self._contents.read(X)
+        rows = MappedRows.of(given.metric, given.cells.trimmed())
         with CHANGING:
             self._contents = self._contents.added(rows, ids)
         return self

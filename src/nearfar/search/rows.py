@@ -63,7 +63,7 @@ class MappedRows:
 
     @cached
     def search(self) -> Search:
-        return Search(self.values[0] if self._are_their_points() else self.points)
+        return Search(self.values[0] if self._are_their_points() else self.points, as_given=True)
 
     def roughly_nearest(
         self, queries: Floats, k: int, recall: float, workers: Workers
