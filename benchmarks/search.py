@@ -1,11 +1,20 @@
-"""Index.search beside FAISS's exact flat index, for 1,000 queries on every core."""
+"""Index.search beside FAISS's exact flat index, for 1,000 queries, in CPU seconds."""
+
+import time
+from collections.abc import Callable
 
 import faiss
 import numpy as np
-from common import mixed_frame, print_header, print_row, seconds
+from common import mixed_frame, print_header, print_row
 
 import nearfar as nf
 from nearfar.base.resources import start_workers
+
+
+def seconds(function: Callable, *arguments: object, **options: object) -> float:
+    started = time.process_time()
+    function(*arguments, **options)
+    return time.process_time() - started
 
 
 def normal(n_rows: int, width: int) -> tuple:
@@ -38,6 +47,27 @@ def products(queries: np.ndarray, rows: np.ndarray) -> None:
         list(workers.map(stripe, np.split(queries, 4)))
 
 
+def crowds() -> None:
+    """100,000 rows around the 8 corners of a cube, beside the same with noise of 1."""
+    rng = np.random.default_rng(0)
+    corners, noise = rng.integers(2, size=(100_000, 3)), rng.normal(size=(100_000, 3))
+    spent = {}
+    for name, size, shift in (
+        ("Distinct", 1, 0),
+        ("Copies", 0, 0),
+        ("Near copies", 1e-9, 0),
+        ("Near copies, from afar", 1e-9, 0.3),
+    ):
+        index, queries = (
+            nf.Index(nf.Metric(np.eye(3)), corners + size * noise),
+            corners[:1000] + shift,
+        )
+        spent[name] = min(seconds(index.search, queries, 5) for _ in range(3))
+    print_header("Rows", "Seconds", "Over distinct rows")
+    for name, each in spent.items():
+        print_row(name, f"{each:.3f}", f"{each / spent['Distinct']:.1f}")
+
+
 def main() -> None:
     cases = {
         "Normal, 1,000,000 by 32": lambda: normal(1_000_000, 32),
@@ -52,7 +82,6 @@ def main() -> None:
         "FAISS's",
         "Times as fast",
         "Over the products",
-        "First search",
         "Same rows",
     )
     approximate = []
@@ -61,7 +90,7 @@ def main() -> None:
         queries, rows = rows[:1000], rows[1000:]
         index, flat = nf.Index(metric, rows), faiss.IndexFlatL2(rows.shape[1])
         flat.add(rows)
-        first = seconds(index.search, queries[:1])
+        index.search(queries[:1])
         bare = min(seconds(products, queries, rows) for _ in range(2))
         index.search(queries[:1], recall=0.95)
         rough = seconds(index.search, queries, recall=0.95)
@@ -81,7 +110,6 @@ def main() -> None:
                 f"{theirs:.2f}",
                 f"{theirs / ours:.1f}",
                 f"{ours / bare:.2f}",
-                f"{first:.1f}",
                 f"{same:.1%}",
             )
     print_header(
@@ -93,3 +121,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    crowds()

@@ -115,8 +115,8 @@ def thin(
 ) -> int:
     """As `keep_within`, for near copies and ties, which float32 cannot tell apart.
 
-    It drops only what `ties.settle` would, so the rule stays there. `widest` is the most that
-    rounding can blur each query's distances. Both sets of `heaps` start full of a huge number.
+    It drops rows that are too far, or that tie behind enough earlier ones. `widest` is the most
+    that rounding can blur each query's distances. Both sets of `heaps` start full of a huge number.
     """
     nearest, earliest = heaps[0], heaps[1]
     for entry in range(len(found)):
