@@ -1,6 +1,8 @@
 """The command, as a user meets it."""
 
 import io
+import errno
+import io
 import json
 import os
 import re
@@ -325,6 +327,28 @@ def test_a_closed_pipe_is_quiet(run, metric, monkeypatch, options):
         code, _, errors = run(*NEIGHBORS, *options)
     assert code == 141
     assert "Error" not in errors
+
+
+@pytest.mark.parametrize("options", [(), ("--json",), ("-o", "-")])
+def test_a_closed_pipe_is_quiet_as_windows_reports_it(run, metric, monkeypatch, options):
+    class Closed(io.FileIO):
+        def write(self, _):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    stream = io.TextIOWrapper(Closed("pipe", "w"), write_through=True)
+    with stream, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", stream)
+        code, _, errors = run(*NEIGHBORS, *options)
+    assert code == 141
+    assert "Error" not in errors
+
+
+@pytest.mark.parametrize("command", [(), ("fit",), ("match",)])
+def test_help_shows_no_type_beside_a_flag(run, command):
+    code, output, _ = run(*command, "--help")
+    assert code == 0
+    assert "Show this message" in output
+    assert "bool" not in output.lower()
 
 
 def test_version(run):

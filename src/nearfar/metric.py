@@ -190,7 +190,7 @@ class Metric(Stored):
         return self.distance(A, B, squared=True) < self.squared_threshold
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write an ``.npz`` file at exactly `path`. A failure leaves an older file intact.
+        """Write an ``.npz`` file at exactly `path`. It replaces only a model, and only whole.
 
         Parameters
         ----------

@@ -50,6 +50,14 @@ def _tidying_before_death() -> Iterator[None]:
             signal.raise_signal(received[0])
 
 
+def first_bytes(path: str | os.PathLike[str]) -> bytes:
+    """Enough of a file to tell what it is; nothing if there is no such file."""
+    if not Path(path).is_file():
+        return b""
+    with Path(path).open("rb") as stream:
+        return stream.read(1024)
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a draft beside `path`, which takes its place only if the block succeeds."""

@@ -26,7 +26,7 @@ def run(
     output: Path | None,
     report: Path | None,
 ) -> dict[str, Any]:
-    check_outputs([output, report], [queries, documents, judgements, *ids])
+    check_outputs([], [queries, documents, judgements, *ids], output, report)
     with progress("Reading"):
         files = read_search(queries, documents, judgements, options, ids, 0 if from_zero else 1)
     for note in files.notes:

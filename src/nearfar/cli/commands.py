@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from nearfar import __version__
+from nearfar.cli.help_pages import Program, Subcommand
 from nearfar.cli.options import (
     CATEGORIES,
     IGNORE,
@@ -32,7 +33,9 @@ from nearfar.cli.options import (
 )
 from nearfar.cli.terminal import say
 
-app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+app = typer.Typer(
+    cls=Program, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
 
 
 def _show_version(wanted: bool) -> None:
@@ -57,7 +60,7 @@ class Example(StrEnum):
     MATCH = "match"
 
 
-@app.command()
+@app.command(cls=Subcommand)
 @answers
 def demo(
     example: Annotated[
@@ -78,7 +81,7 @@ def demo(
     return demos.run(example.value, method, settings or [], output, report)
 
 
-@app.command()
+@app.command(cls=Subcommand)
 @answers
 @reads(*ROWS, *LEARNING, *PREDICTING, IGNORE, *KINDS, *CATEGORIES, *LAYOUT)
 def fit(
@@ -125,7 +128,7 @@ def fit(
     return fitting.fit(sources, method or "autometric", settings or [], output, report, scoring)
 
 
-@app.command()
+@app.command(cls=Subcommand)
 @answers
 @reads(IGNORE, *LAYOUT)
 def predict(
@@ -147,7 +150,7 @@ def predict(
     return predicting.run(model, data, options, output, explain, coverage)
 
 
-@app.command()
+@app.command(cls=Subcommand)
 @answers
 @reads(IGNORE, *LAYOUT)
 def match(
@@ -194,7 +197,7 @@ def match(
     return matching.run(data, other, other_sheet, options, request)
 
 
-@app.command()
+@app.command(cls=Subcommand)
 @answers
 @reads(IGNORE, *LAYOUT)
 def transform(
@@ -220,7 +223,7 @@ class Precision(StrEnum):
     INT8 = "int8"
 
 
-@app.command()
+@app.command(cls=Subcommand)
 @answers
 @reads(IGNORE, *LAYOUT)
 def quantize(
@@ -240,7 +243,7 @@ def quantize(
     return quantizing.run(model, data, options, precision.value, output)
 
 
-@app.command()
+@app.command(cls=Subcommand)
 @answers
 @reads(*ROWS, IGNORE, *CATEGORIES, *LAYOUT)
 def neighbors(
@@ -284,7 +287,7 @@ def neighbors(
     return searching.run(model, data, options, query, query_sheet, k or 3, continuous, output)
 
 
-@app.command()
+@app.command(cls=Subcommand)
 @answers
 @reads(*ROWS, *LEARNING, IGNORE, *KINDS, *CATEGORIES, *LAYOUT)
 def compare(
@@ -311,7 +314,7 @@ def compare(
     return comparing.run(sources, methods or [], settings or [], scoring, folds, output)
 
 
-@app.command()
+@app.command(cls=Subcommand)
 @answers
 @reads(IGNORE, *LAYOUT)
 def adapt(
@@ -364,7 +367,7 @@ class Format(StrEnum):
     FAISS = "faiss"
 
 
-@app.command()
+@app.command(cls=Subcommand)
 @answers
 def export(
     model: Model,
@@ -394,7 +397,7 @@ class Study(StrEnum):
     LOW_RANK = "low-rank"
 
 
-@app.command()
+@app.command(cls=Subcommand)
 def reproduce(
     study: Annotated[Study, typer.Argument(case_sensitive=False, help="Which experiment.")],
     data: Annotated[

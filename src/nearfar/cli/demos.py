@@ -22,7 +22,7 @@ _MARK = "\n<!-- Written by nearfar demo, which may replace it. -->\n"
 def run(
     example: str, method: str | None, settings: list[str], output: Path | None, report: Path
 ) -> dict[str, Any]:
-    check_outputs([output, report], [])
+    check_outputs([report], [], output)
     if report.exists() and not report.read_bytes().endswith(_MARK.encode()):
         raise ValueError(f"{report} exists and is not the demo's; give --report another name.")
     if example == "match":

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfar.base.files import replacing
+from nearfar.base.files import first_bytes, replacing
 from nearfar.base.wording import count, listed
 from nearfar.cli.models import is_adapter, load_mapper
 from nearfar.cli.outputs import PRINTED, check_outputs, describe_written, table_target
@@ -67,6 +67,9 @@ def _export_adapter(
 
 def _write(model: Path, output: Path, kind: str, content: Callable[[], bytes]) -> None:
     check_outputs([output], [model])
+    if (head := first_bytes(output)) and not _is_export(head, kind):
+        what = "an empty FAISS index" if kind == "faiss" else "an ONNX export of nearfar"
+        raise ValueError(f"{output} exists and is not {what}; give the export another name.")
     if find_spec(kind) is None:
         raise ValueError(
             f"This export needs an extra: in nearfar's folder, pip install '.[{kind}]'."
@@ -74,6 +77,13 @@ def _write(model: Path, output: Path, kind: str, content: Callable[[], bytes]) -
     with replacing(output) as stream:
         stream.write(content())
     say(f"Wrote {output}.", "bold")
+
+
+def _is_export(head: bytes, kind: str) -> bool:
+    """An index starts with its type, width and number of rows, and a graph with its producer."""
+    if kind == "faiss":
+        return head.startswith(b"IxPT") and not any(head[8:16])
+    return b"\x12\x07nearfar" in head[:32]
 
 
 def _choose_format(output: Path, kind: str | None) -> str:

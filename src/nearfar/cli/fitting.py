@@ -39,7 +39,7 @@ def fit(
     check("--scoring", scoring, SCORING)
     if getattr(learner, "scoring", None) == "auto":
         learner.set_params(scoring=scoring)
-    check_outputs([output, report], sources.files)
+    check_outputs([], sources.files, output, report)
     name = name_of(learner)
     sources = replace(
         sources, continuous=sources.continuous or name == "MLKR" or scoring == "knn_r2"

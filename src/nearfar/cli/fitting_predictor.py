@@ -59,7 +59,7 @@ def fit(
         learner.set_params(scoring=scoring)
     elif scoring != "auto":
         raise ValueError("With --predictor, --scoring is only for --method autometric to maximise.")
-    check_outputs([output, report], sources.files)
+    check_outputs([], sources.files, output, report)
     if (learner and name_of(learner) == "MLKR") or scoring == "knn_r2":
         sources = replace(sources, continuous=True)
     automatic = learner is None and not sources.options.curves

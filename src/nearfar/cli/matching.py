@@ -60,9 +60,8 @@ def run(
 
 
 def _check(request: Request, data: list[Path | None], table_is_file: bool) -> None:
-    outputs = [request.questions, request.report, request.save]
-    outputs += [request.output] * table_is_file
-    check_outputs(outputs, [*data, request.judged])
+    tables = [request.questions, *[request.output] * table_is_file]
+    check_outputs(tables, [*data, request.judged], request.save, request.report)
     sheet = request.judged if request.in_terminal else request.questions
     if sheet:
         check_outputs([sheet], data)

@@ -9,18 +9,29 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from nearfar.base.files import replacing
+from nearfar.base.files import first_bytes, replacing
 from nearfar.base.warning import warn
 from nearfar.base.wording import count, listed
 from nearfar.cli.terminal import StandardOutput, say
+from nearfar.storage.archive import require_model_or_nothing
+from nearfar.tables.sheets import sheet_names
 from nearfar.tables.writing import Written, writer_for
 
 PRINTED = Path("-")
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
-    """Refuse now what would otherwise fail, or destroy an input, after long work."""
-    targets, sources = list(filter(None, outputs)), [Path(name) for name in inputs if name]
+def check_outputs(
+    outputs: Iterable[Path | None],
+    inputs: Iterable[Path | str | None],
+    model: Path | None = None,
+    report: Path | None = None,
+) -> None:
+    """Refuse now what would otherwise fail, or destroy a user's file, after long work.
+
+    A `model` and a `report` are outputs too, and each replaces only its own kind.
+    """
+    targets = list(filter(None, [*outputs, model, report]))
+    sources = [Path(name) for name in inputs if name]
     for first, second in combinations(targets, 2):
         if _same(first, second):
             raise ValueError(f"Two outputs would both be written to {first}; rename one of them.")
@@ -30,6 +41,17 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | 
         if any(_same(target, source) for source in sources):
             raise ValueError(f"The output {target} is also an input; give it another name.")
         _require_writable(target)
+        if target.suffix.lower() == ".xlsx" and len(sheets := sheet_names(target)) > 1:
+            raise ValueError(
+                f"Writing {target} would lose its sheets ({listed(sheets)}); give the output a "
+                "workbook of its own."
+            )
+    if model:
+        require_model_or_nothing(model)
+    if report and first_bytes(report) and b"<footer>Made by nearfar " not in report.read_bytes():
+        raise ValueError(
+            f"{report} exists and is not a nearfar report; give --report another name."
+        )
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from nearfar.tables.options import FileOptions
 def run(
     model: Path, data: Path, options: FileOptions, precision: Any, output: Path
 ) -> dict[str, Any]:
-    check_outputs([output], [model, data])
+    check_outputs([], [model, data], output)
     source = MappedFile(data, metric := load_metric(model), options)
     with progress(f"Learning from {data}") as show:
         rows = Encoded.joined([batch.rows for batch, _ in source.pieces(show)])

@@ -1,5 +1,6 @@
 """Everything that the command prints. Users' text is never markup or an escape code."""
 
+import errno
 import io
 import json
 import math
@@ -202,8 +203,10 @@ def no_progress(news: str) -> None:
 def _piping() -> Iterator[None]:
     try:
         yield
-    except BrokenPipeError:
-        raise ClosedPipe from None
+    except OSError as error:
+        if isinstance(error, BrokenPipeError) or error.errno == errno.EINVAL:  # as Windows has it
+            raise ClosedPipe from None
+        raise
 
 
 def _finite(value: Any) -> Any:
@@ -224,4 +227,5 @@ def _print(text: str, style: str, stream: TextIO, wrap: bool = True) -> None:
         indent = "    " if text.startswith(" ") else ""
         whole_words: Any = {"break_long_words": False, "break_on_hyphens": False}
         shown = textwrap.fill(shown, console.width, subsequent_indent=indent, **whole_words)
-    console.print(Text(shown, style), soft_wrap=True)
+    with _piping():
+        console.print(Text(shown, style), soft_wrap=True)

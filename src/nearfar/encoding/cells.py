@@ -16,6 +16,7 @@ from nearfar.encoding.dates import (
     Calendar,
     find_order,
     looks_like_date,
+    parse_date,
     parse_dates,
 )
 from nearfar.encoding.numbers import currency, looks_numeric, parse_numbers
@@ -23,6 +24,7 @@ from nearfar.encoding.options import ColumnOptions
 from nearfar.encoding.text import as_text, each_distinct, spelling, tidy
 
 _SAMPLE, _PILOT = 5000, 30  # cells, to tell what kind of column it is
+_PROOFS = 3  # dates in another order, which are too many for slips of the hand
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class Cells:
         texts, markers = as_text(self.values), self.options.markers
         days, wrong = parse_dates(texts, calendar, markers)
         if order is None and wrong.any() and (order := find_order(texts[wrong]) or usual):
+            if usual and order != usual:
+                self._require_other_order(texts, usual, order)
             days, wrong = parse_dates(texts, calendar._replace(order=order), markers)
         if not wrong.any():
             return self.by_row(days), order
@@ -86,6 +90,26 @@ class Cells:
         if order is not None:
             problem = f"is not in the order {order} of this column; correct it, or"
         raise self.error(row, f"{problem} add {' or '.join(choices)}")
+
+    def _require_other_order(self, texts: Any, usual: str, other: str) -> None:
+        """A row must not change its meaning with the rows beside it.
+
+        Only a file, which is read as a whole, can show by several dates that it has another order.
+        """
+        read = {cell: (parse_date(cell, usual), parse_date(cell, other)) for cell in set(texts)}
+        proofs = {cell for cell, (old, new) in read.items() if old is None and new is not None}
+        doubts = {cell for cell, days in read.items() if None not in days and days[0] != days[1]}
+        if not doubts or (self.options.in_command and len(proofs) >= _PROOFS):
+            return
+        proof, doubt = (self.first(np.isin(texts, list(each))) for each in (proofs, doubts))
+        remedy = "convert the column to datetimes"
+        if self.options.in_command:
+            remedy = f"add {self.options.hint('dates', other)}"
+        raise ValueError(
+            f"{self.place(proof)} is not in the order {usual} of the fit, so "
+            f"{quoted(self.text(doubt))} could have the day or the month first; correct it, or "
+            f"{remedy}."
+        )
 
     def categories(self, markers: tuple[str, ...], as_written: bool = False) -> Categories:
         """Cells that mean the same share a name, and `markers` have none."""

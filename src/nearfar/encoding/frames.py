@@ -22,7 +22,7 @@ from nearfar.encoding.text import as_text, distinct_names, tidy
 if TYPE_CHECKING:
     from narwhals import DataFrame
 
-_NUMBER = r"(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan)"
+_NUMBER = r"(?:[-+]?(?:\d++\.?\d*+|\.\d+)(?:e[-+]?\d+)?|nan)"
 _VECTOR = re.compile(rf"\[ ?{_NUMBER}(?:(?:, ?| ){_NUMBER})+ ?\]")
 
 
@@ -132,6 +132,7 @@ def arrow_cells(name: str, column: Any, levels: list[Any] | None = None) -> list
     import pyarrow as pa
 
     column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    column = column.storage if isinstance(column, pa.FixedShapeTensorArray) else column
     kind, types = column.type, pa.types
     if types.is_dictionary(kind):
         values = column.dictionary

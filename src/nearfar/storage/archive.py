@@ -7,12 +7,13 @@ entry. The metric's fields stand at the top of every file, where NumPy alone can
 import json
 import os
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nearfar.base.files import replacing
+from nearfar.base.files import first_bytes, replacing
 from nearfar.storage.parts import METRIC, VERSION, from_json, to_data
 from nearfar.storage.pickling import Stored
 
@@ -21,6 +22,7 @@ _PART = '{"kind": '
 
 def write_model(path: str | os.PathLike[str], kind: str, /, **fields: Any) -> None:
     """Fields that are None are left out. A failure leaves an older file intact."""
+    require_model_or_nothing(path)
     entries: dict[str, Any] = {"format": f"nearfar.{kind}", "version": VERSION}
 
     def add(fields: dict[str, Any]) -> None:
@@ -50,6 +52,19 @@ def write_model(path: str | os.PathLike[str], kind: str, /, **fields: Any) -> No
         for name, value in entries.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(value), allow_pickle=False)
+
+
+def require_model_or_nothing(path: str | os.PathLike[str]) -> None:
+    """A model replaces only a model, even a truncated one, or an empty file."""
+    head = first_bytes(path)
+    if not head or (head.startswith(b"PK") and "nearfar.".encode("utf-32-le") in head):
+        return
+    with suppress(ValueError):  # it may have been saved again by NumPy
+        read_entries(path)
+        return
+    raise FileExistsError(
+        f"{path} exists and is not a nearfar model; give the model another name, or delete it."
+    )
 
 
 def read_entries(path: str | os.PathLike[str]) -> tuple[dict[str, Any], bytes]:

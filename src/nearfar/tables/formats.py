@@ -41,9 +41,9 @@ _FORMATS = {
     rb"\x93NUMPY": "npy",
     rb"PK\x03\x04": "zip",
     rb"\xd0\xcf\x11\xe0": "workbook",
-    rb"(?i)(%[^\n]*\n|\s)*@relation\s": "arff",
-    rb"(#[^\n]*\n|[-+.\d \t]*\r?\n)*+[-+.,\deE]+([ \t]+(qid|\d+):[-+.\deE]+)++"
-    rb"[ \t]*(#[^\n]*)?(\r?\n|$)": "libsvm",
+    rb"(?i)(%[^\r\n]*+|\s)*+@relation\s": "arff",
+    rb"(#[^\r\n]*+|[-+.\d \t]*+[\r\n])*+[-+.,\deE]+([ \t]+(qid|\d+):[-+.\deE]+)++"
+    rb"[ \t]*([#\r\n]|$)": "libsvm",
 }
 _REFUSED = {
     rb"ARROW1": "an Arrow file",
@@ -92,7 +92,7 @@ def open_source(path: Path, options: FileOptions, expected: Sequence[str] = ()) 
             case "workbook":
                 yield read_workbook(stream, path, options, expected)
             case "arff":
-                yield read_arff(stream, path)
+                yield read_arff(stream, path, options)
             case "libsvm":
                 yield read_libsvm(stream, path)
             case "zip":
@@ -159,6 +159,6 @@ def _attachment(label: str | None) -> Any:
     if not path.is_file():
         return None
     with open_source(path, FileOptions(None, header=False, separator="\t")) as source:
-        if len(source.names) != 1:
+        if len(source.names) - len(source.bookkeeping) != 1:
             raise ValueError(f"{path} has {len(source.names)} columns, but labels are one column.")
         return [block.columns[0] for block in source.blocks]

@@ -35,7 +35,7 @@ class Top:
         lower = zip(*self._rows[len(sample) // 2 :], strict=True)
         present = [[cell for cell in column if self._is_value(cell)] for column in lower]
         self._used = sum(map(bool, present))
-        self._numeric = [2 * sum(map(_is_measure, cells)) > len(cells) for cells in present]
+        self._numeric = [2 * sum(map(is_measure, cells)) > len(cells) for cells in present]
         self._counts = {
             place: Counter(grid.cells[:, place])
             for place in range(width)
@@ -92,11 +92,11 @@ class Top:
         values = list(filter(self._is_value, self._under_numbers(row)))
         if len(set(values)) > 1 and not self._may_be_data(row):
             return False  # names, even if a column called spam has the value spam
-        numeric = 2 * sum(map(_is_measure, values)) > len(values)
+        numeric = 2 * sum(map(is_measure, values)) > len(values)
         return self._grid.lengths[row] >= self._width and (numeric or self._recurs(row))
 
     def _may_be_data(self, row: int) -> bool:
-        return any(map(_is_measure, self._under_numbers(row)))
+        return any(map(is_measure, self._under_numbers(row)))
 
     def _is_units(self, row: int) -> bool:
         if row < len(self._rows) and _numbers_columns(self._rows[row]):
@@ -139,5 +139,5 @@ def _numbers_columns(cells: list[str]) -> bool:
     return len(filled) > 1 and filled == [f"({n})" for n in range(1, len(filled) + 1)]
 
 
-def _is_measure(cell: str) -> bool:
+def is_measure(cell: str) -> bool:
     return looks_numeric(cell) or looks_like_date(cell)

@@ -96,11 +96,9 @@ def read_npz(stream: Any, path: Path, options: FileOptions) -> Source:
 
 def read_libsvm(stream: Any, path: Path) -> Source:
     """Feature 7 is column7, whether the file counts from 0 or from 1."""
-    from sklearn.datasets import load_svmlight_file
-
-    content = io.BytesIO(stream.read().removeprefix(b"\xef\xbb\xbf"))
+    content = stream.read().removeprefix(b"\xef\xbb\xbf")
     with reading(path, "LIBSVM with one label a row"):
-        matrix, labels = load_svmlight_file(content, zero_based=True)
+        matrix, labels = _load_libsvm(content.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
     first = 0 if (matrix.indices == 0).any() else 1
     _require_width(matrix.shape[1], path)
 
@@ -117,6 +115,24 @@ def read_libsvm(stream: Any, path: Path) -> Source:
     names = (*(f"column{place}" for place in range(first, matrix.shape[1])), "label")
     whole = SparseFile(csr_array(matrix), labels, first)
     return Source(names, blocks(), named=False, attached=("label",), sparse=whole)
+
+
+def _load_libsvm(content: bytes, line: int = 1) -> tuple[Any, Any]:
+    """scikit-learn names no line, so content that fails is halved until one is left."""
+    from sklearn.datasets import load_svmlight_file
+
+    try:
+        matrix, labels = load_svmlight_file(io.BytesIO(content), zero_based=True)
+    except (ValueError, OverflowError):
+        lines = content.splitlines(keepends=True)
+        if half := len(lines) // 2:
+            _load_libsvm(b"".join(lines[:half]), line)
+            _load_libsvm(b"".join(lines[half:]), line + half)
+        shown = quoted(content.decode(errors="replace").strip())
+        raise ValueError(
+            f"line {line} is not a number and then INDEX:VALUE in rising order: {shown}"
+        ) from None
+    return matrix, labels
 
 
 def _matrix(load: Callable[[], Any], beside: dict[str, Any], path: Path) -> Source:

@@ -42,7 +42,8 @@ def read_records(path: Path, options: FileOptions) -> RecordFile:
         take, _ = gather(source, options, set(source.names))
     cells = list(map(take, source.names))
     columns = {each.name: as_text(each.values) for each in cells}
-    records = Records.of(each for each in cells if not each.vector)
+    skipped = {*source.bookkeeping, *source.unusable}
+    records = Records.of(each for each in cells if not each.vector and each.name not in skipped)
     name = f"{path.name} ({options.sheet})" if options.sheet else path.name
     return RecordFile(name, columns, records, tuple(source.notes))
 

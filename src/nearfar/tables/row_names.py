@@ -63,15 +63,16 @@ def read_lines(
 ) -> tuple[list[str], list[Line]]:
     """The header's names, if there is one, and the lines below it."""
     with open_source(path, FileOptions(None, header=False, sheet=sheet)) as source:
+        own = [place for place, name in enumerate(source.names) if name not in source.bookkeeping]
 
         def each_line() -> Iterator[Line]:
             for block in source.blocks:
-                table = np.column_stack([as_text(cells) for cells in block.columns]).tolist()
+                table = np.column_stack([as_text(block.columns[place]) for place in own]).tolist()
                 for line, cells in zip(block.lines, table, strict=True):
                     yield f"{source.unit} {line} of {path}", cells
 
         lines = list(each_line())
-    titles = list(source.names) if source.named else []
+    titles = [source.names[place] for place in own] if source.named else []
     first = list(filter(str.strip, lines[0][1]))
     if not titles and not any(rows.resembles(cell) for rows in tables for cell in first):
         titles = lines.pop(0)[1]

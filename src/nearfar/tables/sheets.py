@@ -2,10 +2,11 @@
 
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from nearfar.base.wording import listed, quoted, suggestion
 from nearfar.tables.layout import find_table
@@ -42,6 +43,13 @@ def read_workbook(stream: Any, path: Path, options: FileOptions, expected: Seque
         others = listed(quoted(other) for other in names if other != name)
         source.notes.insert(0, f"Read the sheet {quoted(name)}; --sheet reads {others}.")
     return source
+
+
+def sheet_names(path: Path) -> list[str]:
+    """None if it is no workbook."""
+    with suppress(OSError, CalamineError), path.open("rb") as stream:
+        return CalamineWorkbook.from_filelike(stream).sheet_names
+    return []
 
 
 def _named(wanted: str, names: list[str], path: Path) -> str:

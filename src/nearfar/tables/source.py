@@ -41,12 +41,21 @@ class Source:
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of those that have an order
     vectors: dict[str, str] = field(default_factory=dict)  # the column that each element is from
     attached: tuple[str, ...] = ()  # the last columns, where they are not part of the matrix
+    extra: tuple[str, ...] = ()  # what the format adds to a table, which 'last' never means
+    weight: str | None = None  # the column of the rows' weights, if the format has them
+    match_case: bool = False  # the format declares categories such as b and B
+    unusable: dict[str, str] = field(default_factory=dict)  # why these can only be carried along
     sparse: SparseFile | None = None  # columns beyond the last are zeros, and the label comes first
 
     def cells(self, name: str, values: Any, lines: Integers, options: ColumnOptions) -> Cells:
         categorical = name in self.categorical or name in options.categorical
         levels, vector = self.levels.get(name, ()), self.vectors.get(name)
         return Cells(name, values, None, categorical, levels, vector, options, lines, self.unit)
+
+    @property
+    def bookkeeping(self) -> set[str]:
+        """The columns that say nothing of a row, such as the nameless index of a pandas frame."""
+        return set(self.extra) & set(self.attached)
 
     def mark(self, options: ColumnOptions, usual: str | None = None) -> DecimalMark:
         return DecimalMark(options.decimal or self.decimal, usual, self.separator)
@@ -57,6 +66,9 @@ class Source:
             return wanted
         if self.sparse and wanted == "1":
             return self.names[-1]
+        own = [name for name in self.names if name not in self.extra]
+        if wanted.casefold() == "last" and self.extra and own:
+            return own[-1]
         if wanted.casefold() == "last" and len(self.attached) > 1:
             choices = " or ".join(map(quoted, self.attached))
             raise ValueError(f"Several arrays could be meant by 'last'; name {choices}.")

@@ -1,16 +1,18 @@
 """A text file as rows of text cells."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Sequence
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any
 
+from nearfar.encoding.numbers import looks_numeric
+from nearfar.encoding.text import MISSING, spelling
 from nearfar.tables.decoding import read_lines
-from nearfar.tables.layout import SAMPLE, Row, find_table
+from nearfar.tables.layout import SAMPLE, find_table
 from nearfar.tables.options import FileOptions
+from nearfar.tables.quoting import split_rows
 from nearfar.tables.source import Source
 
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
@@ -29,28 +31,9 @@ def read_text(stream: Any, path: Path, options: FileOptions, expected: Sequence[
     if not sample:
         raise ValueError(f"{path} is empty{' after the skipped lines' if options.skip else ''}.")
     separator = _chosen(options.separator) or _guessed(sample, options.phrases)
-    rows = _rows(chain(top, lines), separator, options.skip, path)
-    return find_table(rows, separator, path, options, expected, notes=notes)
-
-
-def _rows(lines: Iterable[str], separator: str, skipped: int, path: Path) -> Iterator[Row]:
-    if separator == " ":
-        lines = (" ".join(line.split()) + "\n" for line in lines)
-    else:
-        padding = re.compile(f'" +(?={re.escape(separator)}|$)')
-        lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = skipped + 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        limit = f", or a cell of over {csv.field_size_limit():,} characters"
-        raise ValueError(
-            f'Line {line} of {path} has a quote (") that is not closed at the end of its cell'
-            f"{limit if 'limit' in str(error) else ''}; correct it."
-        ) from error
+    rows = split_rows(chain(top, lines), sample, separator, options.skip + 1, path)
+    in_quotes = all(line.startswith('"') for line in sample)
+    return find_table(rows, separator, path, options, expected, notes=notes, in_quotes=in_quotes)
 
 
 def _chosen(name: str | None) -> str | None:
@@ -62,8 +45,21 @@ def _chosen(name: str | None) -> str | None:
     return separator
 
 
+def _is_one_column(sample: list[str]) -> bool:
+    """Whether there is one name above numbers, whose commas therefore separate nothing."""
+    cells = list(dropwhile(lambda line: "," not in line and not looks_numeric(line), sample))
+    return (
+        len(cells) < len(sample)
+        and any("," in cell for cell in cells)
+        and not any(mark in line for line in sample for mark in ";\t|")
+        and all(looks_numeric(cell) or spelling(cell) in MISSING for cell in cells)
+    )
+
+
 def _guessed(sample: list[str], phrases: bool) -> str:
     """The mark that splits the most lines into one number of cells; in a tie, into more cells."""
+    if _is_one_column(sample):
+        return ";"
     lines = re.sub(r'"[^"]*"', "", "".join(sample)).rstrip("\n").split("\n")
     tallies = {
         mark: Counter(n for line in lines if (n := line.strip(" ").count(mark)))

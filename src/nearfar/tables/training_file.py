@@ -76,11 +76,12 @@ def read_table(
                 "Only one column was found, but a label and at least one more are needed; if the "
                 "file has more, add --separator."
             )
-        roles = options.label, options.id, options.group, options.weight, options.time
+        weighing = options.weight or source.weight
+        roles = options.label, options.id, options.group, weighing, options.time
         label, id_column, group, weight, time = (name and source.find(name) for name in roles)
         chosen = "ignore", "keep", "categorical", "text"
         found: Any = {name: tuple(map(source.find, getattr(options, name))) for name in chosen}
-        options = replace(options, **found)
+        options = replace(options, **found, match_case=options.match_case or source.match_case)
         if label and (label in options.ignore or label == group):
             raise ValueError(
                 f"Column {quoted(label)} is the label, so it cannot be ignored or be the group."
@@ -97,13 +98,19 @@ def read_table(
         if sparse and source.sparse and source.sparse.wide and not by_column:
             return _read_sparse(source, options, label, continuous)
         unused = dict.fromkeys(source.attached, "not part of the matrix")
+        unused |= dict.fromkeys(source.bookkeeping, "the frame's index")
+        for name in source.bookkeeping & {*options.keep}:
+            del unused[name]
         unused |= dict.fromkeys(options.ignore, "--ignore")
         flags = (id_column, "--id"), (group, "--group"), (weight, "--weight")
         unused |= {name: flag for name, flag in flags if name}
         unused.pop(label or "", None)
+        for name in sorted(source.unusable.keys() - {*unused, *options.text}):
+            raise ValueError(f"{source.unusable[name]}; add {options.hint('ignore', name)}.")
         words = {*unused, *options.text, *options.categorical, *source.categorical} - {weight}
         take, decimal = gather(source, options, words)
 
+    beside = set(source.attached) - (source.bookkeeping - set(unused))
     labels = LabelColumn(None)
     if label:
         labels = read_label_column(take(label), decimal, "continuous" if continuous else None)
@@ -112,7 +119,7 @@ def read_table(
         decimal,
         options,
         unused,
-        file_columns=source.names[: len(source.names) - len(source.attached)],
+        file_columns=tuple(name for name in source.names if name not in beside),
         label=label or None,
         label_kind=labels.kind,
     )

@@ -86,6 +86,8 @@ def _elements(source: Source, first: Block, names: list[str], options: FileOptio
         )
     if lists:
         return [name for name in names if name in source.vectors]
+    for name in source.unusable.keys() & names:
+        raise ValueError(f"{source.unusable[name]}; if they are not the vectors, add --ignore.")
     given = dict(zip(source.names, first.columns, strict=True))
 
     def is_element(name: str) -> bool:
@@ -109,8 +111,8 @@ def _elements(source: Source, first: Block, names: list[str], options: FileOptio
 def _numbered(source: Source, first: Block, names: list[str]) -> list[str]:
     """Those that start with a whole number, but for the nameless index that pandas and R write."""
     given = dict(zip(source.names, first.columns, strict=True))
-    index = "column1" if source.named else None
-    return [n for n in names if n != index and spelling(as_text(given[n][:1])[0]).isdecimal()]
+    skipped = {"column1" if source.named else None, *source.bookkeeping}
+    return [n for n in names if n not in skipped and spelling(as_text(given[n][:1])[0]).isdecimal()]
 
 
 def _numbers(columns: list[Any], decimal: str) -> Floats:

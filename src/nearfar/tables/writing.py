@@ -25,6 +25,7 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _HARMLESS = re.compile(r" *([-+][\d.,]*\d\.?(e[-+]?\d+)?%?|-+|\+) *", re.IGNORECASE)
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.([0-9]+))?")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_LIKE_ESCAPE = re.compile(r"_(?=x[0-9a-fA-F]{4}_)")  # a workbook reads _x0041_ as A
 _SMALL = {"<f4", "|i1", "|u1"}  # .npy keeps these types, and makes float64 of the others
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH, _CELL_DIGITS = 1_048_575, 16_384, 32_767, 15
 
@@ -149,7 +150,7 @@ def _write_xlsx(stream: BinaryIO, pieces: Iterator[Piece], written: Written) -> 
     def as_text(text: str) -> Any:
         if len(text) > _CELL_LENGTH or _NOT_IN_XML.search(text):
             raise refuse(f"{quoted(text)}, which is too long or has a control character")
-        cell = WriteOnlyCell(sheet, text)
+        cell = WriteOnlyCell(sheet, _LIKE_ESCAPE.sub("_x005F_", text))
         cell.data_type = "s"  # or a leading = would make it a formula
         return cell
 
