@@ -1,6 +1,5 @@
 """The command, as a user meets it."""
 
-import io
 import errno
 import io
 import json
@@ -288,10 +287,11 @@ def test_a_failed_fit_leaves_the_old_output(run, monkeypatch, failure, expected)
         return fit(self, X, y)
 
     monkeypatch.setattr(nf.RCA, "fit", fail_on_all_rows)
-    Path("model.npz").write_bytes(b"old")
+    nf.Metric(np.eye(2)).save("model.npz")
+    old = Path("model.npz").read_bytes()
     code, output, errors = run(*FIT, "-o", "model.npz", "--json")
     assert (code, output, len(errors.splitlines())) == (expected, "", 1)
-    assert Path("model.npz").read_bytes() == b"old"
+    assert Path("model.npz").read_bytes() == old
 
 
 def test_warnings_are_plain_lines_and_long_fits_show_progress(run, monkeypatch):

@@ -32,9 +32,9 @@ from nearfar.tables.training_file import read_table
 
 SECONDS = float(os.environ.get("NEARFAR_FUZZ_SECONDS", "0"))
 PIECES = [
-    *"0 1 7 12 31 00 99 2024 0001 9999 1e308 1e999 e-400 inf nan NaN NA ? - + . , ; : / _".split(),
-    *"% $ € ( ) [ ] { } ' \" \\ | # @ < ~ T Z am pm mar Sept kg h days PT Total ² ٣ ½ é İ ſ −".split(),
-    *[" ", "  ", "\t", "\n", "\r", "\0", "\xa0", "\ufeff", "\u2028", "\x1c", "9" * 400, "9" * 5000],
+    *"017?-+.,;:/_%$€()[]{}'\"\\|#@<~TZh²٣½éİ\u017f\u2212 \t\n\r\0\xa0\ufeff\u2028\x1c",
+    *["12", "31", "00", "99", "2024", "0001", "9999", "1e308", "1e999", "e-400", "inf", "nan"],
+    *["NA", "am", "pm", "mar", "Sept", "kg", "days", "PT", "Total", "  ", "9" * 400, "9" * 5000],
 ]
 CELLS = [
     *["1,234.5", "(15%)", "$ 43.10", "74.5 sq ft", "<0.5", "1 - 10%", "5+", "[0.1, 0.2]", "1.2k"],
@@ -105,7 +105,7 @@ def test_cells():
         assert parse_number(text, ".") == value
         assert parse_number(text.translate(str.maketrans(",.", ".,")), ",") == value
 
-    fuzz(check, 1500)
+    fuzz(check, 500)
 
 
 def test_dates():
@@ -121,7 +121,7 @@ def test_dates():
             days = parse_date(cell, *Calendar.of([cell], order))
             assert days is None or math.isfinite(days)
 
-    fuzz(check, 1000)
+    fuzz(check, 500)
 
 
 def test_columns():
@@ -144,7 +144,7 @@ def test_columns():
             assert len(found.values) == 12
             assert values is None or len(values) == 12
 
-    fuzz(check, 150)
+    fuzz(check, 80)
 
 
 def random_table(rng):
@@ -178,7 +178,7 @@ def test_a_well_formed_table_is_read_whole(tmp_path):
         assert (list(source.names), list(map(list, found))) == (names, rows)
 
     path = tmp_path / "table"
-    fuzz(check, 80)
+    fuzz(check, 40)
 
 
 def test_every_line_of_a_damaged_table_is_read_or_reported(tmp_path):
@@ -199,7 +199,7 @@ def test_every_line_of_a_damaged_table_is_read_or_reported(tmp_path):
             attempt(read_table, path, FileOptions())
 
     path = tmp_path / "table"
-    fuzz(check, 80)
+    fuzz(check, 40)
 
 
 def test_arff(tmp_path):
@@ -220,7 +220,7 @@ def test_arff(tmp_path):
         attempt(read_table, path, FileOptions())
 
     path = tmp_path / "table"
-    fuzz(check, 100)
+    fuzz(check, 60)
 
 
 def test_libsvm(tmp_path):

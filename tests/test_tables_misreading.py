@@ -79,7 +79,7 @@ def test_text_between_tabs_may_start_with_a_quotation(rows):
 
 
 @pytest.mark.parametrize("mark", ["\t", ","])
-@pytest.mark.parametrize("cell", ["Hi{}you\nthere", "Costs\n1{}000", "\nx\n", "a\nb{}c\nd{}e"])
+@pytest.mark.parametrize("cell", ["Hi{}you\nthere", "Costs\n1,000", "\nx\n", "a\nb{}c\nd{}e"])
 def test_a_quoted_cell_of_several_lines_stays_one(rows, mark, cell):
     table = [[str(n), cell.replace("{}", mark) if n == 5 else f"text {n}"] for n in range(12)]
     csv.writer(stream := io.StringIO(), delimiter=mark).writerows([["n", "text"], *table])
@@ -113,6 +113,14 @@ def test_a_cell_too_many_shifts_no_column(rows, text, line):
 )
 def test_row_names_from_r_are_still_read(rows, text):
     assert {len(row) for row in rows(text)} == {3}
+
+
+@pytest.mark.parametrize(
+    "cell", ["2024-01-{} 10:30", "{} kg", "March {}, 2024", "{},5 €", "1h {}m"]
+)
+def test_one_column_can_have_spaces(rows, cell):
+    cells = [cell.format(n) for n in range(11, 20)]
+    assert rows("\n".join(["x", *cells])) == [[each] for each in cells]
 
 
 def test_one_column_can_have_decimal_commas(path):
@@ -186,7 +194,7 @@ def test_the_index_of_a_frame_is_not_its_last_column(path, index):
     frame = SALES.set_axis(np.arange(30) ** 3 % 1009)
     (frame.set_index(index) if index else frame).to_parquet(path)
     table = read_table(path, FileOptions())
-    assert (table.label, table.table.names) == ("price", ("area", "age"))
+    assert (table.label, tuple(values_of(table.table))) == ("price", ("area", "age"))
     assert not any("index" in name for name in read_records(path, FileOptions()).records.names)
     [batch] = streamed(path, learned(table), FileOptions(None))
     assert_array_equal(batch.rows.numbers(), SALES[["area", "age"]])
@@ -286,7 +294,7 @@ def test_arff_has_several_separators_and_comments(path, row):
 @pytest.mark.parametrize("row", ["{},{}, {{5}}", "{} {} {{5}}", "{{0 {}, 1 {}}}, {{5}}"])
 def test_arff_rows_have_weights(path, row):
     table = arff(path, "numeric", row)
-    assert (table.label, table.table.names, set(table.weights)) == ("y", ("c",), {5})
+    assert (table.label, tuple(values_of(table.table)), set(table.weights)) == ("y", ("c",), {5})
 
 
 @pytest.mark.parametrize("classes", ["bB", ("1", "01"), ("10%", "20%")])

@@ -40,7 +40,7 @@ Kind = type | list[str | None] | _Dates  # float, str, a nominal attribute's val
 
 def read_arff(stream: Any, path: Path, options: FileOptions) -> Source:
     """Dense or sparse ARFF. Nominal attributes are categories, even if they are numerals."""
-    titles, rows, notes, in_data = [], [], list[str](), False
+    titles, rows, notes, in_data = [], list[list[float | str]](), list[str](), False
     kinds: list[Kind] = []
     weights: dict[int, float] = {}
     lines = list(read_lines(stream, path, options.encoding, notes))

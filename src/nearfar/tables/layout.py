@@ -21,7 +21,7 @@ SAMPLE = 200  # rows
 BLOCK_CELLS = 30_000  # few enough to stay in the processor's cache
 _TOP_CELLS = 200_000
 _FOOT = 12  # the last rows, where totals and notes may be
-_BEFORE_COMMA, _AFTER_COMMA = re.compile(r"\D{0,4}[\d.]*\d"), re.compile(r"\d+(\.\d+)?\D{0,4}")
+_BEFORE_COMMA, _AFTER_COMMA = re.compile(r"\D{0,4}\d+(\.\d{3})*"), re.compile(r"\d+(\.\d+)?\D{0,4}")
 
 
 def find_table(

@@ -87,7 +87,7 @@ class _PlainLines:
         own = set(lines)
         others = [row for line, row in self._rows if len(row) == n_cells and line not in own]
         columns = zip(zip(*rows, strict=True), zip(*others, strict=True), strict=False)
-        n_signs = sum(_belong(*column) for column in columns) + (self._separator == "\t")
+        n_signs = sum(_sign(*column) for column in columns) + (self._separator == "\t")
         return (len(rows) - 1) * n_signs >= 2
 
     @cached_property
@@ -95,9 +95,9 @@ class _PlainLines:
         return [(line, self.cells(line)) for line in self._sample]
 
 
-def _belong(cells: Sequence[str], column: Sequence[str]) -> bool:
-    """Whether nearly all cells are numbers as the column's are, or values that it has."""
-    numeric = any(map(is_measure, column[:10]))
-    known = set(filter(None, column))
+def _sign(cells: Sequence[str], column: Sequence[str]) -> int:
+    """1 if nearly all the cells suit the column, and -1 if most are words among its numbers."""
+    numeric = sum(map(is_measure, column[:10])) > len(column[:10]) / 2
+    known = set(column) if numeric else set(column) - {""}
     n_alike = sum(cell in known or (numeric and is_measure(cell)) for cell in cells)
-    return n_alike >= 0.8 * len(cells)
+    return 1 if n_alike >= 0.8 * len(cells) else -(numeric and 2 * n_alike <= len(cells))

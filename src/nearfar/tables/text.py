@@ -7,9 +7,11 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any
 
-from nearfar.encoding.numbers import looks_numeric
-from nearfar.encoding.text import MISSING, spelling
+from nearfar.encoding.columns.quantity import seconds_in
+from nearfar.encoding.numbers import looks_numeric, split_unit
+from nearfar.encoding.text import MISSING, spelling, tidy
 from nearfar.tables.decoding import read_lines
+from nearfar.tables.header import is_measure
 from nearfar.tables.layout import SAMPLE, find_table
 from nearfar.tables.options import FileOptions
 from nearfar.tables.quoting import split_rows
@@ -46,14 +48,21 @@ def _chosen(name: str | None) -> str | None:
 
 
 def _is_one_column(sample: list[str]) -> bool:
-    """Whether there is one name above numbers, whose commas therefore separate nothing."""
-    cells = list(dropwhile(lambda line: "," not in line and not looks_numeric(line), sample))
-    return (
-        len(cells) < len(sample)
-        and any("," in cell for cell in cells)
-        and not any(mark in line for line in sample for mark in ";\t|")
-        and all(looks_numeric(cell) or spelling(cell) in MISSING for cell in cells)
+    """Whether there is one name above values like 21,5 or 3 kg, whose marks separate nothing."""
+    cells = list(dropwhile(lambda line: "," not in line and not _is_value(line), sample))
+    if not 0 < len(cells) < len(sample) or re.search(r"[;\t|]", "".join(sample)):
+        return False
+    n_words = len(sample[-len(cells) - 1].split())
+    return any("," in cell or len(cell.split()) > n_words for cell in cells) and all(
+        _is_value(cell) or spelling(cell) in MISSING for cell in cells
     )
+
+
+def _is_value(line: str) -> bool:
+    cell = tidy(line).casefold()
+    number, unit = split_unit(cell) or ("", "")
+    with_unit = looks_numeric(number) and "," not in unit
+    return is_measure(cell) or with_unit or seconds_in(cell) is not None
 
 
 def _guessed(sample: list[str], phrases: bool) -> str:

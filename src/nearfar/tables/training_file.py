@@ -76,7 +76,7 @@ def read_table(
                 "Only one column was found, but a label and at least one more are needed; if the "
                 "file has more, add --separator."
             )
-        weighing = options.weight or source.weight
+        weighing = options.weight or (None if source.weight in options.ignore else source.weight)
         roles = options.label, options.id, options.group, weighing, options.time
         label, id_column, group, weight, time = (name and source.find(name) for name in roles)
         chosen = "ignore", "keep", "categorical", "text"
@@ -98,9 +98,10 @@ def read_table(
         if sparse and source.sparse and source.sparse.wide and not by_column:
             return _read_sparse(source, options, label, continuous)
         unused = dict.fromkeys(source.attached, "not part of the matrix")
-        unused |= dict.fromkeys(source.bookkeeping, "the frame's index")
-        for name in source.bookkeeping & {*options.keep}:
-            del unused[name]
+        for name in source.bookkeeping:
+            unused[name] = f"the frame's index; {options.hint('keep', name)} uses it"
+            if name in options.keep:
+                del unused[name]
         unused |= dict.fromkeys(options.ignore, "--ignore")
         flags = (id_column, "--id"), (group, "--group"), (weight, "--weight")
         unused |= {name: flag for name, flag in flags if name}

@@ -100,12 +100,12 @@ class DurationColumn(NumberColumn):
     def recognise(cls, cells: Cells, decimal: str) -> Recognised | None:
         if cells.values.dtype.kind == "m" and not cells.categorical:
             return Recognised(cls(cells.name), varying(cells.numbers(decimal)))
-        if cells.categorical or not cells.mostly(lambda cell: _seconds(cell) is not None):
+        if cells.categorical or not cells.mostly(lambda cell: seconds_in(cell) is not None):
             return None
         return cls(cells.name).claim(cells, decimal)
 
     def number_in(self, cell: str, decimal: str) -> float | None:
-        return None if (seconds := _seconds(cell)) is None else seconds / _SECONDS["d"]
+        return None if (seconds := seconds_in(cell)) is None else seconds / _SECONDS["d"]
 
     def parse(self, cells: Cells, state: ParseState) -> Floats:
         return self.parse_each(cells, ".")
@@ -125,7 +125,7 @@ def _factor(given: str, wanted: str) -> float | None:
     return family[given] / family[wanted] if family else None
 
 
-def _seconds(cell: str) -> float | None:
+def seconds_in(cell: str) -> float | None:
     """Of 14:30, 2:30 pm, 1h 14m, 0 days 12:25:00 or PT1H14M."""
     rest, total = re.sub(r"^pt?", "", cell), 0.0
     while part := _PART.match(rest):
