@@ -50,6 +50,8 @@ SAME = {
     "mixed line ends": CLEAN.replace("\n", "\r\n", 3),
     "Windows-1252": CLEAN.encode("cp1252"),
     "Unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
+    "big-endian UTF-16": CLEAN.encode("utf-16-be"),
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "gzip": gzip.compress(CLEAN.encode()),
     "semicolons": CLEAN.replace(",", ";"),

@@ -22,7 +22,6 @@ _PART = '{"kind": '
 
 def write_model(path: str | os.PathLike[str], kind: str, /, **fields: Any) -> None:
     """Fields that are None are left out. A failure leaves an older file intact."""
-    require_model_or_nothing(path)
     entries: dict[str, Any] = {"format": f"nearfar.{kind}", "version": VERSION}
 
     def add(fields: dict[str, Any]) -> None:
@@ -52,6 +51,7 @@ def write_model(path: str | os.PathLike[str], kind: str, /, **fields: Any) -> No
         for name, value in entries.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(value), allow_pickle=False)
+        require_model_or_nothing(path)  # last, so that it is of the file that is replaced
 
 
 def require_model_or_nothing(path: str | os.PathLike[str]) -> None:

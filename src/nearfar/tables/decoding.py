@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -12,11 +13,15 @@ from charset_normalizer import from_bytes
 from nearfar.base.wording import quoted
 
 _NAMES = {"ascii": None, "utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+_UNMARKED = {rb"([^\0]\0){4}": "utf-16-le", rb"(\0[^\0]){4}": "utf-16-be"}  # no byte-order mark
 _BLOCK = 2**16
 
 
 def read_lines(stream: Any, path: Path, encoding: str | None, notes: list[str]) -> Iterator[str]:
     """A file may not fit in memory, so its first block that is more than ASCII decides."""
+    found = (name for start, name in _UNMARKED.items() if re.match(start, stream.peek(8)))
+    if not encoding and (encoding := next(found, None)):
+        notes.append("Read the text as UTF-16; --encoding names another.")
     decoder, n_lines, rest = _decoder(encoding or "utf-8"), 0, ""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     for block in chain(iter(lambda: stream.read(_BLOCK) + stream.readline(), b""), [b""]):
