@@ -161,6 +161,13 @@ def test_a_total_of_formatted_numbers_after_many_blocks(rows, monkeypatch):
     assert len(rows("\n".join(["name,price", *lines]))) == 650
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_total_with_all_its_digits(rows, seed):
+    numbers = np.random.default_rng(seed).uniform(size=9).tolist()
+    lines = [f"x{n},{number!r}" for n, number in enumerate([*numbers, sum(numbers[::-1])])]
+    assert len(rows("\n".join(["name,share", *lines]))) == 9
+
+
 def test_subtotals_are_skipped(path):
     parts = [SALES[:12], SALES[12:]]
     text = "".join(

@@ -87,7 +87,7 @@ class Totals:
             decimals = (re.match(r"\d*", cell.partition(mark)[2]) for cell in shown)
             units[row, self._places] = [0.1 ** len(found[0] if found else "") for found in decimals]
         slack = units / 2 + np.minimum(units * np.sqrt(self._counts), 1e-3 * abs(expected))
-        return numbers, abs(numbers - expected) <= slack
+        return numbers, abs(numbers - expected) <= slack + 1e-12 * abs(expected)
 
     def _agrees(self, cells: Sequence[str], expected: Floats) -> bool:
         """For a row whose name already says what it is."""
