@@ -211,7 +211,7 @@ def test_arff(tmp_path):
         lines, hit = [rng.choice(forms).format(n) for n in range(100, 108)], rng.randrange(12)
         lines = [damaged(rng, line) if n == hit else line for n, line in enumerate(lines)]
         top = damaged(rng, head) if hit in (8, 9) else head
-        path.write_bytes((top + "\n".join(lines)).encode())
+        path.write_bytes("\n".join([top, *lines]).encode())
         read = attempt(read_all, path) if hit < 10 else read_all(path)
         if read and hit not in (8, 9):
             assert {row[0] for row in read[1]} >= {100 + n for n in range(8) if n != hit}
