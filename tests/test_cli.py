@@ -1,5 +1,6 @@
 """The command, as a user meets it."""
 
+import errno
 import io
 import json
 import os
@@ -286,10 +287,11 @@ def test_a_failed_fit_leaves_the_old_output(run, monkeypatch, failure, expected)
         return fit(self, X, y)
 
     monkeypatch.setattr(nf.RCA, "fit", fail_on_all_rows)
-    Path("model.npz").write_bytes(b"old")
+    nf.Metric(np.eye(2)).save("model.npz")
+    old = Path("model.npz").read_bytes()
     code, output, errors = run(*FIT, "-o", "model.npz", "--json")
     assert (code, output, len(errors.splitlines())) == (expected, "", 1)
-    assert Path("model.npz").read_bytes() == b"old"
+    assert Path("model.npz").read_bytes() == old
 
 
 def test_warnings_are_plain_lines_and_long_fits_show_progress(run, monkeypatch):
@@ -325,6 +327,28 @@ def test_a_closed_pipe_is_quiet(run, metric, monkeypatch, options):
         code, _, errors = run(*NEIGHBORS, *options)
     assert code == 141
     assert "Error" not in errors
+
+
+@pytest.mark.parametrize("options", [(), ("--json",), ("-o", "-")])
+def test_a_closed_pipe_is_quiet_as_windows_reports_it(run, metric, monkeypatch, options):
+    class Closed(io.FileIO):
+        def write(self, _):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    stream = io.TextIOWrapper(Closed("pipe", "w"), write_through=True)
+    with stream, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", stream)
+        code, _, errors = run(*NEIGHBORS, *options)
+    assert code == 141
+    assert "Error" not in errors
+
+
+@pytest.mark.parametrize("command", [(), ("fit",), ("match",)])
+def test_help_shows_no_type_beside_a_flag(run, command):
+    code, output, _ = run(*command, "--help")
+    assert code == 0
+    assert "Show this message" in output
+    assert "bool" not in output.lower()
 
 
 def test_version(run):

@@ -1,16 +1,20 @@
 """A text file as rows of text cells."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Sequence
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any
 
+from nearfar.encoding.columns.quantity import seconds_in
+from nearfar.encoding.numbers import looks_numeric, split_unit
+from nearfar.encoding.text import MISSING, spelling, tidy
 from nearfar.tables.decoding import read_lines
-from nearfar.tables.layout import SAMPLE, Row, find_table
+from nearfar.tables.header import is_measure
+from nearfar.tables.layout import SAMPLE, find_table
 from nearfar.tables.options import FileOptions
+from nearfar.tables.quoting import split_rows
 from nearfar.tables.source import Source
 
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
@@ -29,28 +33,9 @@ def read_text(stream: Any, path: Path, options: FileOptions, expected: Sequence[
     if not sample:
         raise ValueError(f"{path} is empty{' after the skipped lines' if options.skip else ''}.")
     separator = _chosen(options.separator) or _guessed(sample, options.phrases)
-    rows = _rows(chain(top, lines), separator, options.skip, path)
-    return find_table(rows, separator, path, options, expected, notes=notes)
-
-
-def _rows(lines: Iterable[str], separator: str, skipped: int, path: Path) -> Iterator[Row]:
-    if separator == " ":
-        lines = (" ".join(line.split()) + "\n" for line in lines)
-    else:
-        padding = re.compile(f'" +(?={re.escape(separator)}|$)')
-        lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = skipped + 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        limit = f", or a cell of over {csv.field_size_limit():,} characters"
-        raise ValueError(
-            f'Line {line} of {path} has a quote (") that is not closed at the end of its cell'
-            f"{limit if 'limit' in str(error) else ''}; correct it."
-        ) from error
+    rows = split_rows(chain(top, lines), sample, separator, options.skip + 1, path)
+    in_quotes = all(line.startswith('"') for line in sample)
+    return find_table(rows, separator, path, options, expected, notes=notes, in_quotes=in_quotes)
 
 
 def _chosen(name: str | None) -> str | None:
@@ -62,8 +47,28 @@ def _chosen(name: str | None) -> str | None:
     return separator
 
 
+def _is_one_column(sample: list[str]) -> bool:
+    """Whether there is one name above values like 21,5 or 3 kg, whose marks separate nothing."""
+    cells = list(dropwhile(lambda line: "," not in line and not _is_value(line), sample))
+    if not 0 < len(cells) < len(sample) or re.search(r"[;\t|]", "".join(sample)):
+        return False
+    n_words = len(sample[-len(cells) - 1].split())
+    return any("," in cell or len(cell.split()) > n_words for cell in cells) and all(
+        _is_value(cell) or spelling(cell) in MISSING for cell in cells
+    )
+
+
+def _is_value(line: str) -> bool:
+    cell = tidy(line).casefold()
+    number, unit = split_unit(cell) or ("", "")
+    with_unit = looks_numeric(number) and "," not in unit
+    return is_measure(cell) or with_unit or seconds_in(cell) is not None
+
+
 def _guessed(sample: list[str], phrases: bool) -> str:
     """The mark that splits the most lines into one number of cells; in a tie, into more cells."""
+    if _is_one_column(sample):
+        return ";"
     lines = re.sub(r'"[^"]*"', "", "".join(sample)).rstrip("\n").split("\n")
     tallies = {
         mark: Counter(n for line in lines if (n := line.strip(" ").count(mark)))
