@@ -1,6 +1,7 @@
 """The result of every fit, and its file."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, cast
 
@@ -11,6 +12,7 @@ from scipy.spatial.distance import cdist
 from nearfar.base.arrays import (
     Booleans,
     Floats,
+    Matrix,
     Rows,
     require_finite,
     row_batches,
@@ -19,7 +21,7 @@ from nearfar.base.lazy import is_lazy, map_rows, no_rows
 from nearfar.base.resources import require_memory
 from nearfar.encoding.encoded import Encoded
 from nearfar.encoding.encoding import Encoding
-from nearfar.encoding.frames import Frame, as_numbers, column_names
+from nearfar.encoding.frames import Frame, as_numbers, as_records, column_names
 from nearfar.encoding.unusual import UnusualCells
 from nearfar.storage.archive import write_model
 from nearfar.storage.pickling import Stored
@@ -211,15 +213,23 @@ class Metric(Stored):
 
     def _map(self, rows: Encoded) -> Floats:
         if issparse(rows.values[0]):
-            mapped = rows.numbers() @ self.components.T - self.components @ self.center
-        else:
-            mapped = np.empty((len(rows), len(self.components)))
-            for part in row_batches(rows):
-                np.matmul(rows[part].numbers() - self.center, self.components.T, out=mapped[part])
-        if self.normalize:
-            lengths = np.linalg.norm(mapped, axis=1, keepdims=True)
-            np.divide(mapped, lengths, out=mapped, where=lengths > 0)
+            return map_numbers(self, rows.numbers())
+        mapped = np.empty((len(rows), len(self.components)))
+        for part in row_batches(rows):
+            map_numbers(self, rows[part].numbers(), mapped[part])
         return mapped
+
+
+def map_numbers(metric: Metric, X: Matrix, out: Floats | None = None) -> Floats:
+    """For rows that are encoded and checked. `out` is for dense ones."""
+    if issparse(X):
+        mapped = X @ metric.components.T - metric.components @ metric.center
+    else:
+        mapped = np.matmul(X - metric.center, metric.components.T, out=out)
+    if metric.normalize:
+        lengths = np.linalg.norm(mapped, axis=1, keepdims=True)
+        np.divide(mapped, lengths, out=mapped, where=lengths > 0)
+    return np.asarray(mapped)
 
 
 def read_rows(metric: Metric, X: Rows, unusual: UnusualCells | None = None) -> Encoded:
@@ -233,12 +243,14 @@ def read_rows(metric: Metric, X: Rows, unusual: UnusualCells | None = None) -> E
         rows = read_rows(metric, X, unusual := UnusualCells())
         unusual.warn()
         return rows
-    names, width = column_names(X), metric.components.shape[1]
+    width, wanted = metric.components.shape[1], metric.feature_names
     if metric.encoding and not issparse(X):
         if metric.encoding.takes_raw(frame := Frame(X)):
             return Encoded(metric.encoding, metric.encoding.read_frame(frame, unusual))
-    elif names and metric.feature_names and names != metric.feature_names:
-        raise ValueError(_describe_mismatch(names, metric.feature_names))
+    elif records := as_records(X):
+        X = _in_order(records, wanted)
+    elif (names := column_names(X)) and wanted and names != wanted:
+        raise ValueError(_describe_mismatch(names, wanted))
     numbers = X.tocsr() if issparse(X) else as_numbers(X)
     if numbers.ndim != 2 or numbers.shape[1] != width:
         raise ValueError(f"Expected rows of shape (n, {width}); got shape {numbers.shape}.")
@@ -261,6 +273,15 @@ def metric_of(model: Any) -> Metric:
     if not hasattr(type(model), "_fitted_metric"):
         raise TypeError(f"Expected a fitted learner or a Metric; got {type(model).__name__}.")
     return cast(Metric, model._fitted_metric)
+
+
+def _in_order(records: list[Mapping[Any, Any]], names: tuple[str, ...] | None) -> list[list[Any]]:
+    if names is None:
+        raise ValueError("The columns of the fit had no names, so pass rows as an array.")
+    for record in records:
+        if not record.keys() >= set(names):
+            raise ValueError(_describe_mismatch(tuple(record), names))
+    return [[record[name] for name in names] for record in records]
 
 
 def _frozen(values: Any, name: str) -> Floats:

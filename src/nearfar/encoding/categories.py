@@ -60,13 +60,16 @@ class Categories:
 
     def hashes(self) -> Integers:
         """Each row's name as 64 bits that are the same on every machine. A gap has 0."""
-        own = self.trimmed()
+        own = self if len(self.names) <= len(self) else self.trimmed()
         names = (name.encode("utf-8", "surrogatepass") for name in own.names)
         digests = b"".join(blake2b(name, digest_size=8).digest() for name in names)
         return np.frombuffer(digests + bytes(8), "<u8")[own.codes]
 
     def places(self, known: dict[str, int], otherwise: int) -> Integers:
         """Each row's number in `known`; `otherwise` if it is not there; or -1 for a gap."""
+        if len(self.names) <= len(self):
+            found = np.array([*(known.get(name, otherwise) for name in self.names), -1], np.int32)
+            return found[self.codes]
         found, used = np.full(len(self.names) + 1, -1, np.int32), np.flatnonzero(self.sizes)
         found[used] = [known.get(self.names[code], otherwise) for code in used.tolist()]
         return found[self.codes]

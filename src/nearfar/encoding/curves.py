@@ -1,5 +1,6 @@
 """A number as several, so that a linear map of them can bend it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,16 +44,35 @@ class Curve:
         ramps = (f"{name}:ramp{number}" for number in range(1, len(self.knots)))
         return (name, *ramps, *[f"{name}:missing"] * self.flag)
 
-    def write(self, values: Floats, fill: float, out: Floats) -> None:
-        gaps, knots = np.isnan(values), np.array(self.knots)
-        values = np.where(gaps, fill, values)
-        scaled = (values - fill) / self.scale
-        out[:, 0] = scaled / np.hypot(1, scaled / _CLIP)
-        if self.knots:
-            ramps = (values[:, None] - knots[:-1]) * (_RAMP_HEIGHT / np.diff(knots))
-            np.clip(ramps, 0, _RAMP_HEIGHT, out=out[:, 1 : len(knots)])
-        if self.flag:
-            out[:, -1] = gaps
+
+class Curves:
+    """Those of several columns, written together. `starts` are the places of their outputs."""
+
+    def __init__(
+        self, curves: Sequence[Curve], fills: Sequence[float], starts: Sequence[int]
+    ) -> None:
+        self._fills, self._starts = np.array(fills), np.array(starts)
+        self._scales = np.array([curve.scale for curve in curves])
+        sizes = np.array([max(len(curve.knots) - 1, 0) for curve in curves])
+        self._owners = np.repeat(np.arange(len(curves)), sizes)
+        firsts = self._starts + 1 - (np.cumsum(sizes) - sizes)
+        self._ramps = firsts[self._owners] + np.arange(sizes.sum())
+        self._knots = np.concatenate([curve.knots[:-1] for curve in curves])
+        self._slopes = _RAMP_HEIGHT / np.concatenate([np.diff(curve.knots) for curve in curves])
+        self._flagged = np.flatnonzero([curve.flag for curve in curves])
+        self._flags = (self._starts + 1 + sizes)[self._flagged]
+
+    def write(self, values: Floats, out: Floats) -> None:
+        """`values` has a column for each curve."""
+        gaps = np.isnan(values)
+        values = np.where(gaps, self._fills, values)
+        scaled = (values - self._fills) / self._scales
+        out[:, self._starts] = scaled / np.hypot(1, scaled / _CLIP)
+        ramps = values.take(self._owners, axis=1)
+        ramps -= self._knots
+        ramps *= self._slopes
+        out[:, self._ramps] = np.minimum(np.maximum(ramps, 0, out=ramps), _RAMP_HEIGHT, out=ramps)
+        out[:, self._flags] = gaps[:, self._flagged]
 
 
 def _tail_knots(values: Floats, quantiles: Floats) -> Floats:

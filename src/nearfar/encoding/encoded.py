@@ -43,6 +43,8 @@ class Encoded:
         return int(self.values[0].shape[0])
 
     def __getitem__(self, rows: Any) -> Self:
+        if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
+            return self
         derived = None if self.derived is None else self.derived[rows]
         return replace(self, values=tuple(each[rows] for each in self.values), derived=derived)
 
@@ -69,8 +71,7 @@ class Encoded:
         )
         X = np.zeros(self.shape)
         for batch in row_batches(X):
-            for (column, values), span in zip(self.items(), self.encoding.spans, strict=True):
-                column.write(values[batch], X[batch, span])
+            self.encoding.write(self[batch].values, X[batch])
         if self.encoding.features:
             X[:, self.encoding.spans[-1].stop :] = self.features()
         return X

@@ -15,8 +15,10 @@ from nearfar.encoding.cells import Cells
 from nearfar.encoding.columns.column import Column, Role, Values
 from nearfar.encoding.columns.number import NumberColumn
 from nearfar.encoding.columns.vector import MatrixColumn
+from nearfar.encoding.curves import Curves
 from nearfar.encoding.features.feature import Feature, Output
 from nearfar.encoding.frames import Frame, split_vectors
+from nearfar.encoding.one_row import RowReader
 from nearfar.encoding.options import ColumnOptions
 from nearfar.encoding.parse_state import ParseState
 from nearfar.encoding.text import MISSING, matching_names
@@ -153,21 +155,74 @@ class Encoding:
         return self.raw_arrays and len(X.names) == len(self.file_columns)
 
     def names_in(self, frame: Frame) -> tuple[str, ...]:
-        fitting = (names for names in self.layouts if len(names) == len(frame.names))
         # A fit on names of several levels that took them as no names still goes by position.
         named = frame.named and not (frame.nested and self.file_columns[:1] == ("column1",))
-        return frame.names if named else next(fitting, frame.names)
+        if named:
+            return frame.names
+        return next(
+            (names for names in self.layouts if len(names) == len(frame.names)), frame.names
+        )
 
     def read_frame(self, frame: Frame, unusual: UnusualCells) -> tuple[Values, ...]:
         """Its columns are found by name or, if it has none, by position."""
-        places = {name: place for place, name in enumerate(self.names_in(frame))}
-        options = ColumnOptions(missing=self.missing, match_case=self.match_case)
+        names = self.names_in(frame)
+        if (known := self._last_names.get(names)) is None:
+            known = self.find(names, "X"), {name: place for place, name in enumerate(names)}
+            vars(self)["_last_names"] = {names: known}
+        found, places = known
 
         def cells(name: str) -> list[Cells]:
-            return [replace(c, options=options, training=False) for c in frame.cells(places[name])]
+            own = frame.cells(places[name])
+            return [replace(each, options=self._options, training=False) for each in own]
 
-        columns = self.gather(self.find(list(places), "X"), cells)
-        return self.read(columns, ParseState(self.decimal, None, unusual))
+        def read(place: int, unusual: UnusualCells) -> Values:
+            [own] = self.gather(found[place : place + 1], cells, [self.columns[place]])
+            return self.columns[place].read(own, ParseState(self.decimal, None, unusual))
+
+        if (
+            frame.n_rows == 1
+            and len(set(found)) == len(found)
+            and (row := frame.only_row()) is not None
+        ):
+            return self._row_reader([row[places[name]] for name in found], read, unusual)
+        return self.read(self.gather(found, cells), ParseState(self.decimal, None, unusual))
+
+    def write(self, values: Sequence[Values], out: Floats) -> None:
+        """The columns' own outputs, into zeros."""
+        curved, curves = self._curves
+        if curves:
+            block = np.array([values[place] for place in curved])
+            if np.isinf(block).any():
+                block = np.array([column.finite(values[n]) for n, column in curved.items()])
+            curves.write(block.T, out)
+        for place, (column, span) in enumerate(zip(self.columns, self.spans, strict=True)):
+            if place not in curved:
+                column.write(values[place], out[:, span])
+
+    @cached_property
+    def _curves(self) -> tuple[dict[int, NumberColumn], Curves | None]:
+        """The columns that are only a curve, by their places; and what writes them all at once."""
+        curved = {
+            place: column
+            for place, column in enumerate(self.columns)
+            if isinstance(column, NumberColumn) and column.curve
+            if type(column).write is NumberColumn.write
+        }
+        parts = [(c.curve, c.fill, self.spans[place].start) for place, c in curved.items()]
+        return curved, Curves(*zip(*parts, strict=True)) if parts else None
+
+    @cached_property
+    def _options(self) -> ColumnOptions:
+        return ColumnOptions(missing=self.missing, match_case=self.match_case)
+
+    @cached_property
+    def _row_reader(self) -> RowReader:
+        return RowReader(self.columns, self._options.markers)
+
+    @cached_property
+    def _last_names(self) -> dict[tuple[str, ...], tuple[list[str], dict[str, int]]]:
+        """What `find` gave for the last frame, and its columns' places."""
+        return {}
 
     def find(self, names: Sequence[str], subject: str) -> list[str]:
         """The one of `names` that holds each of `columns`. Case and spaces may differ."""
@@ -191,8 +246,13 @@ class Encoding:
             )
         return [found[name] for name in wanted]
 
-    def gather(self, found: Sequence[str], cells: Callable[[str], list[Cells]]) -> list[Cells]:
-        """The cells for each of `columns`, from those of the name that was `found` for it."""
+    def gather(
+        self,
+        found: Sequence[str],
+        cells: Callable[[str], list[Cells]],
+        wanted: Sequence[Column] = (),
+    ) -> list[Cells]:
+        """The cells for each of `columns`, or of the `wanted`, by the name that was `found` for it."""
         lengths, columns = Counter(found), []
 
         @cache
@@ -206,7 +266,7 @@ class Encoding:
                 raise ValueError(f"Column {name!r} has {size} a row, unlike in the fit.")
             return given
 
-        for column, name in zip(self.columns, found, strict=True):
+        for column, name in zip(wanted or self.columns, found, strict=True):
             element = lengths[name] > 1 and _ELEMENT.fullmatch(column.name)
             columns.append(parts(name)[int(element[2]) - 1 if element else 0])
         return columns

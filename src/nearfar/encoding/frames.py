@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
+from functools import lru_cache
+from itertools import chain
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -87,12 +89,35 @@ def needs_encoding(X: Rows, counters: bool = False) -> bool:
     return any(numbering(name, each) or may_count_rows(each) for name, each in columns)
 
 
+def as_records(X: Rows) -> list[Mapping[Any, Any]] | None:
+    """The rows of a dict, of a list of dicts, or of a pandas Series whose index has names."""
+    if issparse(X):  # one kind of which is a dict
+        return None
+    if isinstance(X, Mapping):
+        columns = [each for each in X.values() if isinstance(each, list | tuple | np.ndarray)]
+        if len(columns) == len(X) > 1 and len(set(map(len, columns))) == 1:
+            return [dict(zip(X, cells, strict=True)) for cells in zip(*columns, strict=True)]
+        return [X]
+    if isinstance(X, list | tuple):
+        return list(X) if X and all(isinstance(row, Mapping) for row in X) else None
+    if getattr(X, "ndim", None) == 1 and hasattr(X, "iloc") and not is_lazy(X) and len(X):
+        cells = X.tolist()
+        named = all(isinstance(name, str) for name in X.index) and not all(map(np.ndim, cells))
+        return [dict(zip(X.index, cells, strict=True))] if named else None
+    return None
+
+
 class Frame:
     """Named columns, each read only when it is asked for. Without names, they are numbered."""
 
     def __init__(self, X: Rows) -> None:
         self._frame = frame = as_frame(X)
-        if frame is None:
+        self._titles = [] if frame is None else frame.columns
+        if frame is None and (records := as_records(X)) is not None:
+            self._titles = list(dict.fromkeys(chain.from_iterable(records)))
+            cells = (record.get(title) for record in records for title in self._titles)
+            self._array = X = np.fromiter(cells, object).reshape(len(records), -1)
+        elif frame is None:
             if issparse(X) or is_lazy(X):
                 raise TypeError("An encoder cannot read sparse or Dask rows. Pass a dense table.")
             self._array = X = as_array(X)
@@ -100,11 +125,16 @@ class Frame:
                 raise ValueError(
                     f"X must have rows and columns; got shape {X.shape}. Reshape your data."
                 )
-        self._titles = [] if frame is None else frame.columns
-        titles = list(map(_title, self._titles))
-        self.named, self.nested = any(isinstance(t, str) for t in titles), titles != self._titles
         self.n_rows, width = X.shape
-        self.names = distinct_names(list(map(str, titles)) if self.named else [""] * width)
+        self.names, self.named, self.nested = _names(tuple(self._titles), width)
+
+    def only_row(self) -> list[Any] | None:
+        """Its cells as Python's own values, if it is of a kind that gives them quickly."""
+        if self._frame is None:
+            return list(self._array[0].tolist()) if self._array.dtype.kind in "iufO" else None
+        if self._frame.implementation.is_pandas():
+            return list(self._frame.to_native().to_numpy(object)[0].tolist())
+        return list(self._frame.row(0)) if self._frame.implementation.is_polars() else None
 
     def cells(self, place: int) -> list[Cells]:
         """One column, or one for each element of a column of vectors."""
@@ -126,6 +156,14 @@ class Frame:
             column = pa.array(list(map(_written, native)), pa.string())
         declared = None if series is None else getattr(series.dtype, "categories", None)
         return arrow_cells(name, column, declared and list(declared))
+
+
+@lru_cache(maxsize=8)
+def _names(given: tuple[Any, ...], width: int) -> tuple[tuple[str, ...], bool, bool]:
+    """Distinct ones; whether any title is text; and whether any has several levels."""
+    titles = tuple(map(_title, given))
+    named = any(isinstance(title, str) for title in titles)
+    return distinct_names(list(map(str, titles)) if named else [""] * width), named, titles != given
 
 
 def arrow_cells(name: str, column: Any, levels: list[Any] | None = None) -> list[Cells]:

@@ -108,12 +108,12 @@ def plain_numbers(cells: Any, decimal: str, markers: tuple[str, ...]) -> Floats 
 
 
 def _without_markers(numbers: Floats, decimal: str, markers: tuple[str, ...]) -> Floats:
-    for number in _marker_values(decimal, markers):
+    for number in marker_values(decimal, markers):
         numbers[numbers == number] = np.nan
     return numbers
 
 
 @lru_cache(maxsize=16)
-def _marker_values(decimal: str, markers: tuple[str, ...]) -> list[float]:
+def marker_values(decimal: str, markers: tuple[str, ...]) -> list[float]:
     values = (as_number(marker.replace(decimal, ".")) for marker in markers)
     return [value for value in values if value is not None]

@@ -60,6 +60,11 @@ def outside(X: Floats, limits: Floats) -> Booleans:
     return (X < limits[:, 0]) | (X > limits[:, 1])
 
 
+def unremarkable(ranges: Floats) -> Floats:
+    """The limits within which new values are never spoken of."""
+    return ranges[:, :2] + (ranges[:, 1:2] - ranges[:, :1]) * [-0.5, 0.5]
+
+
 def ordinary_values(present: Floats) -> tuple[Floats, Floats | None]:
     """The values of one column that are not wild, and its range if it has one."""
     if len(present) < FEWEST_ROWS or not np.isfinite(limits := find_ranges(present[:, None])).all():

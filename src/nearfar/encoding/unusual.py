@@ -9,7 +9,7 @@ import numpy as np
 from nearfar.base.arrays import Floats
 from nearfar.base.warning import DataWarning, warn
 from nearfar.base.wording import count, listed, quoted, show_values
-from nearfar.encoding.ranges import outside
+from nearfar.encoding.ranges import outside, unremarkable
 
 _FEWEST_SHIFTED = 10  # rows
 
@@ -22,6 +22,10 @@ class UnusualCells:
         self.far: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
 
+    @property
+    def total(self) -> int:
+        return self.unseen.total() + self.far.total()
+
     def watch(
         self,
         X: Floats,
@@ -30,8 +34,7 @@ class UnusualCells:
         cell: Callable[[float], Any] = float,
     ) -> None:
         """A value counts if it is far outside its range, or if most are well outside it."""
-        margins = (ranges[:, [1]] - ranges[:, [0]]) * [-0.5, 0.5]
-        if not (beyond := outside(X, ranges[:, :2] + margins)).any():
+        if not (beyond := outside(X, unremarkable(ranges))).any():
             return
         shifted = (beyond.mean(axis=0) > 0.5) & (len(X) >= _FEWEST_SHIFTED)
         far = np.where(shifted, beyond, outside(X, ranges[:, 2:]))

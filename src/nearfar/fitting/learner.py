@@ -17,7 +17,7 @@ from nearfar.base.lazy import is_lazy
 from nearfar.base.parameters import checked_parameters, parameter
 from nearfar.base.resources import SERIAL, start_workers
 from nearfar.encoding.encoder import ENCODER, Encoder, require_width
-from nearfar.encoding.frames import as_numbers, column_names, is_frame, needs_encoding
+from nearfar.encoding.frames import as_numbers, as_records, column_names, is_frame, needs_encoding
 from nearfar.fitting.docstrings import complete_docstring
 from nearfar.fitting.inputs import Input, read_input
 from nearfar.fitting.plan import Needs, Plan
@@ -120,7 +120,13 @@ class Learner(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         check_is_fitted(self)
         if self.metric_.encoding:
             require_width(X, self)
-        if column_names(X) or self.metric_.encoding or is_lazy(X) or needs_encoding(X):
+        if (
+            self.metric_.encoding
+            or column_names(X)
+            or as_records(X)
+            or is_lazy(X)
+            or needs_encoding(X)
+        ):
             return self.metric_.transform(X)
         rows = X if is_frame(X) or issparse(X) else as_numbers(X)
         return self.metric_.transform(

@@ -46,7 +46,10 @@ def krige(
     heights = cases.shape[1], rows.shape[1] + _BAND, rows.shape[1] + _BAND
     room = (lanes.aligned_zeros((height, stride), np.float64) for height in heights)
     settings = np.array(kernels, dtype=np.float64)
-    return _solve(cases, rows, reach, precisions, values, settings, *room)
+    weights, spreads = np.zeros((len(kernels), *rows.shape)), np.zeros((len(kernels), len(rows)))
+    sharpest = float(settings[:, 0].max())
+    _solve(cases, rows, reach, precisions, values, settings, sharpest, weights, spreads, *room)
+    return weights, spreads
 
 
 @kernel
@@ -57,16 +60,16 @@ def _solve(
     precisions: Floats,
     targets: Floats,
     kernels: Floats,
+    sharpest: float,
+    weights: Floats,
+    spreads: Floats,
     points: Floats,
     between: Floats,
     system: Floats,
-) -> tuple[Floats, Floats]:
+) -> None:
     """The last three are room to work in. Of their matrices, only upper triangles mean anything."""
     n_queries, most = rows.shape
-    weights = np.zeros((len(kernels), n_queries, most))
-    spreads = np.zeros((len(kernels), n_queries))
     used, norms, solution = np.empty(most, np.intp), np.zeros(points.shape[1]), np.empty(most)
-    sharpest = kernels[:, 0].max()
     for query in range(n_queries):
         k, centre = 0, cases[rows[query, 0]]  # centred, so that the products keep their digits
         for place in range(most):
@@ -106,7 +109,6 @@ def _solve(
             unknown = max(1 - dot(own, own), 0.0) + shortfall**2 * total + noise
             size = max(dot(values, values) - dot(values, ones) ** 2 / total, 0.0) / max(k - 1, 1)
             spreads[which, query] = np.sqrt(size * unknown)
-    return weights, spreads
 
 
 @inlined

@@ -49,7 +49,8 @@ class Neighborhoods(NamedTuple):
         shares = weights / np.where(precisions > 0, precisions, 1)[places]
         values = outcomes.values[near.rows]
         if outcomes.n_classes:
-            means = csr_array((shares, (places, values)), (size, outcomes.n_classes))
+            starts = np.searchsorted(places, np.arange(size + 1))
+            means = csr_array((shares, values, starts), (size, outcomes.n_classes))
         else:
             means = np.bincount(places, shares * values, size)
         return cls(rows.reshape(-1, k), distances.reshape(-1, k), precisions.reshape(-1, k), means)
@@ -58,6 +59,10 @@ class Neighborhoods(NamedTuple):
         places = np.arange(self.rows.size).reshape(self.rows.shape)[::step].ravel()
         parts: Any = [each[::step].copy() for each in self[:3]]
         return Neighborhoods._make([*parts, self.outcomes[places]])
+
+    def nearest(self, k: int) -> "Neighborhoods":
+        """With the places past the first k empty."""
+        return self._replace(precisions=self.precisions * (np.arange(self.rows.shape[1]) < k))
 
     def weigh(self, cases: Floats, kernels: Sequence[Kernel]) -> list[Weighed]:
         """Under each kernel."""
@@ -87,5 +92,7 @@ def places_of(near: Neighbors, k: int) -> Integers:
 
 
 def stacked(answers: Sequence[Any]) -> Any:
+    if len(answers) == 1:
+        return answers[0]
     dense = isinstance(answers[0], np.ndarray)
     return np.concatenate(answers) if dense else csr_array(vstack(answers, format="csr"))

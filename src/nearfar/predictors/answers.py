@@ -168,7 +168,9 @@ class Answers(Stored):
         for batch in row_batches(shares):
             chances = np.empty((len(places := self._situations[batch]), shares.shape[1]))
             for _, situation, rows in tuning.each(places):
-                chances[rows] = situation.calibration(shares[batch.start + rows])
+                chances[rows] = situation.calibration(
+                    shares if len(rows) == len(self) else shares[batch.start + rows]
+                )
             if self._from_trees.size:
                 share = (self.case_share if case_share is None else case_share)[batch, None]
                 chances = share * chances + (1 - share) * self._from_trees[batch]

@@ -74,23 +74,32 @@ class Fitted:
             trend = tuning.trend if name == LATER else None
             trees = self.trees if situation.case_share < 1 else None
             response = respond(
-                cases, rows, asked, situation.kernel, trend, trees, n_jobs, n_listed, k
+                cases,
+                rows,
+                asked,
+                situation.kernel,
+                trend,
+                trees,
+                n_jobs,
+                n_listed,
+                min(k, situation.n_cases),
             )
             isolations = response.isolations / inflation[asking]
-            typicality[asking] = situation.typicality(cases, asked.points, isolations)
+            typicality[asking] = situation.typicality(cases, response.points, isolations)
             if response.from_trees is not None:
                 # Added cases count at once, though the trees have not seen them.
                 shares[asking] = 1 - (1 - situation.case_share) * (1 - response.fresh)
                 from_trees[asking] = response.from_trees
             guesses.append(response.guesses)
             listed.append(response.listed._replace(queries=asking[response.listed.queries]))
-        order = np.argsort(np.argsort(places, kind="stable"))
-        whole = Guesses(*(stacked(each)[order] for each in zip(*guesses, strict=True)))
+        if len(guesses) > 1:
+            order = np.argsort(np.argsort(places, kind="stable"))
+            guesses = [Guesses(*(stacked(each)[order] for each in zip(*guesses, strict=True)))]
         answers = Answers(
             typicality,
             cases.classes,
             shares,
-            whole,
+            guesses[0],
             from_trees,
             places,
             unknown,

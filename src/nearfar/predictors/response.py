@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfar.base.arrays import Floats, Integers
+from nearfar.base.arrays import Floats, Integers, row_batches
+from nearfar.metric import map_numbers
 from nearfar.neighbors.kriging import N_CASES, Kernel
 from nearfar.neighbors.neighborhoods import Neighborhoods, places_of, stacked
 from nearfar.neighbors.search import Neighbors
@@ -28,6 +29,7 @@ class Listed(NamedTuple):
 
 class Response(NamedTuple):
     guesses: Guesses
+    points: Floats  # the queries under the metric
     isolations: Floats
     listed: Listed
     from_trees: Floats | None
@@ -84,13 +86,29 @@ def respond(
             *listed,
         )
 
-    parts = zip(*rows.summarise(queries.points, k, summary, n_jobs), strict=True)
+    points, from_trees = _mapped_and_asked(queries, trees, outcomes.n_classes)
+    parts = zip(*rows.summarise(points, k, summary, n_jobs), strict=True)
     means, spreads, isolations, fresh, asking, found, weights, distances = map(stacked, parts)
     targets = outcomes.values[found]
-    from_trees = trees(queries.cells, outcomes.n_classes) if trees else None
     if trend and trend.slope:
         means, targets = trend.moved(means, levels), trend.moved(targets, levels[asking])
         from_trees = None if from_trees is None else trend.moved(from_trees, levels)
         spreads = trend.moved(spreads, levels * trend.relative)
     listed = Listed(asking, found, weights, distances, targets)
-    return Response(Guesses(means, spreads, horizons), isolations, listed, from_trees, fresh)
+    return Response(
+        Guesses(means, spreads, horizons), points, isolations, listed, from_trees, fresh
+    )
+
+
+def _mapped_and_asked(
+    queries: MappedRows, trees: Trees | None, n_classes: int
+) -> tuple[Floats, Floats | None]:
+    """The queries under their metric, and the trees' answers, from one encoding of them."""
+    if not trees:
+        return queries.points, None
+    points, answers = [], []
+    for batch in row_batches(queries.cells):
+        numbers = (cells := queries.cells[batch]).numbers()
+        points.append(map_numbers(queries.metric, numbers))
+        answers.append(trees(cells, numbers, n_classes))
+    return stacked(points), stacked(answers)

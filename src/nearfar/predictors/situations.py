@@ -7,7 +7,7 @@ import numpy as np
 
 from nearfar.base.arrays import Booleans, Floats, Integers
 from nearfar.encoding.encoded import Encoded
-from nearfar.neighbors.kriging import Kernel
+from nearfar.neighbors.kriging import N_CASES, Kernel
 from nearfar.predictors.cases import Cases
 from nearfar.predictors.errors import Errors, Guesses, conformal
 from nearfar.predictors.trend import Trend
@@ -32,6 +32,7 @@ class Situation:
     errors: Errors = field(default_factory=Errors)  # for a number
     components: Floats | None = None  # in place of the metric's
     case_share: float = 1.0  # of the answer; the trees have the rest
+    n_cases: int = N_CASES
 
     def mapped(self, rows: MappedRows) -> MappedRows:
         if self.components is None:
@@ -56,8 +57,11 @@ class UnknownCells:
     def find(self, cases: Cases, rows: Encoded) -> Booleans:
         found = np.zeros((len(rows), len(self.columns)), dtype=bool)
         for line, place in enumerate(() if rows.encoding.is_matrix else self.columns):
-            gaps = rows.encoding.columns[place].gaps(rows.values[place])
-            found[:, line] = np.where(gaps, not self.had_gaps[line], cases.lacks(place, rows))
+            column, values = rows.encoding.columns[place], rows.values[place]
+            if not self.had_gaps[line]:
+                found[:, line] = column.gaps(values)
+            if column.codes(values) is not None:
+                found[:, line] |= cases.lacks(place, rows)
         return found
 
     def widened(self, half_widths: Floats, found: Booleans, coverage: float) -> Floats:
@@ -108,7 +112,7 @@ class Tuning:
 
     def each(self, places: Integers) -> list[tuple[str, Situation, Integers]]:
         """The situations that occur, each with its rows."""
-        found = ((NAMES[n], np.flatnonzero(places == n)) for n in np.unique(places))
+        found = ((NAMES[n], (places == n).nonzero()[0]) for n in np.bincount(places).nonzero()[0])
         return [(name, self.situations[name], rows) for name, rows in found]
 
     def half_widths(

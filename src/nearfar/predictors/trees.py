@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.base.arrays import Floats, Integers, row_batches
+from nearfar.base.arrays import Floats, Integers, Matrix, row_batches
 from nearfar.base.resources import Workers
 from nearfar.encoding.columns.column import Role
 from nearfar.encoding.encoded import Encoded
@@ -33,8 +33,11 @@ class Trees:
     classes: Integers | None  # the place of each of its own among the predictor's, or -1
     means: tuple[CategoryMeans, ...] = ()  # further inputs
 
-    def __call__(self, rows: Encoded, n_classes: int) -> Floats:
-        answers = np.concatenate([self.forest(self._read(rows[b])) for b in row_batches(rows)])
+    def __call__(self, rows: Encoded, numbers: Matrix, n_classes: int) -> Floats:
+        """`numbers` are those of the rows."""
+        X = numbers[:, self.inputs]
+        means = (each(rows.values) for each in self.means)
+        answers = self.forest(np.hstack([X.toarray() if issparse(X) else X, *means]))
         if self.classes is None:
             return answers
         chances, known = np.zeros((len(rows), n_classes)), self.classes >= 0
@@ -46,10 +49,6 @@ class Trees:
         return replace(
             self, means=tuple(m.forgetting(gone.values, kept.values) for m in self.means)
         )
-
-    def _read(self, rows: Encoded) -> Floats:
-        X = rows.numbers()[:, self.inputs]
-        return np.hstack([X.toarray() if issparse(X) else X, *(m(rows.values) for m in self.means)])
 
     def among(self, earlier: Any, classes: Any) -> "Trees | None":
         """After the predictor's classes have changed."""

@@ -1,5 +1,6 @@
 """A few boosted models, each without one fold, grown in step until held-out rows stop gaining."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,11 +10,13 @@ from scipy.special import expit, log_softmax, softmax
 
 from nearfar.base.arrays import Floats, Integers
 from nearfar.base.resources import Workers
+from nearfar.base.threads import cached
 from nearfar.storage.parts import part
 from nearfar.trees import kernels
 
 _TREES_A_ROUND, _PATIENCE, _LEAST_GAIN = 20, 3, 3e-4  # the second in rounds
 _COLUMNS_A_LEVEL, _JITTER, _MOST_VIEWS = 0.4, 0.1, 3
+_BITS = 1 << np.arange(8, dtype=np.uint8)
 
 
 class Recipe(NamedTuple):
@@ -47,11 +50,30 @@ class Forest:
 
     def __call__(self, X: Floats) -> Floats:
         """With the shape (rows,) or (rows, classes)."""
-        bins, answers = binned(X, self.edges), []
-        for splits, values in zip(self.splits, self.values, strict=True):
-            kernels.add_scores(bins, splits, values, scores := np.zeros((len(self.start), len(X))))
-            answers.append(self.answers(scores))
-        return np.mean(answers, axis=0)
+        scores = np.zeros((len(self.start), len(self.splits), len(X)))
+        if len(X) == 1:  # all the trees at once, where the kernel takes all the rows at once
+            columns, cuts, firsts = self._questions
+            passed = (X[0].take(columns) > cuts).view(np.uint8)
+            leaves = firsts + np.einsum("l,lmt->mt", _BITS[: len(passed)], passed)
+            for output, own in enumerate(scores):
+                values = self.values.take(leaves + (output << len(passed)))
+                own[:, 0] = values.sum(axis=1, dtype=np.float64)
+        else:
+            bins = binned(X, self.edges)
+            for model, (splits, values) in enumerate(zip(self.splits, self.values, strict=True)):
+                kernels.add_scores(bins, splits, values, own := np.zeros_like(scores[:, model]))
+                scores[:, model] = own
+        answers = self.answers(scores.reshape(len(scores), -1))
+        return np.asarray(answers.reshape(*scores.shape[1:], *answers.shape[1:]).mean(axis=0))
+
+    @cached
+    def _questions(self) -> tuple[Integers, Floats, Integers]:
+        """Each level's column and cut, by model and tree; and where each tree's values begin."""
+        columns, bins = np.ascontiguousarray(self.splits.transpose(3, 2, 0, 1), np.intp)
+        starts = np.cumsum([0, *map(len, self.edges)])
+        size = math.prod(self.values.shape[2:])
+        firsts = size * np.arange(columns[0].size).reshape(columns[0].shape)
+        return columns, np.concatenate(self.edges)[starts[columns] + bins], firsts
 
     def answers(self, scores: Floats) -> Floats:
         if self.unit:

@@ -6,6 +6,7 @@ from nearfar.base.arrays import Floats, Integers
 from nearfar.base.compiled import half_power, inlined, kernel
 
 L2, _SAMPLED = 3.0, 0.6  # added to a leaf's curvature; of the rows, drawn by their gradients
+_MOST_BINS = 256
 _LOG2_E = np.float32(np.log2(np.e))
 
 
@@ -57,7 +58,7 @@ def choose_splits(
     for view in range(n_views):
         for i in range(n_rows):
             sizes[i] += abs(slopes[view, i]) * weights[i]
-    unit = np.float32(sizes.sum() / max(weights.sum(), 1e-20) + 1e-20)
+    unit = np.float32(_total(sizes) / max(_total(weights), 1e-20) + 1e-20)
     rows, pairs, n = np.empty(n_rows, np.uint32), np.empty((n_views, n_rows, 2), np.float32), 0
     for i in range(n_rows):
         chance = min(np.float32(_SAMPLED / 1.5) * (sizes[i] / unit + weights[i] / 2), np.float32(1))
@@ -66,22 +67,23 @@ def choose_splits(
             pairs[view, n, 0], pairs[view, n, 1] = slopes[view, i] * share, curves[i] * share
         n += draws[i] < chance
 
-    leaves, width = np.zeros(n, np.uint32), n_bins.max()
+    leaves, width = np.zeros(n, np.uint32), _MOST_BINS
     sums, gains = np.empty(width << len(splits), np.float32), np.empty(width, np.float32)
     left = np.empty(1 << len(splits), np.float32)
-    cuts, merits = np.empty(jitter.shape[1], np.intp), np.empty(jitter.shape[1])
+    cuts, merits = np.empty(jitter.shape[1], np.intp), np.empty(jitter.shape[1], np.float32)
     for level in range(len(splits)):
         n_leaves = 1 << level
-        for place, column in enumerate(candidates[level]):
-            gains[:] = 0
+        for place in range(candidates.shape[1]):
+            column = candidates[level, place]
+            _clear(gains, n_bins[column])
             for view in range(n_views):
                 _histogram(
                     bins[column], rows[:n], leaves, pairs[view], n_leaves, n_bins[column], sums
                 )
                 _add_gains(sums, n_leaves, n_bins[column], left, gains)
-            cuts[place] = gains[: n_bins[column] - 1].argmax()
+            cuts[place] = _first_largest(gains, n_bins[column] - 1)
             merits[place] = (gains[cuts[place]] - gains[n_bins[column] - 1]) * jitter[level, place]
-        best = merits.argmax()
+        best = _first_largest(merits, len(merits))
         splits[level, 0], splits[level, 1] = candidates[level, best], cuts[best]
         own, cut = bins[splits[level, 0]], splits[level, 1]
         for j in range(n):
@@ -100,7 +102,7 @@ def _histogram(
 ) -> None:
     """For each bin, the leaves' gradients and then their curvatures."""
     stride, half = np.uint32(2 * n_leaves), np.uint32(n_leaves)
-    sums[: n_bins * stride] = 0
+    _clear(sums, n_bins * stride)
     for j in range(len(rows)):
         place = np.uint32(bins[rows[j]] * stride + leaves[j])
         sums[place] += pairs[j, 0]
@@ -115,7 +117,8 @@ def _add_gains(sums: Floats, n_leaves: int, n_bins: int, whole: Floats, gains: F
         line, earlier = sums[b * stride : (b + 1) * stride], sums[(b - 1) * stride : b * stride]
         for j in range(stride):
             line[j] += earlier[j]
-    whole[:stride] = sums[(n_bins - 1) * stride : n_bins * stride]
+    for j in range(stride):
+        whole[j] = sums[(n_bins - 1) * stride + j]
     slopes, curves = whole[:n_leaves], whole[n_leaves:stride]
     for b in range(n_bins):
         g, h = (
@@ -159,7 +162,7 @@ def add_scores(bins: Integers, splits: Integers, values: Floats, scores: Floats)
     """Of all these trees."""
     leaves = np.empty(bins.shape[1], np.uint8)
     for tree in range(len(splits)):
-        leaves[:] = 0
+        _clear(leaves, len(leaves))
         _find_leaves(bins, splits[tree], leaves)
         for c in range(len(scores)):
             for i in range(len(leaves)):
@@ -172,3 +175,28 @@ def _find_leaves(bins: Integers, splits: Integers, leaves: Integers) -> None:
         own, cut, bit = bins[splits[level, 0]], np.uint8(splits[level, 1]), np.uint8(1 << level)
         for i in range(len(leaves)):
             leaves[i] |= bit if own[i] > cut else np.uint8(0)
+
+
+# NumPy's own forms of these take numba seconds to compile.
+
+
+@inlined
+def _clear(values: np.ndarray, count: int) -> None:
+    for place in range(count):
+        values[place] = 0
+
+
+@inlined
+def _total(values: Floats) -> float:
+    total = np.float32(0)
+    for place in range(len(values)):
+        total += values[place]
+    return float(total)
+
+
+@inlined
+def _first_largest(values: Floats, count: int) -> int:
+    best = 0
+    for place in range(count):
+        best = place if values[place] > values[best] else best
+    return best

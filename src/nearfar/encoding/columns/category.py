@@ -110,7 +110,8 @@ class CategoryColumn(Column):
 
     def write(self, values: Categories, out: Floats) -> None:
         places = self._places(values)
-        out[places >= 0, places[places >= 0]] = 1
+        rows = (places >= 0).nonzero()[0]
+        out[rows, places[rows]] = 1
         if self.coded:
             codes = values.hashes().view(np.int8).reshape(-1, _CODE_WIDTH)
             out[:, -_CODE_WIDTH:] = codes * (_CODE_SCALE / (_BYTE_DEVIATION * _CODE_WIDTH**0.5))

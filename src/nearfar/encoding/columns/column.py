@@ -104,6 +104,11 @@ class Column:
         """The user's column that each output comes from."""
         return [self.name] * len(self.outputs)
 
+    @property
+    def plain_limits(self) -> tuple[float, float] | None:
+        """Between these, if any, a cell that is a number is its own value."""
+        return None
+
     def write(self, values: Values, out: Floats) -> None:
         """Each row's outputs, into zeros."""
         raise NotImplementedError

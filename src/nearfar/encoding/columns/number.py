@@ -20,15 +20,15 @@ from nearfar.encoding.columns.column import (
     Recognised,
     Role,
 )
-from nearfar.encoding.curves import Curve
+from nearfar.encoding.curves import Curve, Curves
 from nearfar.encoding.identifiers import are_whole, is_named_like_id, numbering
 from nearfar.encoding.numbers import currency, looks_numeric, plain_numbers, split_unit
 from nearfar.encoding.parse_state import ParseState
-from nearfar.encoding.ranges import blurred, ordinary_values, rounded
+from nearfar.encoding.ranges import blurred, ordinary_values, rounded, unremarkable
 from nearfar.encoding.text import each_distinct, tidy
 
 _DIGIT, _FEW_CODES, _BITS = re.compile(r"\d"), 32, {"true": "1", "false": "0"}
-_MOST_LANDMARKS = 60
+_MOST_LANDMARKS, _LARGEST = 60, 1e300
 
 
 class NumberColumn(Column):
@@ -154,16 +154,26 @@ class NumberColumn(Column):
         n_ramps = max(len(self.curve.knots) - 1, 0)
         return [Role.VALUE, *[Role.RAMP] * n_ramps, *[Role.GAP] * self.curve.flag]
 
+    @property
+    def plain_limits(self) -> tuple[float, float] | None:
+        if type(self) is not NumberColumn or self.absent:
+            return None
+        low, high = unremarkable(np.array([self.range]))[0] if self.range else (np.nan, np.nan)
+        return (float(low), float(high)) if low < high else (-_LARGEST, _LARGEST)
+
     def write(self, values: Floats, out: Floats) -> None:
-        if self.extremes and np.isinf(values).any():
-            (low, high), reach = self.extremes, 100 if self.curve else 0.25
-            beyond = reach * (high - low or 1)
-            ends = np.where(values > 0, high + beyond, low - beyond)
-            values = np.where(np.isinf(values), ends, values)
         if self.curve:
-            self.curve.write(values, self.fill, out)
+            Curves([self.curve], [self.fill], [0]).write(self.finite(values)[:, None], out)
         else:
-            out[:, 0] = np.where(np.isnan(values), self.fill, values)
+            out[:, 0] = np.where(np.isnan(values), self.fill, self.finite(values))
+
+    def finite(self, values: Floats) -> Floats:
+        """With infinity as a value past all the others."""
+        if not (self.extremes and np.isinf(values).any()):
+            return values
+        (low, high), reach = self.extremes, 100 if self.curve else 0.25
+        beyond = reach * (high - low or 1)
+        return np.where(np.isinf(values), np.where(values > 0, high + beyond, low - beyond), values)
 
     def cell(self, value: float) -> Any:
         return float(value)
