@@ -17,7 +17,7 @@ from llvmlite import ir
 from numba import types
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic, overload, register_jitable
 from numpy.polynomial import Chebyshev, Polynomial
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,6 +26,7 @@ OPTIONS: dict[str, Any] = {
     "nogil": True,
     "fastmath": {"reassoc", "contract", "nnan", "ninf", "nsz"},  # true division is the quicker
     "error_model": "numpy",
+    "no_cfunc_wrapper": True,
 }
 
 if hasattr(os, "register_at_fork"):
@@ -75,8 +76,8 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Compile a helper into the kernels that call it."""
-    return numba.njit(forceinline=True, **OPTIONS)(function)
+    """Compile a helper into the kernels that call it. From Python, it runs as written."""
+    return register_jitable(forceinline=True, **OPTIONS)(function)
 
 
 def series(

@@ -14,7 +14,14 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, codegen, config
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    overload,
+    register_model,
+    type_callable,
+)
 
 from nearfar.base.arrays import row_batches
 from nearfar.base.compiled import OPTIONS, half_power, half_power_series, inlined, series
@@ -75,20 +82,19 @@ def _llvm(builder: Any, name: str, *values: Any, gives: Any = None) -> Any:
 
 
 def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
-        return _lanewise(
-            lambda builder, x, y: getattr(builder, instruction)(x, y, "", _FLAGS), a, b
-        )
+    """As an instruction. An overload would be compiled as a function for each pair of types."""
 
-    def choose(a: Any, b: Any) -> Any:
-        def implementation(a: Any, b: Any) -> Any:
-            return apply(a, b)
+    def typer(a: Any, b: Any) -> Lanes | None:
+        return next((each for each in (a, b) if isinstance(each, Lanes)), None)
 
-        return implementation if isinstance(a, Lanes) or isinstance(b, Lanes) else None
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        both = _widened(context, builder, signature.return_type, signature, values)
+        return getattr(builder, instruction)(*both, "", _FLAGS)
 
     for symbol in symbols:
-        overload(symbol, jit_options=_INLINED)(choose)
+        type_callable(symbol)(lambda _: typer)
+        for pair in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
+            lower_builtin(symbol, *pair)(generate)
 
 
 _define_operator((operator.add, operator.iadd), "fadd")

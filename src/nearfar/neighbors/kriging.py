@@ -4,14 +4,16 @@ The weights sum to 1, and give the least expected squared error if targets covar
 says. Cases near one another share their weight, and one behind another may get less than 0.
 """
 
+import math
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearfar.base import lanes
 from nearfar.base.arrays import Floats, Integers
-from nearfar.base.compiled import dot, half_power, inlined, kernel
+from nearfar.base.compiled import half_power, inlined, kernel
 from nearfar.storage.parts import part
 
 N_CASES = 128
@@ -44,7 +46,11 @@ def krige(
     reach = np.minimum(distances, 1e100)
     stride = -(-(rows.shape[1] + 3) // _WIDTH) * _WIDTH
     heights = cases.shape[1], rows.shape[1] + _BAND, rows.shape[1] + _BAND
-    room = (lanes.aligned_zeros((height, stride), np.float64) for height in heights)
+    block = lanes.aligned_zeros((sum(heights) + 2, stride), np.float64)
+    matrices = (
+        block[end - height : end] for height, end in zip(heights, accumulate(heights), strict=True)
+    )
+    room = *matrices, block[-2], block[-1], np.empty(stride, np.intp)
     settings = np.array(kernels, dtype=np.float64)
     weights, spreads = np.zeros((len(kernels), *rows.shape)), np.zeros((len(kernels), len(rows)))
     sharpest = float(settings[:, 0].max())
@@ -66,18 +72,21 @@ def _solve(
     points: Floats,
     between: Floats,
     system: Floats,
+    norms: Floats,
+    solution: Floats,
+    used: Integers,
 ) -> None:
-    """The last three are room to work in. Of their matrices, only upper triangles mean anything."""
+    """The last six are room to work in. Of their matrices, only upper triangles mean anything."""
     n_queries, most = rows.shape
-    used, norms, solution = np.empty(most, np.intp), np.zeros(points.shape[1]), np.empty(most)
     for query in range(n_queries):
-        k, centre = 0, cases[rows[query, 0]]  # centred, so that the products keep their digits
+        k, centre = 0, np.uint64(rows[query, 0])  # centred, so that the products keep their digits
         for place in range(most):
             if precisions[query, place] > 0:
-                used[k], case, norm = place, cases[rows[query, place]], 0.0
-                for column in range(len(case)):
-                    points[column, k] = difference = case[column] - centre[column]
-                    norm += difference**2
+                used[k], case, norm = place, np.uint64(rows[query, place]), 0.0
+                for column in range(np.uint64(cases.shape[1])):
+                    difference = cases[case, column] - cases[centre, column]
+                    points[column, np.uint64(k)] = difference
+                    norm += difference * difference
                 norms[k] = norm
                 k += 1
         if k == 0:
@@ -85,7 +94,7 @@ def _solve(
         _measure(points, norms, k, between)
         for j in range(k):
             between[j, k] = distances[query, used[j]]
-            if norms[j] * sharpest**2 > _FAR**2:
+            if norms[j] * sharpest * sharpest > _FAR * _FAR:
                 _measure_exactly(points, j, k, between)
 
         for which in range(len(kernels)):
@@ -100,15 +109,21 @@ def _solve(
                 system[j, k + 1] = 1
                 system[j, k + 2] = targets[query, used[j]] - targets[query, used[0]]
             _factor(system, k)
-            own, ones, values = system[:k, k], system[:k, k + 1], system[:k, k + 2]
-            total = dot(ones, ones)
-            shortfall = (1 - dot(own, ones)) / total
+            # The inner products among the three, which are the query's covariances, ones and values.
+            own = shared = total = values = lifted = 0.0
+            for j in range(k):
+                near, one, value = system[j, k], system[j, k + 1], system[j, k + 2]
+                own, shared, total = own + near * near, shared + near * one, total + one * one
+                values, lifted = values + value * value, lifted + value * one
+            shortfall = (1 - shared) / total
             for j in range(k - 1, -1, -1):
-                rest = own[j] + shortfall * ones[j] - dot(system[j, j + 1 : k], solution[j + 1 : k])
+                rest = system[j, k] + shortfall * system[j, k + 1]
+                for later in range(np.uint64(j + 1), np.uint64(k)):
+                    rest -= system[np.uint64(j), later] * solution[later]
                 solution[j] = weights[which, query, used[j]] = rest / system[j, j]
-            unknown = max(1 - dot(own, own), 0.0) + shortfall**2 * total + noise
-            size = max(dot(values, values) - dot(values, ones) ** 2 / total, 0.0) / max(k - 1, 1)
-            spreads[which, query] = np.sqrt(size * unknown)
+            unknown = max(1 - own, 0.0) + shortfall * shortfall * total + noise
+            size = max(values - lifted * lifted / total, 0.0) / max(k - 1, 1)
+            spreads[which, query] = math.sqrt(size * unknown)
 
 
 @inlined
@@ -139,8 +154,9 @@ def _measure_exactly(points: Floats, j: int, k: int, between: Floats) -> None:
     for i in range(j + 1, k):
         square = 0.0
         for column in range(len(points)):
-            square += (points[column, i] - points[column, j]) ** 2
-        between[j, i] = np.sqrt(square)
+            difference = points[column, i] - points[column, j]
+            square += difference * difference
+        between[j, i] = math.sqrt(square)
 
 
 @inlined
@@ -154,7 +170,10 @@ def _factor(system: Floats, k: int) -> None:
                 place = (first + line) * stride + i
                 lanes.store(system, place, lanes.load(system, place) - product)
         for j in range(first, min(first + _BAND, k)):
-            pivot = np.sqrt(max(system[j, j] - dot(system[first:j, j], system[first:j, j]), 1e-10))
+            square = system[j, j]
+            for row in range(first, j):
+                square -= system[row, j] * system[row, j]
+            pivot = math.sqrt(max(square, 1e-10))
             for i in _columns(first, k + 3):
                 rest = lanes.load(system, j * stride + i)
                 for row in range(first, j):

@@ -60,10 +60,6 @@ class Neighborhoods(NamedTuple):
         parts: Any = [each[::step].copy() for each in self[:3]]
         return Neighborhoods._make([*parts, self.outcomes[places]])
 
-    def nearest(self, k: int) -> "Neighborhoods":
-        """With the places past the first k empty."""
-        return self._replace(precisions=self.precisions * (np.arange(self.rows.shape[1]) < k))
-
     def weigh(self, cases: Floats, kernels: Sequence[Kernel]) -> list[Weighed]:
         """Under each kernel."""
         (n, k), numbers = self.rows.shape, isinstance(self.outcomes, np.ndarray)

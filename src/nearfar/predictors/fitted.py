@@ -82,7 +82,7 @@ class Fitted:
                 trees,
                 n_jobs,
                 n_listed,
-                min(k, situation.n_cases),
+                k,
             )
             isolations = response.isolations / inflation[asking]
             typicality[asking] = situation.typicality(cases, response.points, isolations)

@@ -39,10 +39,6 @@ class HeldOutRows(NamedTuple):
     runs: Sequence[Neighborhoods]  # of one run of queries after another
     isolations: Floats
 
-    def nearest(self, k: int) -> "HeldOutRows":
-        """With only k cases beside each query's own."""
-        return self._replace(runs=[run.nearest(k + 1) for run in self.runs])
-
 
 @dataclass(frozen=True)
 class Validator:

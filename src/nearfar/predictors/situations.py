@@ -7,7 +7,7 @@ import numpy as np
 
 from nearfar.base.arrays import Booleans, Floats, Integers
 from nearfar.encoding.encoded import Encoded
-from nearfar.neighbors.kriging import N_CASES, Kernel
+from nearfar.neighbors.kriging import Kernel
 from nearfar.predictors.cases import Cases
 from nearfar.predictors.errors import Errors, Guesses, conformal
 from nearfar.predictors.trend import Trend
@@ -32,7 +32,6 @@ class Situation:
     errors: Errors = field(default_factory=Errors)  # for a number
     components: Floats | None = None  # in place of the metric's
     case_share: float = 1.0  # of the answer; the trees have the rest
-    n_cases: int = N_CASES
 
     def mapped(self, rows: MappedRows) -> MappedRows:
         if self.components is None:

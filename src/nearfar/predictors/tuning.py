@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from nearfar.base.arrays import Floats, Integers
-from nearfar.neighbors.kriging import N_CASES, Kernel
+from nearfar.base.arrays import Floats
+from nearfar.neighbors.kriging import Kernel
 from nearfar.neighbors.neighborhoods import stacked
 from nearfar.predictors.approach import Approach
 from nearfar.predictors.cases import Cases
@@ -23,7 +23,6 @@ _MOST_TUNED, _MOST_ROUNDS, _MOST_COMPARED = 600, 4, 300
 _MOVES = (0, 0), (0, 1), (0, -1), (1, 0), (-1, 0)
 _SCALE_STEP, _NOISE_STEP = 2.0, 4.0
 _LEAST_GAIN = 0.002  # of the squared error, for a move
-_FEWER_CASES, _ENOUGH_TO_THIN, _MOST_COST = (32, 64), 1000, 0.004  # the last, of the loss
 
 # Pickles of release 0.2 name a class that was here.
 __getattr__ = partial(old_class, ("Tuning",))
@@ -42,67 +41,24 @@ def tune(
     kernel = moved(validator.kernel_for(cases.rows, validator.kernel), move)
     situation = Situation(kernel, approach.typicality.fitted(validator, held_out))
 
-    def with_cases(n_cases: int) -> tuple[Situation, Integers, Guesses]:
-        parts = [
-            validator.predict(rows.nearest(n_cases), [moved(rows.kernel, move)])
-            for rows in held_out
-        ]
-        own = np.concatenate([own for own, _, _ in parts])
-        answers = stacked([answers[0] for _, answers, _ in parts])
-        spreads = np.concatenate([spreads[0] for _, _, spreads in parts])
-        return (
-            replace(situation, n_cases=n_cases),
-            own,
-            Guesses(answers, spreads, np.zeros(len(own))),
-        )
-
-    situation, own, guesses = with_cases(N_CASES)
+    parts = [validator.predict(rows, [moved(rows.kernel, move)]) for rows in held_out]
+    own = np.concatenate([own for own, _, _ in parts])
+    answers = stacked([answers[0] for _, answers, _ in parts])
+    spreads = np.concatenate([spreads[0] for _, _, spreads in parts])
     targets, weights = cases.targets[own], validator.row_weights(own)
-    from_trees = None if from_trees is None else from_trees[own]
-    if len(own) >= _ENOUGH_TO_THIN and not held_out[0].fit.in_sample:
-        # Fewer cases answer several times as fast, and are taken if they answer as well.
-        losses = partial(_losses, situation, cases, from_trees, targets, weights)
-        with_all = losses(guesses)
-        for fewer, _, thinned in map(with_cases, _FEWER_CASES):
-            cost, doubt = mean_and_error(losses(thinned) - with_all)
-            if cost + doubt <= _MOST_COST * with_all.mean():
-                situation, guesses = fewer, thinned
-                break
     if cases.classes is None and not held_out[0].fit.in_sample:
         # A metric that has learned from all the cases finds them more alike than those fits did.
         some = np.arange(len(own))[:: -(-len(own) // _MOST_COMPARED)]
         some = some[np.argsort(own[some], kind="stable")]
         final = validator.itself(0)._replace(rows=validator.training.firsts[own[some]])
-        theirs = validator.predict(validator.ask(final, situation.n_cases), [kernel])[2][0]
-        ratio = (weights[some] @ theirs) / (weights[some] @ guesses.spreads[some] or np.inf)
-        guesses = guesses._replace(spreads=guesses.spreads * ratio)
+        theirs = validator.predict(validator.ask(final), [kernel])[2][0]
+        spreads = spreads * ((weights[some] @ theirs) / (weights[some] @ spreads[some] or np.inf))
     if few and cases.classes is not None:
         return situation
-    return judged(situation, cases, guesses, from_trees, targets, weights)
-
-
-def _losses(
-    situation: Situation,
-    cases: Cases,
-    from_trees: Floats | None,
-    targets: np.ndarray,
-    weights: Floats,
-    guesses: Guesses,
-) -> Floats:
-    """Of each row's whole answer: its squared error, or its log loss."""
-    situation = judged(situation, cases, guesses, from_trees, targets, weights)
-    share, rows = situation.case_share, np.arange(len(targets))
-    if cases.classes is None:
-        answers = (
-            guesses.means
-            if from_trees is None
-            else from_trees + share * (guesses.means - from_trees)
-        )
-        return weights * ((answers - targets) / (np.abs(targets).max() or 1)) ** 2
-    chances = share * situation.calibration.of_truth(guesses.means, targets)
-    if from_trees is not None:
-        chances += (1 - share) * from_trees[rows, targets]
-    return -weights * np.log(chances + 1e-4)
+    guesses = Guesses(answers, spreads, np.zeros(len(own)))
+    return judged(
+        situation, cases, guesses, None if from_trees is None else from_trees[own], targets, weights
+    )
 
 
 def judged(

@@ -38,13 +38,10 @@ class Calibration(NamedTuple):
 
     def errors(self, shares: csr_array, classes: Integers) -> Floats:
         """Each row's Brier score."""
-        listed, others = self.sparse(shares)
-        squares = np.bincount(_owners(shares), listed**2) + others**2 * _n_others(shares)
-        return squares - 2 * _of_truth(shares, listed, others, classes) + 1
-
-    def of_truth(self, shares: csr_array, classes: Integers) -> Floats:
-        """Each row's probability for its own class."""
-        return _of_truth(shares, *self.sparse(shares), classes)
+        (listed, others), owners = self.sparse(shares), _owners(shares)
+        right, hits = others.copy(), shares.indices == classes[owners]
+        right[owners[hits]] = listed[hits]
+        return np.bincount(owners, listed**2) + others**2 * _n_others(shares) - 2 * right + 1
 
     @classmethod
     def fitted(cls, shares: csr_array, classes: Integers, weights: Floats) -> "Calibration":
@@ -64,13 +61,6 @@ def held_out_errors(answers: Floats | csr_array, targets: np.ndarray) -> Floats:
     if isinstance(answers, np.ndarray):
         return (answers - targets) ** 2
     return Calibration.fitted(answers, targets, np.ones(len(targets))).errors(answers, targets)
-
-
-def _of_truth(shares: csr_array, listed: Floats, others: Floats, classes: Integers) -> Floats:
-    owners = _owners(shares)
-    right, hits = others.copy(), shares.indices == classes[owners]
-    right[owners[hits]] = listed[hits]
-    return right
 
 
 def _owners(shares: csr_array) -> Integers:
