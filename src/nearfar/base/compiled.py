@@ -17,8 +17,11 @@ from llvmlite import ir
 from numba import types
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic, overload, register_jitable
 from numpy.polynomial import Chebyshev, Polynomial
+
+from nearfar.base.progress import announce_compiling
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -52,8 +55,12 @@ class _OptionalCache(FunctionCache):
         # numba watches the kernel's own file alone, and not the helpers that it inlines.
         self._cache_file._source_stamp = self._cache_file._source_stamp, _package_stamp()
 
-    def load_overload(self, *arguments: Any) -> Any:
-        return self._attempt(super().load_overload, arguments)
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first import all that it can compile, which is slow. Compiling still does.
+        rtsys.initialize(context)
+        if (loaded := self._attempt(self._load_overload, (signature, context))) is None:
+            announce_compiling()
+        return loaded
 
     def save_overload(self, *arguments: Any) -> None:
         self._attempt(super().save_overload, arguments)

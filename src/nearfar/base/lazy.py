@@ -10,7 +10,7 @@ from nearfar.base.arrays import Rows
 
 
 def is_lazy(X: Rows) -> bool:
-    return hasattr(X, "__dask_graph__") and type(X).__module__.startswith("dask")
+    return type(X).__module__.startswith("dask") and hasattr(X, "__dask_graph__")
 
 
 def no_rows(X: Rows) -> Any:

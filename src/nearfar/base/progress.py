@@ -8,6 +8,8 @@ from contextvars import ContextVar
 Listener = Callable[[str, float | None], None]  # of a message, and the share done if it is known
 _LISTENER: ContextVar[Listener | None] = ContextVar("listener", default=None)
 _STAGE: ContextVar[tuple[float, float]] = ContextVar("stage", default=(0.0, 1.0))
+# Not a ContextVar, since kernels are also compiled in the workers' threads.
+_BEFORE_COMPILING: list[Callable[[], None]] = []
 
 
 def report(message: str, share: float | None = None) -> None:
@@ -51,3 +53,13 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _LISTENER.reset(token)
+
+
+def before_compiling(notice: Callable[[], None]) -> None:
+    """Have this called once, if a kernel has to be compiled."""
+    _BEFORE_COMPILING[:] = [notice]
+
+
+def announce_compiling() -> None:
+    while _BEFORE_COMPILING:
+        _BEFORE_COMPILING.pop()()

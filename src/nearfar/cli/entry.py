@@ -3,20 +3,25 @@
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 import typer
 
 from nearfar.base.files import signals_as_interrupts
+from nearfar.base.progress import before_compiling
 from nearfar.cli.commands import app
 from nearfar.cli.errors import describe, was_interrupted
-from nearfar.cli.terminal import ClosedPipe, complain, plain_warnings
+from nearfar.cli.terminal import ClosedPipe, complain, inform, plain_warnings
 
 _SIGNALLED = 128  # a shell adds the signal's number to this
 _INTERRUPTED, _CLOSED_PIPE = 130, 141  # SIGINT and SIGPIPE
+_COMPILING = "Compiling nearfar's inner loops for this processor. This happens only once."
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit code. No failure shows a traceback."""
+    if arguments is None:
+        before_compiling(partial(inform, _COMPILING))
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     received: list[int] = []
     try:

@@ -41,6 +41,11 @@ def say(text: str = "", style: str = "", wrap: bool = True) -> None:
     _print(text, style, sys.stdout, wrap)
 
 
+def inform(message: str) -> None:
+    """On standard error, as it is no part of the result."""
+    _print(message, "dim", sys.stderr)
+
+
 def complain(text: str) -> None:
     _print(text, "red", sys.stderr)
 

@@ -211,7 +211,8 @@ def require_width(X: Rows, estimator: Any) -> None:
     """Without names, rows are read by position, so they must be as wide as in the fit."""
     if issparse(X) or is_lazy(X) or isinstance(X, Encoded):
         return
-    if isinstance(next(iter(getattr(X, "columns", ())), None), str) or (frame := Frame(X)).named:
+    titles = getattr(X, "columns", ())
+    if (len(titles) and isinstance(titles[0], str)) or (frame := Frame(X)).named:
         return
     if len(frame.names) != estimator.n_features_in_:
         raise ValueError(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -111,13 +111,19 @@ class Frame:
     """Named columns, each read only when it is asked for. Without names, they are numbered."""
 
     def __init__(self, X: Rows) -> None:
-        self._frame = frame = as_frame(X)
-        self._titles = [] if frame is None else frame.columns
-        if frame is None and (records := as_records(X)) is not None:
-            self._titles = list(dict.fromkeys(chain.from_iterable(records)))
-            cells = (record.get(title) for record in records for title in self._titles)
-            self._array = X = np.fromiter(cells, object).reshape(len(records), -1)
-        elif frame is None:
+        self._given, titles = X, []
+        self._in_pandas = (
+            hasattr(type(X), "iloc") and hasattr(type(X), "columns") and not is_lazy(X)
+        )
+        if self._in_pandas:  # wrapping it would be a good part of the time for one row
+            titles = X.columns.tolist()
+        elif self._frame is not None:
+            titles = self._frame.columns
+        elif (records := as_records(X)) is not None:
+            titles = list(dict.fromkeys(chain.from_iterable(records)))
+            cells = (record.get(title) for record in records for title in titles)
+            self._array = X = np.fromiter(cells, object).reshape(len(records), len(titles))
+        else:
             if issparse(X) or is_lazy(X):
                 raise TypeError("An encoder cannot read sparse or Dask rows. Pass a dense table.")
             self._array = X = as_array(X)
@@ -126,14 +132,22 @@ class Frame:
                     f"X must have rows and columns; got shape {X.shape}. Reshape your data."
                 )
         self.n_rows, width = X.shape
-        self.names, self.named, self.nested = _names(tuple(self._titles), width)
+        self.names, self.named, self.nested = _names(tuple(titles), width)
+
+    @cached_property
+    def _frame(self) -> "DataFrame[Any] | None":
+        return as_frame(self._given)
+
+    @cached_property
+    def _titles(self) -> list[str]:
+        return [] if self._frame is None else self._frame.columns
 
     def only_row(self) -> list[Any] | None:
         """Its cells as Python's own values, if it is of a kind that gives them quickly."""
+        if self._in_pandas:
+            return list(self._given.to_numpy(object)[0].tolist())
         if self._frame is None:
             return list(self._array[0].tolist()) if self._array.dtype.kind in "iufO" else None
-        if self._frame.implementation.is_pandas():
-            return list(self._frame.to_native().to_numpy(object)[0].tolist())
         return list(self._frame.row(0)) if self._frame.implementation.is_polars() else None
 
     def cells(self, place: int) -> list[Cells]:

@@ -47,7 +47,7 @@ class Neighbors(NamedTuple):
     @property
     def owners(self) -> Integers:
         """The query of each entry, counted from the first of `queries`."""
-        return np.repeat(np.arange(self.n_queries), np.diff(self.starts))
+        return np.arange(self.n_queries).repeat(self.starts[1:] - self.starts[:-1])
 
     def first(self, k: int) -> tuple[Floats, Integers]:
         """Distances and rows in `k` columns, padded with infinity and `NO_NEIGHBOR`."""

@@ -1,10 +1,12 @@
 """Measuring candidates in float64, and the one rule for which of them tie."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from nearfar.base.arrays import Booleans, Floats, Integers, blocks
+from nearfar.base.compiled import kernel
 
 TIE = 5e-10  # distances that differ by this share are equal
 ROUNDING = 1e-14  # and so are those within this share of a cell in which the rows differ
@@ -13,14 +15,22 @@ _CELLS_AT_ONCE = 2**15  # which stay in the cache
 
 def measure(queries: Floats, X: Floats, owners: Integers, rows: Integers, scale: float) -> Floats:
     """From each of the `owners` to its row. `scale` keeps the squares within float64's range."""
-    squares = np.empty(len(rows))
-    for part in blocks(0, len(rows), _CELLS_AT_ONCE // X.shape[1] + 1):
-        differences = queries.take(owners[part], axis=0)
-        differences -= X.take(rows[part], axis=0)
-        if scale != 1:
-            differences *= scale
-        np.einsum("ij,ij->i", differences, differences, out=squares[part])
-    return np.sqrt(squares) / scale
+    distances = np.empty(len(rows))
+    owners, rows = (np.ascontiguousarray(each, np.intp) for each in (owners, rows))
+    _measure(np.ascontiguousarray(queries, np.float64), X, owners, rows, float(scale), distances)
+    return distances
+
+
+@kernel
+def _measure(
+    queries: Floats, X: Floats, owners: Integers, rows: Integers, scale: float, distances: Floats
+) -> None:
+    for entry in range(len(rows)):
+        query, row, total = np.uint64(owners[entry]), np.uint64(rows[entry]), 0.0
+        for column in range(np.uint64(X.shape[1])):
+            difference = scale * (queries[query, column] - X[row, column])
+            total += difference * difference
+        distances[entry] = math.sqrt(total) / scale
 
 
 def settle(

@@ -135,13 +135,13 @@ class Validator:
 
 def isolation(near: Neighbors, copies: Integers) -> Floats:
     """The mean distance to the nearest few rows, from entries that may each stand for several."""
-    owners, totals = near.owners, np.append(0, np.cumsum(copies))
-    before = totals[:-1] - totals[near.starts[owners]]
-    counted = np.clip(N_NEAREST - before, 0, copies)
+    owners, earlier = near.owners, copies.cumsum() - copies
+    before = earlier - earlier[near.starts[owners]]
+    counted = np.minimum(np.maximum(N_NEAREST - before, 0), copies)
     sums, sizes = (
         np.bincount(owners, v, near.n_queries) for v in (counted * near.distances, counted)
     )
-    return sums / sizes.clip(1)
+    return sums / np.maximum(sizes, 1)
 
 
 def _spread(points: Floats) -> float:

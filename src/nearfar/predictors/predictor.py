@@ -237,6 +237,7 @@ class Predictor(Stored, BaseEstimator):
         Parameters
         ----------
         X : frame or array-like of shape (n_queries, n_features)
+            Here and in every method that takes new rows, also a dict, a list of dicts or a Series.
         n_cases : int or None, default=0
             How many of each row's heaviest cases the explanation is to list. None lists all.
 

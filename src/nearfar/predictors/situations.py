@@ -93,7 +93,7 @@ class Tuning:
     keeps_sign: bool = False  # no answer is below 0 while no target is
 
     def sort(self, cases: Cases, rows: Encoded) -> tuple[Integers, Booleans | None]:
-        """Each row's place among `NAMES`, and which of its cells are unknown."""
+        """Each row's place among `NAMES`, and which of its cells are unknown, if any are."""
         places = np.zeros(len(rows), np.intp)
         if rows.encoding.is_matrix != cases.rows.cells.encoding.is_matrix:
             return places, None
@@ -107,7 +107,7 @@ class Tuning:
             places[cases.originals(rows) >= 0] = NAMES.index(COPY)
         if self.unknown and found is not None and column in self.unknown.columns:
             found[places == NAMES.index(NEW_GROUP), self.unknown.columns.index(column)] = False
-        return places, found
+        return places, found if found is not None and found.any() else None
 
     def each(self, places: Integers) -> list[tuple[str, Situation, Integers]]:
         """The situations that occur, each with its rows."""

@@ -1,6 +1,5 @@
 """A few boosted models, each without one fold, grown in step until held-out rows stop gaining."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,7 +15,6 @@ from nearfar.trees import kernels
 
 _TREES_A_ROUND, _PATIENCE, _LEAST_GAIN = 20, 3, 3e-4  # the second in rounds
 _COLUMNS_A_LEVEL, _JITTER, _MOST_VIEWS = 0.4, 0.1, 3
-_BITS = 1 << np.arange(8, dtype=np.uint8)
 
 
 class Recipe(NamedTuple):
@@ -50,30 +48,22 @@ class Forest:
 
     def __call__(self, X: Floats) -> Floats:
         """With the shape (rows,) or (rows, classes)."""
-        scores = np.zeros((len(self.start), len(self.splits), len(X)))
-        if len(X) == 1:  # all the trees at once, where the kernel takes all the rows at once
-            columns, cuts, firsts = self._questions
-            passed = (X[0].take(columns) > cuts).view(np.uint8)
-            leaves = firsts + np.einsum("l,lmt->mt", _BITS[: len(passed)], passed)
-            for output, own in enumerate(scores):
-                values = self.values.take(leaves + (output << len(passed)))
-                own[:, 0] = values.sum(axis=1, dtype=np.float64)
+        scores = np.zeros((len(self.splits), len(self.start), len(X)))
+        if len(X) == 1:  # all the columns at once
+            bins = (self._padded_edges < X.T).sum(axis=1, dtype=np.uint8, keepdims=True)
         else:
             bins = binned(X, self.edges)
-            for model, (splits, values) in enumerate(zip(self.splits, self.values, strict=True)):
-                kernels.add_scores(bins, splits, values, own := np.zeros_like(scores[:, model]))
-                scores[:, model] = own
-        answers = self.answers(scores.reshape(len(scores), -1))
-        return np.asarray(answers.reshape(*scores.shape[1:], *answers.shape[1:]).mean(axis=0))
+        for splits, values, own in zip(self.splits, self.values, scores, strict=True):
+            kernels.add_scores(bins, splits, values, own)
+        answers = self.answers(np.concatenate(scores, axis=1))
+        return np.asarray(answers.reshape(len(scores), len(X), *answers.shape[1:]).mean(axis=0))
 
     @cached
-    def _questions(self) -> tuple[Integers, Floats, Integers]:
-        """Each level's column and cut, by model and tree; and where each tree's values begin."""
-        columns, bins = np.ascontiguousarray(self.splits.transpose(3, 2, 0, 1), np.intp)
-        starts = np.cumsum([0, *map(len, self.edges)])
-        size = math.prod(self.values.shape[2:])
-        firsts = size * np.arange(columns[0].size).reshape(columns[0].shape)
-        return columns, np.concatenate(self.edges)[starts[columns] + bins], firsts
+    def _padded_edges(self) -> Floats:
+        padded = np.full((len(self.edges), max(map(len, self.edges))), np.inf)
+        for line, edges in zip(padded, self.edges, strict=True):
+            line[: len(edges)] = edges
+        return padded
 
     def answers(self, scores: Floats) -> Floats:
         if self.unit:

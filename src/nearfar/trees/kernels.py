@@ -160,6 +160,16 @@ def fill_leaves(
 @kernel
 def add_scores(bins: Integers, splits: Integers, values: Floats, scores: Floats) -> None:
     """Of all these trees."""
+    if bins.shape[1] == 1:  # loops over one row would cost more than their work
+        for tree in range(len(splits)):
+            leaf = 0
+            for level in range(splits.shape[1]):
+                leaf |= (
+                    bins[np.uint32(splits[tree, level, 0]), 0] > splits[tree, level, 1]
+                ) << level
+            for c in range(len(scores)):
+                scores[c, 0] += values[tree, c, np.uint32(leaf)]
+        return
     leaves = np.empty(bins.shape[1], np.uint8)
     for tree in range(len(splits)):
         _clear(leaves, len(leaves))
