@@ -19,7 +19,8 @@ import sys, pandas as pd
 X = pd.read_csv(sys.argv[1]); y = X.pop("value")
 """
 FIT = {
-    "nearfar": "import nearfar; nearfar.NeighborRegressor().fit(X[:4000], y[:4000]).save(sys.argv[2])",
+    "nearfar": """import nearfar
+nearfar.NeighborRegressor().fit(X[:4000], y[:4000]).save(sys.argv[2])""",
     "CatBoost": """import catboost
 texts = [name for name in X if X[name].dtype.kind not in "if"]
 model = catboost.CatBoostRegressor(cat_features=texts, verbose=0, allow_writing_files=False)

@@ -211,7 +211,7 @@ def require_width(X: Rows, estimator: Any) -> None:
     """Without names, rows are read by position, so they must be as wide as in the fit."""
     if issparse(X) or is_lazy(X) or isinstance(X, Encoded):
         return
-    titles = getattr(X, "columns", ())
+    titles: Any = getattr(X, "columns", ())
     if (len(titles) and isinstance(titles[0], str)) or (frame := Frame(X)).named:
         return
     if len(frame.names) != estimator.n_features_in_:

@@ -109,7 +109,7 @@ def _solve(
                 system[j, k + 1] = 1
                 system[j, k + 2] = targets[query, used[j]] - targets[query, used[0]]
             _factor(system, k)
-            # The inner products among the three, which are the query's covariances, ones and values.
+            # Inner products among the three: the query's covariances, the ones and the values.
             own = shared = total = values = lifted = 0.0
             for j in range(k):
                 near, one, value = system[j, k], system[j, k + 1], system[j, k + 2]

@@ -102,7 +102,7 @@ def _histogram(
 ) -> None:
     """For each bin, the leaves' gradients and then their curvatures."""
     stride, half = np.uint32(2 * n_leaves), np.uint32(n_leaves)
-    _clear(sums, n_bins * stride)
+    _clear(sums, n_bins * 2 * n_leaves)
     for j in range(len(rows)):
         place = np.uint32(bins[rows[j]] * stride + leaves[j])
         sums[place] += pairs[j, 0]
