@@ -252,7 +252,7 @@ class Encoding:
         cells: Callable[[str], list[Cells]],
         wanted: Sequence[Column] = (),
     ) -> list[Cells]:
-        """The cells for each of `columns`, or of the `wanted`, by the name that was `found` for it."""
+        """The cells for each of `columns`, or of the `wanted`, by the name `found` for it."""
         lengths, columns = Counter(found), []
 
         @cache
