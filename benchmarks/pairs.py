@@ -1,5 +1,6 @@
-"""AutoMetric from pairs, ratings and several labels."""
+"""AutoMetric from pairs, ratings and several labels; and LLML's threshold."""
 
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -99,12 +100,31 @@ def several_labels(folder: Path) -> None:
     print_row("mean of 3", *(f"{score:.3f}" for score in np.mean(scores, axis=0)))
 
 
+def thresholds(folder: Path) -> None:
+    """From pairs of Banking77's training rows, on pairs of its test rows; half of each similar."""
+    archive, rng = np.load(folder / "large" / "banking77_minilm.npz"), np.random.default_rng(5)
+    new = random_pairs(archive["y_test"], 6000, rng, half=True)
+    A, B = archive["X_test"][new.indices.T]
+    print_header("Accuracy on new pairs", "The fitted c", "Saved threshold", "Best threshold")
+    for count in 100, 200, 400, 1000:
+        pairs = random_pairs(archive["y_train"], count, rng, half=True)
+        learner = nf.LLML().fit(archive["X_train"], constraints=pairs)
+        with tempfile.TemporaryDirectory() as scratch:
+            learner.metric_.save(path := Path(scratch, "metric.npz"))
+            saved = nf.load(path)
+        squares = saved.distance(A, B, squared=True)
+        cuts = learner._uncut_threshold, saved.squared_threshold, *squares
+        own, chosen, *others = (np.mean((squares < cut) == new.similar) for cut in cuts)
+        print_row(f"{count:,} pairs", *(f"{each:.3f}" for each in (own, chosen, max(others))))
+
+
 if __name__ == "__main__":
     run_parts(
         __doc__,
         {
             "clusters": clusters,
             "decisions": decisions,
+            "thresholds": thresholds,
             "ratings": ratings,
             "labels": several_labels,
         },
