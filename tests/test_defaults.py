@@ -88,10 +88,8 @@ def test_a_wild_cell_steers_no_other_kind_of_fit(form, rng):
 
 
 def test_a_wild_target_does_not_steer_a_fit():
-    target = X[:, 0] + 0.1 * X[:, 1]
-    target[7] = -1e6
-    weights = np.linalg.norm(nf.MLKR().fit(X, target).components_, axis=0)
-    assert weights[0] > 3 * weights[2:].max()
+    wild, missing = (np.where(np.arange(240) == 7, value, X[:, 0]) for value in (-1e6, np.nan))
+    assert np.array_equal(*(nf.MLKR().fit(X, each).components_ for each in (wild, missing)))
 
 
 @pytest.mark.parametrize("slip", [None, "1900-01-01"])
@@ -205,3 +203,16 @@ def test_a_y_without_labels_leaves_the_constraints_alone():
     pairs = random_pairs(y, 100)
     both, alone = (nf.LLML().fit(X, each, constraints=pairs) for each in ([None] * 240, None))
     assert np.array_equal(both.components_, alone.components_)
+
+
+@pytest.mark.usefixtures("hurried")
+@pytest.mark.parametrize("named", [True, False])
+def test_the_order_of_the_columns_changes_no_answer(rng, named):
+    rows = pd.DataFrame(X).add_prefix("x").assign(kind=rng.choice([*"abc"], 240), flag=y % 2)
+    rows, target = rows if named else X, np.sin(X[:, 0]) + X[:, 1]
+    turned = rows.iloc[:, ::-1] if named else X[:, ::-1]
+    first, second = (
+        nf.NeighborRegressor().fit(each[:200], target[:200]).predict(each[200:])
+        for each in (rows, turned)
+    )
+    np.testing.assert_allclose(first, second, atol=1e-6)

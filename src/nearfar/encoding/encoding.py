@@ -133,7 +133,12 @@ class Encoding:
         """What columns without names may be: the training table's, those but its label, or ours."""
         unlabeled = tuple(name for name in self.file_columns if name != self.label)
         used = dict.fromkeys(self.vector_of(c.name) or c.name for c in self.columns)
-        return self.file_columns, unlabeled, tuple(used)
+        places = {name: place for place, name in enumerate(self.file_columns)}
+        return (
+            self.file_columns,
+            unlabeled,
+            tuple(sorted(used, key=lambda name: places.get(name, 0))),
+        )
 
     def read(self, columns: Sequence[Cells], state: ParseState) -> tuple[Values, ...]:
         """The values in new cells, of which there is one `Cells` for each of `columns`."""

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearfar.base.arrays import Booleans, Floats, Integers
+from nearfar.base.arrays import Booleans, Floats, Integers, mixed
 from nearfar.base.warning import DataWarning, warn
 from nearfar.base.wording import count, listed, quoted
 from nearfar.encoding.cells import Cells
@@ -104,6 +104,30 @@ class Table(Encoded):
         columns, values = zip(*kept, strict=True)
         encoding = replace(self.encoding, columns=columns)
         return replace(self, encoding=encoding, values=values, left_out=self.left_out | leaks)
+
+    def in_canonical_order(self, outcomes: np.ndarray, used: Booleans) -> Self:
+        """With the columns sorted by what they hold, so that their order cannot steer a fit.
+
+        Only the ranks in the different `used` rows count, and so neither units nor names.
+        """
+        rows, outcomes = self[used], outcomes[used]
+        firsts = np.unique(rows.fingerprints(outcomes), return_index=True)[1]
+        wanted = np.unique(outcomes[firsts], return_inverse=True)[1].astype(np.uint64)
+
+        def key(place: int) -> tuple[int, ...]:
+            column = self.encoding.columns[place]
+            if self.encoding.vector_of(column.name):  # its elements stay in order
+                return (0,)
+            ranks = np.unique(column.keys(rows.values[place])[0][firsts], return_inverse=True)[1]
+            return (
+                1,
+                int(ranks.max(initial=0)),
+                int(mixed(wanted, ranks.astype(np.uint64) << 32).sum()),
+            )
+
+        order = sorted(range(len(self.values)), key=key)
+        encoding = replace(self.encoding, columns=tuple(self.encoding.columns[n] for n in order))
+        return replace(self, encoding=encoding, values=tuple(self.values[n] for n in order))
 
     def learn(
         self,

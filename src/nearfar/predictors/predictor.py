@@ -143,6 +143,8 @@ class Predictor(Stored, BaseEstimator):
         if isinstance(rows, Table):
             rows = rows if classes is None else rows.without_leaks(y.outcomes)
             weights *= ~rows.failed_embeddings()
+            if isinstance(self.metric, str) and not rows.holds_embedding:
+                rows = rows.in_canonical_order(y.outcomes, y.known & (weights > 0))
         training = TrainingSet(
             rows,
             y,

@@ -73,7 +73,8 @@ class Labels(Supervision):
 def read_labels(y: Any, unlabeled: Any = None, fractions: bool = False) -> Labels:
     """Number the classes. None, NaN and the value `unlabeled` mark rows without a label."""
     # As objects, or NumPy would turn a NaN among strings into the class "nan".
-    y = y.tolist() if isinstance(y, np.ma.MaskedArray) else y  # with None where it is masked
+    if isinstance(y, np.ma.MaskedArray) or hasattr(y, "detach"):
+        y = y.tolist()  # with None where it is masked; and a tensor may be on a GPU
     values = column_or_1d(np.asarray(y, dtype=object), warn=True)
     # Among strings, NumPy has already turned a marker such as -1 into text.
     markers = () if unlabeled is None else (unlabeled, str(unlabeled))
