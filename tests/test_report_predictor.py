@@ -149,11 +149,11 @@ def test_users_cells_stay_text_and_a_lone_class_does_no_harm(rng):
     assert_allclose(found.predicted.sum(axis=1), 1)
     assert found.scores["accuracy"] > 0.9
     about = {"source": MARKUP, "method": "m", "notes": [MARKUP]}
-    page = render_predictor(found, file.table, model.fit(file.table, labels).metric_, **about)
+    page = render_predictor(found, file.table, model.fit(file.table, labels), **about)
     assert "<script" not in page
     assert "&lt;/script&gt;rare" in page
     sections = re.findall(r'<section id="(\w+)"', page)
-    assert sections == ["verdict", "stretches", "calibration", "cases", "notes"]
+    assert sections == ["verdict", "stretches", "calibration", "cases", "audit", "notes"]
     assert 'class="name whole" title="common"' in page  # a narrow screen must not break it
     assert 'whole" title="&#34;' not in page
 

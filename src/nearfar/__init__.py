@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from nearfar.metric import Metric
     from nearfar.pairwise.losses import Loss
     from nearfar.predictors.answers import Answers
+    from nearfar.predictors.audit import Doubts
     from nearfar.predictors.classifier import NeighborClassifier
     from nearfar.predictors.regressor import NeighborRegressor
     from nearfar.search.explanation import Explanation
@@ -63,6 +64,7 @@ __all__ = [
     "Chunks",
     "Contrastive",
     "Covariance",
+    "Doubts",
     "Encoder",
     "Explanation",
     "Index",
@@ -97,6 +99,7 @@ _HOMES = {
     "metric": ["Metric"],
     "pairwise.losses": ["Loss"],
     "predictors.answers": ["Answers"],
+    "predictors.audit": ["Doubts"],
     "predictors.classifier": ["NeighborClassifier"],
     "search.explanation": ["Explanation"],
     "search.index": ["Index"],

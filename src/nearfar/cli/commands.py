@@ -152,6 +152,15 @@ def predict(
 
 @app.command(cls=Subcommand)
 @answers
+def audit(model: Model, output: TableOutput = None) -> Any:
+    """List a predictor's training rows, the most doubtful label first, and flag the unusual."""
+    from nearfar.cli import auditing
+
+    return auditing.run(model, output)
+
+
+@app.command(cls=Subcommand)
+@answers
 @reads(IGNORE, *LAYOUT)
 def match(
     data: Annotated[Path, typer.Argument(metavar="A", help="A table of records, in any format.")],

@@ -33,7 +33,7 @@ from nearfar.report.predictor_assessment import (
 )
 from nearfar.scoring.criterion import SCORING
 
-_REPORT_COST = 0.2  # in fits
+_REPORT_COST = 0.5  # in fits
 
 
 def choose_learner(method: str | None, settings: list[str]) -> Learner | None:
@@ -133,7 +133,7 @@ def run(
 
             notes = [*training.notes(), *filter(None, [training.credit])]
             about: Any = {"source": training.source, "method": method, "notes": notes}
-            page = render_predictor(assessment, file.table, fitted.metric_, **about)
+            page = render_predictor(assessment, file.table, fitted, **about)
         write_report(page + mark, report)
     return {
         "data": data,

@@ -44,7 +44,7 @@ def run(
     coverage: float | None,
 ) -> dict[str, Any]:
     with table_target(output, [path, data]) as target:
-        model = _load_predictor(path)
+        model = load_predictor(path)
         coverage = _checked_coverage(model, coverage)
         metric = model.metric_
         source, score = MappedFile(data, metric, options), NewFileScore(model, options, coverage)
@@ -102,7 +102,7 @@ def run(
         return result | {"results": records(), "score": scored}
 
 
-def _load_predictor(path: Path) -> Predictor:
+def load_predictor(path: Path) -> Predictor:
     if isinstance(model := load(path), Predictor):
         return model
     raise ValueError(

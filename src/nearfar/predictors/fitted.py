@@ -39,6 +39,7 @@ class Fitted:
     tuning: Tuning
     schema: Schema
     trees: Trees | None = None
+    groups: Integers | None = None  # of the rows that were fitted, by position
 
     def with_cases(self, cases: Cases) -> "Fitted":
         trees = self.trees and self.trees.among(self.cases.classes, cases.classes)

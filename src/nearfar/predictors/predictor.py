@@ -32,6 +32,7 @@ from nearfar.fitting import Learner
 from nearfar.metric import Metric, read_rows
 from nearfar.predictors.answers import Answers
 from nearfar.predictors.approach import choose_approach
+from nearfar.predictors.audit import Doubts, audit
 from nearfar.predictors.building import Builder
 from nearfar.predictors.fitted import Fitted, Schema
 from nearfar.predictors.held_out import N_NEAREST
@@ -168,7 +169,7 @@ class Predictor(Stored, BaseEstimator):
             schema = Schema(len(rows.encoding.file_columns), names, described)
         else:
             schema = Schema(np.shape(X)[-1], names, None)
-        self._fitted = Fitted(cases, tuning, schema, trees)
+        self._fitted = Fitted(cases, tuning, schema, trees, training.groups)
         return self
 
     def add(
@@ -283,6 +284,20 @@ class Predictor(Stored, BaseEstimator):
         """
         fitted = self._state()
         return fitted.answer(self._read(X, fitted), 0, self.n_jobs, N_NEAREST).typicality
+
+    def audit(self) -> Doubts:
+        """Find the rows whose target is most doubtful, and those that are unlike all others.
+
+        Each row is predicted without itself, its copies and its group: from the other cases and,
+        if the predictor has trees, from trees that are grown without it. Only the distance has
+        learned from all rows. The time is that of predicting every row, and of growing the trees.
+
+        Returns
+        -------
+        Doubts
+        """
+        with start_workers(self.n_jobs) as workers:
+            return audit(self._state(), workers)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an ``.npz`` file, which :func:`load` reads. It holds the training rows.

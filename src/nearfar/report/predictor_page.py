@@ -6,29 +6,31 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from nearfar.base.wording import show_value
+from nearfar.base.wording import listed, show_value
 from nearfar.encoding.columns.text import TextColumn
 from nearfar.encoding.table import Table
-from nearfar.metric import Metric
 from nearfar.plot import checks, drawing, measures
 from nearfar.plot.stretch import Stretch, stretches
-from nearfar.report.examples import examples
+from nearfar.predictors.predictor import Predictor
+from nearfar.report.examples import doubtful_examples, examples
 from nearfar.report.predictor_assessment import PredictorAssessment
 from nearfar.report.rendering import Section, fill, picture
 
 _MOST_CURVES, _MOST_CLASSES = 6, 4
+_MOST_AUDITED = 50_000  # rows; a search for each of more would outlast the fits
 
 
 def render_predictor(
     assessment: PredictorAssessment | None,
     table: Table,
-    metric: Metric,
+    model: Predictor,
     *,
     source: str,
     method: str,
     notes: Sequence[str],
 ) -> str:
-    """The whole page, for a predictor whose `metric` was fitted on all of `table`."""
+    """The whole page, for a predictor that was fitted on all of `table`."""
+    metric, doubts = model.metric_, model.audit() if len(table) <= _MOST_AUDITED else None
     found = stretches(metric, table, _MOST_CURVES)
     return fill(
         "predictor.html",
@@ -44,6 +46,8 @@ def render_predictor(
         assessment=assessment,
         calibration=assessment and (_classes if assessment.names else _targets)(assessment),
         examples=assessment and examples(assessment, table),
+        doubtful=doubts and doubtful_examples(doubts, table, metric),
+        unusual=doubts and listed(map(str, doubts.unusual + 1)),
     )
 
 
