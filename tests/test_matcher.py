@@ -196,3 +196,27 @@ def test_a_household_with_its_names_in_one_column_stays_apart():
     table = households(200).drop(columns="email")
     table["name"] = table.pop("first_name") + " " + table.pop("surname")
     assert len(nf.Matcher().fit(table).pairs_) <= 2
+
+
+@pytest.mark.parametrize("n_repeated", [0, 40])
+@pytest.mark.parametrize("lacking", ["nothing", "email", "birth_date"])
+def test_a_single_household_stays_apart(lacking, n_repeated):
+    everyone = stacked(people(108, seed=3), households(1)).drop(columns=lacking, errors="ignore")
+    persons = np.append(np.arange(110), np.arange(n_repeated))
+    pairs = nf.Matcher().fit(stacked(everyone, mistyped(everyone)[:n_repeated])).pairs_
+    assert as_set(pairs) <= as_set(true_pairs(persons))
+    assert len(pairs) >= 0.9 * n_repeated
+
+
+def test_a_couple_is_not_linked_between_two_tables():
+    others, couple = people(100, seed=3), households(1)
+    left, right = stacked(others, couple[:1]), stacked(mistyped(others), couple[1:])
+    assert as_set(nf.Matcher().fit(left, other=right).pairs_) == as_set(np.c_[:100, :100])
+
+
+def test_a_nickname_with_a_new_email_is_no_housemate():
+    table = people(100)
+    again = table[:1].assign(first_name="Bill", email="bill@example.net")
+    assert [0, 100] in nf.Matcher().fit(
+        stacked(table, again, mistyped(table)[1:40])
+    ).pairs_.tolist()

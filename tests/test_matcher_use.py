@@ -409,3 +409,61 @@ def test_a_phone_number_is_the_same_however_it_is_written(written):
     phones = pd.DataFrame({"phone": ["+447700900123", written, "07700900124"]})
     first, second, third = Records.read(phones)["phone"].codes
     assert first == second != third
+
+
+def serials(dates, epoch="1899-12-30"):
+    return (pd.to_datetime(dates) - pd.Timestamp(epoch)).dt.days
+
+
+SERIALS = {
+    "numbers": serials,
+    "text": lambda dates: serials(dates).map("{:.0f}".format, "ignore"),
+    "thousands": lambda dates: serials(dates).map("{:,.2f}".format, "ignore"),
+    "a few": lambda dates: dates.where(dates.index % 4 > 0, SERIALS["text"](dates)),
+    "most": lambda dates: dates.where(dates.index % 4 == 0, SERIALS["text"](dates)),
+    "from 1904": lambda dates: serials(dates, "1904-01-01"),
+}
+
+
+def entered_twice():
+    table = people(60)[["first_name", "surname", "birth_date", "town"]]
+    return table, mistyped(table).assign(birth_date=table.birth_date.where(table.index % 9 > 0))
+
+
+@pytest.mark.parametrize("form", list(SERIALS)[:-1])
+def test_serial_dates_in_one_table_give_the_clean_result(form):
+    clean = stacked(*entered_twice())
+    saved = clean.assign(birth_date=SERIALS[form](clean.birth_date))
+    found, expected = fit([saved]), fit([clean])
+    np.testing.assert_array_equal(found.probabilities_, expected.probabilities_)
+    np.testing.assert_array_equal(found.match(saved), expected.match(clean))
+    if form != "thousands":
+        np.testing.assert_array_equal(expected.match(saved), expected.match(clean))
+
+
+@pytest.mark.parametrize("form", SERIALS)
+def test_serial_dates_in_one_of_two_tables_give_the_clean_result_under_any_name(form):
+    left, right = entered_twice()
+    right = right.rename(columns={"birth_date": "c3"})
+    found, expected = fit([left, right.assign(c3=SERIALS[form](right.c3))]), fit([left, right])
+    assert found.columns_ == expected.columns_
+    np.testing.assert_array_equal(found.probabilities_, expected.probabilities_)
+
+
+def test_other_numbers_are_not_taken_for_serial_dates(rng):
+    left, right = map(
+        Records.read,
+        (
+            people(300),
+            pd.DataFrame(
+                {
+                    "salary": rng.integers(13_000, 38_000, 300),
+                    "candidate": rng.integers(13_000, 38_000, 300),
+                    "birth_weight": rng.integers(2500, 4500, 300),
+                    "born": rng.integers(1930, 2005, 300),
+                }
+            ),
+        ),
+    )
+    assert right.with_serial_dates(left).styles == right.styles
+    assert "1975" in Records.read(pd.DataFrame({"d": ["1975", *DAYS.astype(str)]}))["d"].names

@@ -102,10 +102,13 @@ def relatives(found: Agreement) -> Booleans:
     apart, known = differs[:, alike], found.known[:, alike]
     for a, b in combinations(range(len(apart)), 2):
         first, second = apart[[a, b]][:, known[a] & known[b]]
-        both, neither = np.sum(first & second), np.sum(~first & ~second)
-        by_chance = (
-            (np.sum(first & ~second) + 0.5) * (np.sum(~first & second) + 0.5) / (neither + 1)
-        )
+        both, by_chance = coincidences(first, second)
         if both >= _FEWEST_TOGETHER and both > min(_TIMES_CHANCE * by_chance, len(first) / 2):
             flagged |= alike & differs[a] & differs[b]
     return flagged
+
+
+def coincidences(first: Booleans, second: Booleans) -> tuple[int, float]:
+    """How many pairs differ in both of two fields, and how many would if those were independent."""
+    alone = (np.sum(first & ~second) + 0.5) * (np.sum(~first & second) + 0.5)
+    return int(np.sum(first & second)), float(alone / (np.sum(~first & ~second) + 1))

@@ -44,6 +44,8 @@ def choose_fields(
     if not all(map(len, tables)):
         raise ValueError("A table to match has no rows, or no columns.")
     tables = [table.only([n for n in table.names if n not in ignored]) for table in tables]
+    for side, table in enumerate(tables):
+        tables[side] = table.with_serial_dates(tables[1 - side] if len(tables) > 1 else None)
     if not all(table.useful(len(tables) == 1) for table in tables):
         raise ValueError(
             "A table has nothing to compare: each column is ignored, is empty, or only "

@@ -16,6 +16,7 @@ _ROUNDS, _TAUGHT_ROUNDS, _FEW_CHANGES = 6, 2, 0.005
 _RIDGE, _TAUGHT_RIDGE = 1.0, 0.3
 _ANCHORS, _ANCHORS_SAY = 1000, 10  # the latter in answers
 _DOUBTFUL = 0.2  # the probability that relatives are fitted to
+_INSISTENCE = 4
 _MOST_SHIFT, _MOST_OFFSET = 3.0, 6.0  # in log odds
 
 
@@ -34,19 +35,24 @@ def learn_distance(problem: Problem, found: Compared, seeds: Seeds) -> Distance:
     distance = prior = cautious_distance(levels.shape[1])
     same, different = seeds.same, seeds.different
     leeway = 1.0 - seeds.exclusive[0], 1.0 - seeds.exclusive[1]
+    doubtful, weights = seeds.doubtful, np.ones(len(pairs))
     for _ in range(_ROUNDS):
         for side in np.flatnonzero(seeds.exclusive):
             different = different | np.isin(pairs[:, side], pairs[same, side])
-        known = same | different | seeds.doubtful
-        targets = np.where(seeds.doubtful, _DOUBTFUL, same)[known]
+        known, shift = same | different | doubtful, _shift(problem, seeds, int(same.sum()))
+        targets = np.where(doubtful, _DOUBTFUL, same)[known]
+        offsets = max(shift, 0) * doubtful[known]  # so that the shift leaves them doubtful
         distance = fit_distance(
-            levels[known], targets, np.ones(len(targets)), prior, _RIDGE, distance
+            levels[known], targets, weights[known], prior, _RIDGE, distance, offsets=offsets
         )
-        threshold = distance.threshold + _shift(problem, seeds, int(same.sum()))
-        shifted = replace(distance, threshold=threshold)
+        shifted = replace(distance, threshold=distance.threshold + shift)
         verdicts = make_consistent(problem, pairs, shifted.margins(levels), leeway)
         before, same = same, (verdicts.probabilities > 0.5) & ~seeds.variants
-        if np.sum(same != before) <= _FEW_CHANGES * same.sum():
+        # One or two housemates cannot outweigh the ridge, so their say grows while they are merged.
+        merged = same & seeds.housemates
+        same, doubtful = same & ~merged, doubtful | merged
+        weights[merged] *= _INSISTENCE
+        if np.sum(same != before) <= _FEW_CHANGES * same.sum() and not merged.any():
             break
         different = seeds.different
     return shifted

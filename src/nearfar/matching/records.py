@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
 
-from nearfar.base.arrays import Integers, Rows, mixed
+from nearfar.base.arrays import Floats, Integers, Rows, mixed
 from nearfar.base.lazy import is_lazy
 from nearfar.encoding.categories import Categories
 from nearfar.encoding.cells import Cells
@@ -18,6 +19,7 @@ from nearfar.encoding.frames import Frame
 from nearfar.encoding.identifiers import is_named_like_id, numbering
 from nearfar.encoding.numbers import looks_numeric, parse_number
 from nearfar.encoding.text import spelling, tidy
+from nearfar.matching.serial_dates import EPOCHS, is_named_like_date, serial, shared_epoch
 from nearfar.storage.parts import part
 
 LONGEST = 2000  # characters of a cell; the rest is not compared
@@ -32,25 +34,25 @@ class Style(NamedTuple):
     order: str | None = None  # of a date's parts
     century: int = 0
     decimal: str | None = None
+    epoch: int | None = None  # if it holds dates as a spreadsheet's serial numbers
 
     @classmethod
     def of(cls, cells: Cells) -> "Style":
         texts, options = cells.distinct[0], cells.options
-        if cells.values.dtype.kind == "M" or cells.mostly(_is_date):
+        if cells.values.dtype.kind == "M" or (
+            cells.mostly(lambda cell: serial(cell) or _is_date(cell))
+            and any(map(_is_date, filterfalse(serial, cells.sample)))
+        ):
             calendar = Calendar.of(texts, options.dates)
-            return cls(
-                calendar.order or find_order(np.array(texts, object)) or "dmy", calendar.century
-            )
+            written = np.array(list(filterfalse(serial, texts)), object)
+            return cls(calendar.order or find_order(written) or "dmy", calendar.century)
         if cells.values.dtype != object or cells.mostly(looks_numeric):
             (mark := DecimalMark(options.decimal, ".")).watch([cells])
             return cls(decimal=mark.settle(strict=False))
         return cls()
 
     def spell(self, text: str) -> str:
-        if (
-            self.order
-            and (days := parse_date(text, self.order, self.century, local=True)) is not None
-        ):
+        if self.order and (days := self._days(text)) is not None:
             return str(np.datetime64(round(days * 86_400), "s")).removesuffix("T00:00:00")
         if _PHONE.fullmatch(text):  # without its spaces, and with little of a country's code
             digits = "".join(filter(str.isdigit, text))
@@ -64,6 +66,13 @@ class Style(NamedTuple):
                 "NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
             )
         return text.casefold()
+
+    def _days(self, text: str) -> float | None:
+        number = parse_number(text, self.decimal) if self.decimal else None
+        days = serial(text if number is None else spelling(number), self.epoch is not None)
+        if days is None:
+            return parse_date(text, self.order, self.century, local=True)
+        return days + (self.epoch or EPOCHS[0])
 
 
 @part("records")
@@ -125,6 +134,28 @@ class Records:
         cells = (self[name] for name in names)
         return " ".join(each.written[each.codes[row]] for each in cells if each.codes[row] >= 0)
 
+    def with_serial_dates(self, other: "Records | None") -> "Records":
+        """Numbers become dates if their column's name, or the other table's dates, show it."""
+        columns, styles = list(self.columns), list(self.styles)
+        for place, (name, cells) in enumerate(zip(self.names, self.columns, strict=True)):
+            if not styles[place].decimal or styles[place].order:
+                continue
+            serials = _each_row(serial, cells)
+            if 2 * np.sum(~np.isnan(serials)) <= np.sum(cells.codes >= 0):
+                continue
+            epoch = shared_epoch(serials, other._dates()) if other else None
+            if epoch or is_named_like_date(name):
+                styles[place] = style = styles[place]._replace(
+                    order="dmy", epoch=epoch or EPOCHS[0]
+                )
+                keys = [*map(style.spell, cells.written), None]
+                columns[place] = Categories.of(keys, [*cells.written, ""])[cells.codes]
+        return replace(self, columns=tuple(columns), styles=tuple(styles))
+
+    def _dates(self) -> list[Floats]:
+        dated = (each for each, style in zip(self.columns, self.styles, strict=True) if style.order)
+        return [_each_row(lambda text: parse_date(text, None), each) for each in dated]
+
     def useful(self, alone: bool) -> list[str]:
         """The columns that are not empty, and do more than number the rows."""
         return [n for n in self.names if self[n].names and not _numbers_rows(n, self[n], alone)]
@@ -139,6 +170,10 @@ def _numbers_rows(name: str, cells: Categories, alone: bool) -> bool:
     if not all(found) or len({(each[1], each[3]) for each in found if each}) > 1:
         return False
     return numbering("", np.array([float(each[2]) for each in found if each])) is not None
+
+
+def _each_row(read: Callable[[str], float | None], cells: Categories) -> Floats:
+    return np.array([*map(read, cells.names), None], float)[cells.codes]
 
 
 def row_texts(cells: Categories) -> np.ndarray:

@@ -9,6 +9,7 @@ from nearfar.base.arrays import Booleans, Floats, Integers
 from nearfar.matching.agreement import agreement, relatives
 from nearfar.matching.comparisons import Comparison
 from nearfar.matching.evidence import Compared
+from nearfar.matching.households import housemates
 from nearfar.matching.problem import Problem
 
 _LEAST_COSINE, _LEAST_COSINE_WITHIN, _LEAST_LEAD, _CLEAR_ODDS = 0.3, 0.5, 0.1, 2.0
@@ -22,6 +23,7 @@ class Seeds(NamedTuple):
     different: Booleans
     variants: Booleans  # of those, the ones that the distance is never believed about
     doubtful: Booleans  # whatever the distance makes of them
+    housemates: Booleans  # which must stay apart, however few they are
     exclusive: tuple[bool, bool]  # whether a record of each table has at most one partner
 
 
@@ -32,9 +34,10 @@ def find_seeds(
     agreed = agreement(problem, comparisons, pairs)
     doubtful = relatives(agreed)
     by_chance = (agreed.odds < -_CLEAR_ODDS) & ~agreed.respelled
+    at_home = housemates(problem, pairs, agreed, ~by_chance)
     unopposed = (agreed.contradicted <= _LITTLE) & (agreed.conflicts == 0)
     plain = unopposed & ((agreed.odds > _CLEAR_ODDS) | agreed.respelled)
-    plain &= ~doubtful & (cosines > _LEAST_COSINE_WITHIN)
+    plain &= ~doubtful & ~at_home & (cosines > _LEAST_COSINE_WITHIN)
     if problem.within:
         # Two flats or two models are alike but for a number, and no rival shows them up.
         variants = agreed.conflicts > 2 * _LITTLE
@@ -42,7 +45,8 @@ def find_seeds(
         if np.sum(variants & (cosines > _LEAST_COSINE_WITHIN)) > _CROWDED * plain.sum():
             # Among so many variants, words such as "black" and "silver" mark others.
             doubtful |= agreed.reworded.any(axis=0)
-        return Seeds(plain & ~doubtful, different, variants, doubtful & ~different, (False, False))
+        same, doubtful = plain & ~doubtful, doubtful & ~different
+        return Seeds(same, different, variants, doubtful, at_home, (False, False))
     leads = np.array([_leads(side, cosines) for side in pairs.T])
     clear = leads > _LEAST_LEAD
     same = clear.all(axis=0) & (cosines > _LEAST_COSINE) & ((agreed.odds > 0) | agreed.respelled)
@@ -55,7 +59,7 @@ def find_seeds(
     if not (first and second):
         same |= plain & (clear[0] | (not first)) & (clear[1] | (not second))
     none = np.zeros_like(same)
-    return Seeds(same, by_chance, none, none, (first, second))
+    return Seeds(same & ~at_home, by_chance, none, none, at_home, (first, second))
 
 
 def _leads(records: Integers, scores: Floats) -> Floats:
