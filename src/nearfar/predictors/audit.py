@@ -9,24 +9,22 @@ import numpy as np
 from nearfar.base.arrays import Floats, Integers, blocks
 from nearfar.base.resources import Workers
 from nearfar.base.wording import count, listed, show_probability, show_values, visible
+from nearfar.neighbors.neighborhoods import stacked
 from nearfar.predictors.answers import Answers
 from nearfar.predictors.cases import Cases
 from nearfar.predictors.errors import Guesses
 from nearfar.predictors.fitted import Fitted
-from nearfar.predictors.held_out import N_NEAREST, Validator
+from nearfar.predictors.held_out import Validator
+from nearfar.predictors.outliers import UNUSUAL, row_isolations
 from nearfar.predictors.situations import USUAL
 from nearfar.predictors.training_set import TrainingSet
 from nearfar.predictors.trees import grow_trees
-from nearfar.neighbors.neighborhoods import stacked
-from nearfar.neighbors.search import Search
 from nearfar.search.explanation import Explanation, Shown
 from nearfar.storage.pickling import Stored
 from nearfar.supervision import Labels, Targets
 
-_N_LISTED, _SHOWN_ROWS = 3, 10
+_N_LISTED, _SHOWN_ROWS, _ROUNDING = 3, 10, 1e-12
 _MOST_QUERIES, _MOST_CHANCES = 4096, 2**22  # at a time
-_ORDINARY, _LEAST_ORDINARY = 0.95, 0.25  # a quantile; a share of the distance between any two rows
-_UNUSUAL = 2.5  # times an ordinary row's isolation
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,11 +47,11 @@ class Doubts(Stored):
         For classes, the probability of any class but the given one. For a number, how many times
         the usual miss for such a row the given target lies from the expected one.
     isolations : ndarray of shape (n_rows,)
-        How far a row is from its 5 nearest, where about 95% of rows are under 1. It is the larger
-        of that by the learned distance, and by the table's standardised numbers and dates.
+        How far a row is from its 5 nearest: by the learned distance or, if that says more, by the
+        table's standardised numbers and dates. A middling row has about 0, and few are over 1.
     unusual : ndarray of int
         The positions of the rows that are unlike all others, farthest first: those whose
-        isolation is over 2.5.
+        isolation is over 5.
     explanation : Explanation
         ``explanation[i]`` has the 3 heaviest cases behind ``expected[i]``.
 
@@ -159,24 +157,30 @@ def audit(fitted: Fitted, workers: Workers) -> Doubts:
     members = np.unique(cases.members.positions, return_index=True)[1]
     members = members[np.argsort(-scores[members], kind="stable")]
     own, ids = cases.case_of[members], cases.members[members]
-    learned = _relative(said.isolations[cases.case_of], cases.rows.points)
-    isolations, found = np.maximum(learned, _plain_isolations(validator))[members], said.found[own]
-    targets = cases.targets if cases.classes is None else cases.classes[cases.targets]
-    headlines = said.headlines[own].tolist()
+    isolations = row_isolations(validator, said.isolations)[members]
+    given = cases.targets[own] if cases.classes is None else cases.classes[cases.targets[own]]
+    rows, found = cases.rows[own], _standing_for(said.found[own], own)
     shown = Shown(
-        cases.rows[own], cases.rows, found, cases.ids.ids, targets, headlines, cases.copies
+        rows, rows, found, ids.ids, given, said.headlines[own].tolist(), cases.copies[own]
     )
     return Doubts(
         ids.positions,
         ids.ids,
-        targets[own],
+        given,
         said.expected[own],
         scores[members],
         isolations,
-        ids.positions[np.argsort(-isolations, kind="stable")[: np.sum(isolations > _UNUSUAL)]],
-        Explanation(cases.ids.positions[found], said.weights[own], said.distances[own], shown),
+        ids.positions[np.argsort(-isolations, kind="stable")[: np.sum(isolations > UNUSUAL)]],
+        Explanation(ids.positions[found], said.weights[own], said.distances[own], shown),
         cases.classes is not None,
     )
+
+
+def _standing_for(found: Integers, own: Integers) -> Integers:
+    """For the cases `found` for each row, a row of theirs: the first, unless that is the asker."""
+    firsts = np.unique(own, return_index=True)[1][found]
+    lasts = len(own) - 1 - np.unique(own[::-1], return_index=True)[1][found]
+    return np.where(firsts == np.arange(len(own))[:, None], lasts, firsts)
 
 
 def _training_set(fitted: Fitted) -> TrainingSet:
@@ -239,7 +243,8 @@ def _judge(
     )
     expected = answers.predictions
     if cases.classes is None:
-        scores = np.abs(targets - expected) / usual.errors.scales(guesses._replace(means=expected))
+        misses = np.abs(targets - expected) * ~np.isclose(targets, expected, _ROUNDING, 0)
+        scores = misses / usual.errors.scales(guesses._replace(means=expected))
     else:
         scores = 1 - answers.probabilities[np.arange(len(targets)), targets]
     # An empty place, or the row's own, repeats the first case with no weight.
@@ -256,36 +261,6 @@ def _judge(
         weights[places] * shares * real,  # cases that tie for a place share its weight
         distances[places],
     )
-
-
-def _plain_isolations(validator: Validator) -> Floats:
-    """Of each row. The learned distance passes over some columns, and tames wild cells."""
-    training = validator.training
-    columns = [
-        each
-        for each in training.rows.values
-        if isinstance(each, np.ndarray) and each.ndim == 1 and np.isfinite(each).any()
-    ]
-    if not columns:
-        return np.zeros(len(training.rows))
-    X = np.column_stack(columns).astype(float)
-    X = np.nan_to_num(X - np.nanmedian(X, axis=0))
-    X /= np.abs(X).max(axis=0).clip(1e-300)  # so that no square overflows
-    tamed = X.clip(*np.quantile(X, [0.01, 0.99], axis=0, method="nearest"))
-    # A column that is mostly one value has next to no deviation, which would make all others wild.
-    mostly_one = np.mean(X == 0, axis=0) > 0.5
-    X /= np.where(mostly_one, np.maximum(X.std(axis=0), _LEAST_ORDINARY), tamed.std(axis=0)).clip(1e-12)
-    groups = np.arange(len(X)) if training.related is None else training.related
-    distances = Search(X).nearest(X, N_NEAREST, validator.workers, (groups, groups))[0]
-    means = np.mean(distances, axis=1, where=np.isfinite(distances))
-    return _relative(means, X[training.firsts])
-
-
-def _relative(isolations: Floats, points: Floats) -> Floats:
-    """Over an ordinary row's. Where rows lie very densely, a small gap does not set one apart."""
-    apart = np.median(np.linalg.norm(np.diff(points[:2000], axis=0), axis=1))  # in random order
-    ordinary = np.quantile(isolations, _ORDINARY, method="lower")
-    return isolations / (max(ordinary, _LEAST_ORDINARY * apart) or np.inf)
 
 
 def _no_trees(cases: Cases, n_rows: int) -> Floats:
