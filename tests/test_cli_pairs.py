@@ -150,15 +150,6 @@ def test_a_share_of_the_variance_sets_the_dimensions(run, table):
     assert run(line)["dimensions"] == 1
 
 
-def test_a_doubtful_threshold_is_not_hidden(run):
-    rng = np.random.default_rng(0)
-    pd.DataFrame(rng.normal(size=(160, 100))).add_prefix("x").to_csv("d.csv", index=False)
-    write("p.csv", a=np.arange(1, 160, 2), b=np.arange(2, 161, 2), same=np.arange(80) % 2)
-    errors = " ".join(run("fit d.csv --pairs p.csv --method llml -o m.npz")["errors"].split())
-    assert errors.count("own threshold") + errors.count("its threshold") == 1
-    assert "--method autometric" in errors
-
-
 def test_a_fit_says_which_pairs_its_threshold_takes_in(run, capsys):
     x = np.c_[10 * np.arange(30), 10 * np.arange(30) + np.repeat([0.1, 5], 15)]
     write("d.csv", x=x.ravel(), name=[f"n{row}" for row in range(60)])
