@@ -137,17 +137,29 @@ def predict(
     options: Any,
     output: TableOutput = None,
     explain: Annotated[
-        bool, typer.Option("--explain", help="Add the 3 heaviest cases behind each prediction.")
+        bool, typer.Option("--explain", help="Add each prediction's 3 main reasons and cases.")
     ] = False,
     coverage: Annotated[
         float | None,
         typer.Option(metavar="SHARE", help="How often an interval should hold. Default: 0.9."),
     ] = None,
+    reasons: Annotated[
+        int | None,
+        typer.Option(
+            metavar="ROWS", min=0, help="How many rows --explain gives reasons for. Default: 2000."
+        ),
+    ] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.html", help="Write a page that explains the first 10 rows."),
+    ] = None,
 ) -> Any:
     """Predict each row's label from its nearest cases, with a model from fit --predictor."""
     from nearfar.cli import predicting
 
-    return predicting.run(model, data, options, output, explain, coverage)
+    if reasons is not None and not explain:
+        raise typer.BadParameter("--reasons is only for --explain; add that.")
+    return predicting.run(model, data, options, output, explain, coverage, reasons, report)
 
 
 @app.command(cls=Subcommand)

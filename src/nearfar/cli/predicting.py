@@ -3,26 +3,38 @@
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from nearfar.base.arrays import blocks
+from nearfar.base.warning import warn
 from nearfar.base.wording import count, show_value, show_values
 from nearfar.cli.cases import differences, say_cases
 from nearfar.cli.mapped_file import MappedFile
 from nearfar.cli.new_file_score import NewFileScore
-from nearfar.cli.outputs import PRINTED, describe_written, table_target
+from nearfar.cli.outputs import (
+    PRINTED,
+    check_outputs,
+    describe_written,
+    table_target,
+    write_report,
+)
+from nearfar.cli.reasons import reason_columns
 from nearfar.cli.terminal import no_progress, progress, say, say_table
 from nearfar.predictors.answers import Answers
 from nearfar.predictors.predictor import Predictor
-from nearfar.search.explanation import Case, counted_from_one
+from nearfar.search.account import Account
+from nearfar.search.explanation import Case, Explanation, counted_from_one
+from nearfar.search.printing import reason_lines
 from nearfar.storage.loading import load
+from nearfar.tables.batches import Batch
 from nearfar.tables.options import FileOptions
 from nearfar.tables.writing import Piece, beside, write_table
 
 _CASES, _SHOWN_ROWS, _SHOWN_EXPLAINED = 3, 10, 3
 _MOST_QUERIES = 2048  # at a time, so Ctrl-C is prompt and memory small
+_ROWS_WITH_REASONS = 2000  # each costs as much as predicting hundreds of rows
 
 
 class _Predicted(NamedTuple):
@@ -42,18 +54,37 @@ def run(
     output: Path | None,
     explain: bool,
     coverage: float | None,
+    n_reasoned: int | None,
+    report: Path | None,
 ) -> dict[str, Any]:
+    check_outputs([None if output == PRINTED else output], [path, data], report=report)
+    limit, pages = _ROWS_WITH_REASONS if n_reasoned is None else n_reasoned, []
     with table_target(output, [path, data]) as target:
         model = _load_predictor(path)
         coverage = _checked_coverage(model, coverage)
         metric = model.metric_
         source, score = MappedFile(data, metric, options), NewFileScore(model, options, coverage)
 
+        def reasons(answers: Answers, done: int, show: Callable[[str], None]) -> Piece:
+            def show_row(n_rows: int) -> None:
+                show(f"reasons for {count(done + n_rows, 'row')}")
+
+            why, of_classes = cast(Explanation, answers.explanation), answers.classes is not None
+            piece = reason_columns(why, of_classes, limit - done, show_row)
+            if piece and n_reasoned is None and done <= limit < done + len(answers):
+                warn(
+                    f"Only the first {limit:,} rows have reasons, which take long to work out; "
+                    "--reasons ROWS gives them for more."
+                )
+            return piece
+
         def predictions(show: Callable[[str], None], lead: int) -> Iterator[_Predicted]:
             """The first `lead` rows come alone, so that a preview waits for no others."""
             done = 0
             for batch, _ in source.pieces():
                 rows = batch.rows
+                if report and not done:
+                    pages.append(_page(model, batch, data.name, coverage))
                 start = 0 if done else min(lead, len(rows))
                 parts = blocks(0, start, lead or 1) + blocks(start, len(rows), _MOST_QUERIES)
                 for part in parts:
@@ -62,6 +93,8 @@ def run(
                     found = answers.explanation.cases(_CASES) if answers.explanation else []
                     cases = [list(map(counted_from_one, each)) for each in found]
                     added = _columns(answers, coverage) | (_parts(answers) if explain else {})
+                    if answers.explanation and limit:
+                        added |= reasons(answers, done, show)
                     score.add(carried, answers, added)
                     yield _Predicted(done + 1, carried, added, cases, answers)
                     done += len(answers)
@@ -75,18 +108,25 @@ def run(
                 )
                 written = write_table(target, pieces)
             told = {"data": source.describe(), "output": describe_written(written, target)}
+            if report:
+                write_report(pages[0], report)
             return result | told | {"score": score.describe()}
 
         n_shown = _SHOWN_EXPLAINED if explain else _SHOWN_ROWS
-        parts = predictions(no_progress, n_shown)
+        news: list[Callable[[str], None]] = [no_progress]
+        parts = predictions(lambda line: news[-1](line), n_shown)
         first = next(parts)
-        _preview(model, first, coverage)
+        _preview(model, first, coverage, limit)
         if source.n_rows > n_shown:
             say("These are the first; -o FILE.csv or --json gives every row.")
+        if report:
+            write_report(pages[0], report)
         source.warn_of_unusual_cells()
 
         def records() -> Iterator[dict[str, Any]]:
-            yield from chain.from_iterable(map(_records, chain([first], parts)))
+            with progress("Predicting", shown=explain) as show:
+                news.append(show)
+                yield from chain.from_iterable(map(_records, chain([first], parts)))
             source.warn_of_unusual_cells()
 
         def scored() -> dict[str, Any] | None:
@@ -100,6 +140,14 @@ def run(
             return score.describe()
 
         return result | {"results": records(), "score": scored}
+
+
+def _page(model: Predictor, batch: Batch, source: str, coverage: float | None) -> str:
+    from nearfar.report.explanation_page import explanation_page  # it needs matplotlib
+
+    encoding, why = model.metric_.encoding, model.explain(batch.rows[:_SHOWN_ROWS])
+    label = (encoding and encoding.label) or ""
+    return explanation_page(why, batch.others, source, label, coverage)
 
 
 def _load_predictor(path: Path) -> Predictor:
@@ -178,7 +226,7 @@ def _records(part: _Predicted) -> Iterator[dict[str, Any]]:
         yield record | ({"cases": list(map(described, part.cases[place]))} if part.cases else {})
 
 
-def _preview(model: Predictor, part: _Predicted, coverage: float | None) -> None:
+def _preview(model: Predictor, part: _Predicted, coverage: float | None, n_reasoned: int) -> None:
     names, encoding = list(part.carried)[:2], model.metric_.encoding
     doubt = f"{100 * coverage:g}% interval" if coverage else "probability"
     lines = [["row", *names, "prediction", doubt, "typicality"]]
@@ -192,6 +240,11 @@ def _preview(model: Predictor, part: _Predicted, coverage: float | None) -> None
     say_table(lines, [True, *[False] * len(names), bool(coverage), True, True])
     for row, cases in enumerate(part.cases, start=1):
         say()
+        account = Account(cast(Explanation, part.answers.explanation)[row - 1])
+        if row <= n_reasoned and (reasons := reason_lines(account)):
+            say(f"Row {row}: its main reasons.")
+            for line in reasons:
+                say(line, wrap=False)
         weight = sum(case.weight for case in cases)
         say(f"Row {row}: its heaviest cases, with {weight:z.0%} of the weight. The rest count too.")
         say_cases(cases, (encoding and encoding.label) or "target")

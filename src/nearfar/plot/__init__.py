@@ -9,9 +9,11 @@ from nearfar.plot.pictures import (
     score_by_dimension,
 )
 from nearfar.plot.predictions import calibration, column_stretch, nearest_cases, prediction_errors
+from nearfar.plot.reasons import column_effect, waterfall
 
 __all__ = [
     "calibration",
+    "column_effect",
     "column_importance",
     "column_stretch",
     "confused_classes",
@@ -21,4 +23,5 @@ __all__ = [
     "projection",
     "rank_path",
     "score_by_dimension",
+    "waterfall",
 ]

@@ -131,14 +131,19 @@ def draw_bars(ax: Axes, names: Sequence[str], lengths: Sequence[float], pattern:
 def draw_stretch(ax: Axes, values: np.ndarray, distances: Floats) -> None:
     ax.plot(values, distances, color=LEARNED, marker="o" if len(values) <= 31 else "", ms=3.5)
     ax.fill_between(values, distances, color=LEARNED, alpha=0.08, linewidth=0)
+    tick_values(ax, values)
+    ax.set_ylim(bottom=0)
+    _frame_chart(ax)
+
+
+def tick_values(ax: Axes, values: np.ndarray) -> None:
+    """The horizontal axis, for a column's numbers or dates."""
     if values.dtype.kind == "M":
         ax.xaxis.set_major_locator(locator := _date_locator())
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     else:
         whole = bool((values == np.round(values)).all())
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
-    ax.set_ylim(bottom=0)
-    _frame_chart(ax)
 
 
 def draw_reliability(

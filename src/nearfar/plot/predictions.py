@@ -10,6 +10,7 @@ from nearfar.base.arrays import Floats, Rows
 from nearfar.base.wording import count, quoted, show_value
 from nearfar.metric import metric_of, read_rows
 from nearfar.plot import checks, drawing, measures
+from nearfar.plot.reasons import require_predictor
 from nearfar.plot.stretch import stretches
 from nearfar.supervision.labels import read_labels
 from nearfar.supervision.reading import one_for_each_row
@@ -178,8 +179,7 @@ def nearest_cases(model: Any, X: Rows, row: int = 0, *, ax: Axes | None = None) 
     >>> model = nf.NeighborClassifier(metric=nf.RCA()).fit(X[1:], y[1:])
     >>> ax = nf.plot.nearest_cases(model, X[:1])
     """
-    if not hasattr(model, "typicality"):
-        raise TypeError(f"Expected a NeighborClassifier or NeighborRegressor; got {model!r}.")
+    require_predictor(model)
     answers = model.answer(read_rows(model.metric_, X)[np.array([row])], _CASES)
     cases, ax = answers.explanation[0].cases(_CASES), drawing.new_axes(ax)
     short = drawing.shortened

@@ -12,6 +12,7 @@ from nearfar.neighbors.kriging import N_CASES
 from nearfar.neighbors.neighborhoods import stacked
 from nearfar.predictors.answers import Answers
 from nearfar.predictors.cases import Cases
+from nearfar.predictors.contributions import Contributions, Shapley
 from nearfar.predictors.errors import Guesses
 from nearfar.predictors.response import Listed, respond
 from nearfar.predictors.situations import COPY, LATER, Tuning
@@ -50,6 +51,10 @@ class Fitted:
     def rows(self) -> dict[str, MappedRows]:
         """The cases under each situation's metric."""
         return {name: each.mapped(self.cases.rows) for name, each in self.tuning.situations.items()}
+
+    @cached
+    def shapley(self) -> Shapley:
+        return Shapley(self)
 
     def answer(
         self, queries: MappedRows, n_listed: float, n_jobs: int | None, k: int = N_CASES
@@ -108,10 +113,16 @@ class Fitted:
         )
         if not n_listed:
             return answers
-        return replace(answers, explanation=self._explain(queries, listed, places, answers))
+        why = self._explain(queries, listed, places, answers, n_jobs)
+        return replace(answers, explanation=why)
 
     def _explain(
-        self, queries: MappedRows, parts: list[Listed], places: Integers, answers: Answers
+        self,
+        queries: MappedRows,
+        parts: list[Listed],
+        places: Integers,
+        answers: Answers,
+        n_jobs: int | None,
     ) -> Explanation:
         order = np.argsort(np.concatenate([each.queries for each in parts]), kind="stable")
         listed = Listed(*(np.concatenate(each)[order] for each in zip(*parts, strict=True)))
@@ -137,6 +148,7 @@ class Fitted:
             answers.headlines,
             cases.copies,
             answers=answers,
+            breakdowns=Contributions(self, queries, answers, n_jobs),
         )
         if self.tuning.trend and self.tuning.trend.slope:
             shown = shown._replace(moved=listed.targets[entries])

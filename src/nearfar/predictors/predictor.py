@@ -249,7 +249,7 @@ class Predictor(Stored, BaseEstimator):
         return fitted.answer(self._read(X, fitted), n_listed, self.n_jobs)
 
     def explain(self, X: Rows) -> Explanation:
-        """The cases behind each prediction, heaviest first.
+        """Each column's contribution to each prediction, and its cases, heaviest first.
 
         The cases' part of a regressor's prediction is ``(why.weights * why.targets).sum(axis=1)``.
         A classifier's shares are such sums too, before their calibration.

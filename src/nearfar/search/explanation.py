@@ -1,10 +1,9 @@
-"""The cases behind some answers, and how each differs from its query."""
+"""The reasons for some answers, the cases behind them, and how each differs from its query."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from html import escape
 from itertools import chain, repeat, starmap, takewhile
 from typing import Any, NamedTuple
 
@@ -13,15 +12,15 @@ from scipy.sparse import issparse
 
 from nearfar.base.arrays import Floats, Integers, blocks, runs
 from nearfar.base.resources import require_memory
-from nearfar.base.wording import count, show_value, show_values, visible
+from nearfar.base.wording import show_values
 from nearfar.encoding.encoded import Encoded
 from nearfar.encoding.moves import TellingWords, column_moves, differing
+from nearfar.search.reasons import Breakdown, Breakdowns, Reason
 from nearfar.search.rows import MappedRows
 from nearfar.storage.parts import part
 from nearfar.storage.pickling import Stored
 
-_SHOWN_CASES, _SHOWN_COLUMNS, _SHOWN_QUERIES = 5, 3, 3
-_LONGEST_CELL, _MUCH_WEIGHT = 40, 0.2
+_SHOWN_CASES, _SHOWN_REASONS, _LONGEST_CELL = 5, 5, 40
 _LEAST_SHARE, _CELLS_AT_ONCE = 0.02, 2**21
 
 
@@ -39,6 +38,7 @@ class Shown(NamedTuple):
     moved: Floats | None = None  # (queries, k): the targets at each query's date
     others: tuple[tuple[Floats, Integers], ...] = ()  # other components, each with its queries
     answers: Any = None  # the predictor's
+    breakdowns: Breakdowns | None = None
 
 
 class Difference(NamedTuple):
@@ -90,7 +90,10 @@ def counted_from_one(case: Case, row: int | None = None) -> Case:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation(Stored):
-    """The cases behind each answer. ``why[i]`` is that of one query, and prints as a table.
+    """The reasons for each answer, and its cases. ``why[i]`` is that of one query.
+
+    It prints as tables, and in a notebook it is a page. A predictor's explanation holds the
+    predictor as it was, with all its training rows, and so does its pickle.
 
     Attributes
     ----------
@@ -154,6 +157,35 @@ class Explanation(Stored):
         return None if self._shown.targets is None else self._shown.targets[self._places]
 
     @property
+    def contributions(self) -> Floats:
+        """Each of `columns`' signed part in each answer, of shape (n_queries, n_columns).
+
+        The answer is ``base_value + contributions.sum(axis=1)``: a regressor's prediction, or the
+        probability of `explained_class`. They are Shapley values of the whole predictor, estimated
+        with a fixed seed. Each row's are worked out when they are first asked for, which takes as
+        long as predicting about 400 rows. Embeddings and rows of over 250 columns have none.
+        """
+        found = [each.contributions for each in self._breakdowns()]
+        return np.reshape(found, (*self.rows.shape[:-1], len(self.columns)))
+
+    @property
+    def base_value(self) -> Floats:
+        """The mean answer for a sample of the training rows, of shape (n_queries,).
+
+        It is the same for all queries that have the same `explained_class`.
+        """
+        return self._for_each_query([each.base_value for each in self._breakdowns()])
+
+    @property
+    def explained_class(self) -> np.ndarray:
+        """The class whose probability `contributions` explain, of shape (n_queries,).
+
+        Of two classes it is always ``classes_[1]``, and of more the predicted one. For a number
+        it is None.
+        """
+        return self._for_each_query([each.explained_class for each in self._breakdowns()])
+
+    @property
     def case_share(self) -> Floats:
         """A predictor's answer is ``case_share * from_cases + (1 - case_share) * from_trees``.
 
@@ -188,6 +220,29 @@ class Explanation(Stored):
         batches = self._batches(self.rows.shape[-1])
         shares = list(starmap(self._shares, batches))
         return np.concatenate(shares).reshape(shape)
+
+    def reasons(self, n: int = _SHOWN_REASONS) -> list[Any]:
+        """The largest `contributions`, up or down, with the query's own values.
+
+        Parameters
+        ----------
+        n : int, default=5
+
+        Returns
+        -------
+        list of named tuples
+            With `column`, `value` and `contribution`. Of several queries, there is such a list
+            for each.
+        """
+        names, numbers = self.columns, np.atleast_1d(self._numbers)
+        sizes = np.atleast_2d(self.contributions)
+        largest = np.argsort(-np.abs(sizes), axis=1, kind="stable")[:, :n].tolist()
+        cells = cache(self._shown.queries.cells[numbers].cells)
+        found = [
+            [Reason(names[p], cells(names[p])[query], sizes[query, p].item()) for p in places]
+            for query, places in enumerate(largest)
+        ]
+        return found[0] if self.rows.ndim == 1 else found
 
     def cases(self, n: int = _SHOWN_CASES) -> list[Any]:
         """The first cases, each with the columns that set it apart, largest share first.
@@ -227,27 +282,14 @@ class Explanation(Stored):
         )
 
     def __repr__(self) -> str:
-        def as_text(title: str, lines: list[list[str]], rest: str) -> str:
-            lines = [[visible(cell) for cell in line] for line in lines]
-            widths = [max(map(len, column)) for column in zip(*lines, strict=True)][:-1]
-            table = ("  ".join([*map(str.rjust, line, widths), line[-1]]) for line in lines)
-            return "\n".join(filter(None, [visible(title), *table, rest]))
+        from nearfar.search.printing import as_text
 
-        return "\n\n".join([*starmap(as_text, self._tables()), *self._others()])
+        return as_text(self)
 
     def _repr_html_(self) -> str:
-        def as_html(title: str, lines: list[list[str]], rest: str) -> str:
-            rows = "".join(
-                "<tr>"
-                + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in line[:-1])
-                + f'<{tag} style="text-align:left">{escape(line[-1])}</{tag}></tr>'
-                for line, tag in zip(lines, chain(["th"], repeat("td")), strict=False)
-            )
-            return f"<p><b>{escape(title)}</b></p><table>{rows}</table><p>{escape(rest)}</p>"
+        from nearfar.search.page import as_html
 
-        # The classes keep a notebook from reading a cell such as $5 as mathematics.
-        parts = "".join([*starmap(as_html, self._tables()), *self._others()])
-        return f'<div class="tex2jax_ignore mathjax_ignore">{parts}</div>'
+        return as_html(self)
 
     @property
     def _numbers(self) -> Any:
@@ -261,6 +303,19 @@ class Explanation(Stored):
         if self._shown.answers is None:
             raise AttributeError(f"Only a predictor's explanation has {name}.")
         return getattr(self._shown.answers, name)[self._numbers]
+
+    def _breakdowns(self) -> list[Breakdown]:
+        if (breakdowns := self._shown.breakdowns) is None:
+            raise AttributeError(
+                "Only a predictor's explanation has contributions, and not one that was pickled "
+                "before nearfar 0.3."
+            )
+        if breakdowns.obstacle:
+            raise AttributeError(f"There are no contributions: {breakdowns.obstacle}.")
+        return list(map(breakdowns, np.atleast_1d(self._numbers).tolist()))
+
+    def _for_each_query(self, values: list[Any]) -> Any:
+        return values[0] if self.rows.ndim == 1 else np.array(values)
 
     def _batches(self, n: int) -> Iterator[tuple[Encoded, Encoded, Floats]]:
         """Some queries, and the first `n` cases of each, end to end."""
@@ -308,46 +363,3 @@ class Explanation(Stored):
             cells = own(name)[case // n], others(name)[case]
             found[case].append(Difference(name, share, *cells, telling(name, *cells)))
         return found
-
-    def _tables(self) -> list[tuple[str, list[list[str]], str]]:
-        if self.rows.ndim != 1:
-            return [self[query]._tables()[0] for query in range(min(len(self), _SHOWN_QUERIES))]
-        predicts, cases = self._shown.targets is not None, self.cases()
-        dated = any(case.moved not in (None, case.target) for case in cases)
-        title = "row" if all(case.id == case.row for case in cases) else "id"
-        lines = [
-            [
-                title,
-                *["weight", "target"] * predicts,
-                *["at this date"] * dated,
-                "distance",
-                "differs most in",
-            ]
-        ]
-        for case in cases:
-            name = str(case.id) + f" (x{case.copies})" * (case.copies > 1)
-            apart = ", ".join(map(str, case.differences[:_SHOWN_COLUMNS])) or "nothing"
-            vote = [f"{case.weight:.0%}", show_value(case.target)]
-            lines.append(
-                [
-                    name,
-                    *vote * predicts,
-                    *[show_value(case.moved)] * dated,
-                    f"{case.distance:.3g}",
-                    apart,
-                ]
-            )
-        if not predicts:
-            return [("", lines, "")]
-        others = self.weights[len(cases) :]
-        n_others, weight = int(np.count_nonzero(others)), others.sum()
-        rest = f"The other {count(n_others, 'case')} weigh {weight:z.0%} together." * (n_others > 0)
-        if (negative := self.weights.clip(max=0).sum()) < -_MUCH_WEIGHT:
-            rest += f" Cases that lie behind nearer ones weigh less than 0, {negative:.0%} in all."
-        split = self._shown.answers.split(self._numbers) if self._shown.answers else ""
-        title = f"Prediction: {self._shown.headlines[self._numbers]}"
-        return [(f"{title}. {split}" if split else title, lines, rest)]
-
-    def _others(self) -> list[str]:
-        n_others = len(self) - _SHOWN_QUERIES if self.rows.ndim != 1 else 0
-        return [f"And {count(n_others, 'more query', 'more queries')}."] * (n_others > 0)
