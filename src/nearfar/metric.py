@@ -19,6 +19,7 @@ from nearfar.base.arrays import (
 )
 from nearfar.base.lazy import is_lazy, map_rows, no_rows
 from nearfar.base.resources import require_memory
+from nearfar.encoding import table  # noqa: F401 (a stored metric may name any kind of column)
 from nearfar.encoding.encoded import Encoded
 from nearfar.encoding.encoding import Encoding
 from nearfar.encoding.frames import Frame, as_numbers, as_records, column_names
