@@ -122,6 +122,41 @@ def test_dated_rows_are_scored_on_the_latest_and_moved_along_the_trend(run, monk
     assert run("predict", "m.npz", "new.csv", "--json")["score"] is None
 
 
+def test_reasons_are_written_for_the_first_rows_and_a_page_for_a_few(run, frame, monkeypatch):
+    frame.assign(sale=[f"<i>{n}" for n in range(60)]).to_csv("data.csv", index=False)
+    run("fit", "data.csv", "--label", "price", "--id", "sale", *QUICK, "-o", "m.npz")
+    monkeypatch.setattr(predicting, "_MOST_QUERIES", 3)
+    predict = "predict", "m.npz", "data.csv"
+    run(*predict, "--explain", "--reasons=4", "-o", "out.parquet", "--report", "r.html")
+    out, why = pd.read_parquet("out.parquet"), nf.load("m.npz").explain(frame[:4])
+    total = out.base_value + out.filter(like="contribution").sum(axis=1)
+    assert_allclose(total[:4], out.prediction[:4])
+    assert out.base_value[4:].isna().all()
+    column, value, size = why[3].reasons(1)[0]
+    assert (out.reason1_column[3], out.reason1_contribution[3]) == (column, pytest.approx(size))
+    assert float(out.reason1_value[3]) == pytest.approx(value)
+    page = Path("r.html").read_text("utf-8")
+    assert "<i>" not in page
+    assert page.count("90% interval") == 10
+    assert f"&lt;i&gt;{why.rows[0, 0]}<" in page
+    assert str(why[0].reasons(1)[0]) in page
+    assert str(why[0].reasons(1)[0]) in run(*predict, "--explain", "--report", "r.html")
+    assert "base_value" not in run(*predict, "--explain", "--reasons=0", "-o", "-")
+    assert "add that" in run(*predict, "--reasons=1", code=2)
+    assert "also an input" in run(*predict, "--report", "data.csv", code=1)
+
+
+def test_a_long_file_is_told_that_its_reasons_stop(frame, capsys, monkeypatch):
+    nf.NeighborClassifier(metric=nf.RCA()).fit(frame[["size"]], frame.price > 1500).save("m.npz")
+    monkeypatch.setattr(predicting, "_ROWS_WITH_REASONS", 5)
+    assert main(["predict", "m.npz", "data.csv", "--explain", "--json"]) == 0
+    output, errors = capsys.readouterr()
+    assert "Only the first 5 rows have reasons" in errors
+    last, beyond = json.loads(output)["results"][4:6]
+    assert (last["explained_class"], beyond["base_value"]) == ("True", None)
+    assert_allclose(last["base_value"] + last["reason1_contribution"], last["probability_True"])
+
+
 def test_a_predictors_options_are_refused_where_they_cannot_work(run, frame):
     fit = "fit", "data.csv", "--label", "price"
     for option in ("--time=size", "--weight=size", "--no-time", "--no-trees"):

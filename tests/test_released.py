@@ -67,6 +67,14 @@ def test_a_fitted_model_answers_as_it_did_and_can_be_stored_again(entry, tmp_pat
                 np.testing.assert_array_equal(found[key], values, err_msg=key)
 
 
+def test_a_stored_explanation_prints_its_cases_and_has_no_contributions():
+    why = pin_fitted.stored(FITTED, "table explanation", "pickle")[0]
+    assert "differs most in" in str(why)
+    assert "Comparable cases" in why._repr_html_()
+    with pytest.raises(AttributeError, match="pickled before"):
+        _ = why.contributions
+
+
 @pytest.mark.parametrize("how", ["npz", "pickle"])
 def test_a_stored_predictor_takes_and_loses_cases(how):
     model, X = pin_fitted.stored(FITTED, "table regressor", how)[0], pin_fitted.table(9, 3)[0]

@@ -46,9 +46,9 @@ def signed(value: float, places: int) -> str:
     return f"{value:+.0e}"
 
 
-def show_values(values: Sequence[Any]) -> list[str]:
+def show_values(values: Sequence[Any], fewest: int = 4) -> list[str]:
     """With as many digits as it takes for different values not to print alike."""
-    for digits in range(4, 18):
+    for digits in range(fewest, 18):
         if len({*(shown := [show_value(each, digits) for each in values])}) >= len({*values}):
             return shown
     return [repr(each) if isinstance(each, str) else show_value(each) for each in values]

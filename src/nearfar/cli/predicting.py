@@ -58,7 +58,8 @@ def run(
     report: Path | None,
 ) -> dict[str, Any]:
     check_outputs([None if output == PRINTED else output], [path, data], report=report)
-    limit, pages = _ROWS_WITH_REASONS if n_reasoned is None else n_reasoned, []
+    limit = _ROWS_WITH_REASONS if n_reasoned is None else n_reasoned
+    pages: list[str] = []
     with table_target(output, [path, data]) as target:
         model = _load_predictor(path)
         coverage = _checked_coverage(model, coverage)
@@ -83,7 +84,7 @@ def run(
             done = 0
             for batch, _ in source.pieces():
                 rows = batch.rows
-                if report and not done:
+                if report and not pages and len(rows):
                     pages.append(_page(model, batch, data.name, coverage))
                 start = 0 if done else min(lead, len(rows))
                 parts = blocks(0, start, lead or 1) + blocks(start, len(rows), _MOST_QUERIES)
@@ -113,8 +114,8 @@ def run(
             return result | told | {"score": score.describe()}
 
         n_shown = _SHOWN_EXPLAINED if explain else _SHOWN_ROWS
-        news: list[Callable[[str], None]] = [no_progress]
-        parts = predictions(lambda line: news[-1](line), n_shown)
+        show_news: Callable[[str], None] = no_progress  # until the preview is printed
+        parts = predictions(lambda line: show_news(line), n_shown)
         first = next(parts)
         _preview(model, first, coverage, limit)
         if source.n_rows > n_shown:
@@ -124,8 +125,8 @@ def run(
         source.warn_of_unusual_cells()
 
         def records() -> Iterator[dict[str, Any]]:
-            with progress("Predicting", shown=explain) as show:
-                news.append(show)
+            nonlocal show_news
+            with progress("Predicting", shown=explain) as show_news:
                 yield from chain.from_iterable(map(_records, chain([first], parts)))
             source.warn_of_unusual_cells()
 

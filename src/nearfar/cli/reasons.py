@@ -34,7 +34,7 @@ def reason_columns(
     for row in range(min(n_rows, len(why))):
         one = why[row]
         reasons = one.reasons(len(why.columns))
-        cells = [*[str(one.explained_class)] * of_classes, one.base_value]
+        cells: list[Any] = [*[str(one.explained_class)] * of_classes, one.base_value]
         for column, value, size in reasons[:_REASONS]:
             cells += [column, "" if value in (None, ...) else show_value(value, _DIGITS), size]
         cells.append(sum(each.contribution for each in reasons[_REASONS:]))

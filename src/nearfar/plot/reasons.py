@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from nearfar.base.arrays import Rows
 from nearfar.base.wording import count, show_value, show_values
@@ -12,7 +12,7 @@ from nearfar.metric import read_rows
 from nearfar.plot import drawing
 from nearfar.predictors import effects
 from nearfar.search.account import Account
-from nearfar.search.reasons import Step
+from nearfar.search.reasons import Step, grouped
 
 _REASONS, _INK = 8, "#1a2230"
 
@@ -46,9 +46,9 @@ def waterfall(model: Any, X: Rows, row: int = 0, *, ax: Axes | None = None) -> A
     if account.obstacle:
         raise ValueError(f"There are no contributions to draw: {account.obstacle}.")
     _draw_steps(ax := drawing.new_axes(ax), account.steps(_REASONS))
-    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
-    ax.xaxis.set_major_formatter(_formatter(percent=not account.is_number))
-    title = drawing.shortened(account.headline, 48)
+    title = drawing.shortened(
+        grouped(account.headline) if account.is_number else account.headline, 48
+    )
     ax.set_title(f"Prediction: {title}", loc="right", fontsize="medium", **drawing.as_text())
     return ax
 
@@ -92,18 +92,17 @@ def column_effect(model: Any, X: Rows, column: str, *, ax: Axes | None = None) -
         ax.plot(others.ravel(), places.repeat(others.shape[1]), "|", color=drawing.PLAIN, alpha=0.5)
         ax.set_yticks(places, list(map(drawing.shortened, show_values(values))), **text)
         ax.set_ylim(len(values) - 0.5, -0.5)
-        along, across = ax.yaxis, ax.xaxis
     else:
         ax.plot(values, mean, color=drawing.LEARNED, linewidth=2.2, zorder=3)
         for each in others.T:
             ax.plot(values, each, color=drawing.PLAIN, linewidth=0.7, alpha=0.4)
         drawing.tick_values(ax, values)
-        along, across = ax.xaxis, ax.yaxis
+    along, across = [ax.xaxis, ax.yaxis][:: -1 if isinstance(values, list) else 1]
     along.set_label_text(drawing.shortened(str(column)), **text)
     noun = "Prediction" if name is None else f"Probability of {drawing.shortened(str(name))}"
     across.set_label_text(noun, **text)
-    across.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    across.set_major_formatter(_formatter(percent=name is not None))
+    across.set_major_locator(MaxNLocator(5 if across is ax.yaxis else 4, steps=[1, 2, 5, 10]))
+    across.set_major_formatter(lambda x, _: f"{x:z,.10g}" if name is None else f"{100 * x:zg}%")
     ax.grid(color=drawing.GRID)
     ax.spines[["top", "right"]].set_visible(False)
     title = f"{count(len(answers), 'row')}, and their mean"
@@ -124,6 +123,7 @@ def _draw_steps(ax: Axes, steps: list[Step]) -> None:
     places, ends = np.arange(len(steps)), np.array([step.end for step in steps])
     sizes = np.diff(ends[:-1])
     colors = np.where(sizes < 0, drawing.FAR, drawing.LEARNED)
+    ax.use_sticky_edges = False
     ax.barh(places[1:-1], sizes, 0.65, ends[:-2], color=colors)
     ax.vlines(ends[:-1], places[:-1], places[1:], color=drawing.PLAIN, linewidth=0.7, zorder=0)
     ax.plot(ends[[0, -1]], places[[0, -1]], "D", color=_INK)
@@ -131,14 +131,9 @@ def _draw_steps(ax: Axes, steps: list[Step]) -> None:
     ax.set_yticks(places, labels, fontsize="small", **drawing.as_text())
     # The amounts stand in a column of their own, where no bar can hide them.
     amounts = ax.secondary_yaxis("right")
-    amounts.set_yticks(places, [step.amount for step in steps], fontsize="small")
+    amounts.set_yticks(places, [grouped(step.amount) for step in steps], fontsize="small")
     amounts.spines["right"].set_visible(False)
     for axes in ax, amounts:
         axes.tick_params(axis="y", length=0)
-    ax.use_sticky_edges = False
-    ax.set_ylim(len(steps) - 0.5, -0.5)
-    ax.spines[["top", "right", "left"]].set_visible(False)
-
-
-def _formatter(percent: bool) -> FuncFormatter:
-    return FuncFormatter(lambda x, _: f"{100 * x:z.6g}%" if percent else f"{x:z,.10g}")
+    ax.set(xticks=[], ylim=(len(steps) - 0.5, -0.5))
+    ax.spines[:].set_visible(False)

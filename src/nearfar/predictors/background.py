@@ -9,7 +9,8 @@ from scipy.sparse.linalg import lsqr
 from nearfar.base.arrays import Floats, Integers
 from nearfar.predictors.cases import Cases
 
-_CANDIDATES, _MOST_CLASSES, _SWEEPS = 2048, 4, 4
+_FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_CELLS = 512, 2048, 2**19
+_MOST_CLASSES, _SWEEPS = 4, 4
 _RIDGE, _RIDGE_STEPS = 0.003, 20
 
 
@@ -25,10 +26,11 @@ def choose_background(cases: Cases, size: int) -> Background:
     So they are chosen for each column's effect in an additive model to average as over all cases.
     """
     order = np.argsort(cases.targets, kind="stable")
-    ends, n = np.cumsum(cases.weights[order]), _CANDIDATES // size * size
+    n = min(max(_MOST_CELLS // cases.rows.cells.shape[1], _FEWEST_CANDIDATES), _MOST_CANDIDATES)
+    ends, n = np.cumsum(cases.weights[order]), n // size * size
     candidates = order[np.searchsorted(ends, (np.arange(n) + 0.5) / n * ends[-1])]
     effects = _additive_effects(cases, candidates)
-    with_total = np.concatenate([effects, effects.sum(axis=1, keepdims=True)], axis=1)
+    with_total = np.hstack([effects.reshape(n, -1), effects.sum(axis=1)])
     strata = with_total.reshape(size, n // size, -1)
     chosen = np.full(size, n // size // 2)
     excess = strata[np.arange(size), chosen].sum(axis=0)
@@ -56,6 +58,6 @@ def _additive_effects(cases: Cases, rows: Integers) -> Floats:
     Y /= np.abs(Y).max() or 1
     (names, owners), origins = cells.encoding.sources, cells.encoding.origins
     # An output that several columns make together is shared among them.
-    shares = np.array([np.isin(names, origin) / len(origin) for origin in origins])[owners]
+    shares = np.array([[(n in each) / len(each) for n in names] for each in origins])[owners]
     fits = (lsqr(X, y, np.sqrt(_RIDGE), iter_lim=_RIDGE_STEPS)[0] for y in Y.T)
     return np.stack([X @ (slopes[:, None] * shares) for slopes in fits], axis=2)

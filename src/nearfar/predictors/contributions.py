@@ -5,7 +5,7 @@ answer does at a step goes to that column, so the steps add up to the query's an
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import issparse
@@ -16,14 +16,14 @@ from nearfar.encoding.columns.vector import looks_like_embedding
 from nearfar.encoding.encoded import Encoded
 from nearfar.predictors.answers import Answers
 from nearfar.predictors.background import choose_background
-from nearfar.search.reasons import Breakdown
+from nearfar.search.reasons import Ends
 from nearfar.search.rows import MappedRows
 from nearfar.storage.parts import part
 
 if TYPE_CHECKING:
     from nearfar.predictors.fitted import Fitted
 
-_STEPS, _MOST_WALKS, _MOST_COLUMNS = 360, 64, 250  # the first is what a row's reasons cost
+_STEPS, _MOST_WALKS, _MOST_COLUMNS = 360, 120, 250  # the first is what a row's reasons cost
 _MAIN_COLUMNS, _SHARE_OF_FULL_WALKS = 12, 0.4
 
 
@@ -38,22 +38,20 @@ class Shapley:
         rng = np.random.default_rng(0)
         # As new rows, which the user could ask about too.
         self._background = replace(cells[rng.permutation(chosen)], derived=None).trimmed()
-        self._starts = outcomes(fitted, self._background, 1)
+        self.starts = outcomes(fitted, self._background, 1)
         self._full = _orders(self._n_full, n_columns, rng)
         self._short = _orders(n_short, _MAIN_COLUMNS + 1, rng)
 
-    def __call__(
-        self, query: Encoded, answer: float, response: int, n_jobs: int | None
-    ) -> tuple[float, Floats]:
-        """The base value, and the contributions that lead from it to the `answer`."""
-        pool, starts = Encoded.joined([self._background, query]), self._starts[:, response]
+    def __call__(self, query: Encoded, answer: float, response: int, n_jobs: int | None) -> Floats:
+        """The contributions that lead from the mean of the `starts` to the `answer`."""
+        pool, starts = Encoded.joined([self._background, query]), self.starts[:, response]
 
         def walk(first: int, orders: Integers) -> Floats:
             """The change at each step. `orders` has the step at which each column is taken."""
             walks, n_steps = first + np.arange(len(orders)), orders.max()
             taken = orders[:, None] <= np.arange(n_steps)[:, None]
             rows = np.where(taken, len(pool) - 1, walks[:, None, None]).reshape(-1, orders.shape[1])
-            between = np.empty(0)
+            between: Floats = np.empty(0)
             if n_steps:
                 between = outcomes(self._fitted, mixed_rows(pool, rows), n_jobs)[:, response]
             between = between.reshape(len(walks), n_steps)
@@ -74,7 +72,7 @@ class Shapley:
             doubts = _shares(np.where(group == _MAIN_COLUMNS, sizes, 0) ** 2)
             doubts[main] = 1
             found += (totals - np.bincount(group, found))[group] * doubts
-        return float(starts.mean()), found
+        return found
 
 
 @part("contributions")
@@ -100,20 +98,30 @@ class Contributions:
             return "the rows are embeddings, whose columns mean nothing alone"
         return ""
 
-    def __call__(self, query: int) -> Breakdown:
+    def ends(self, query: int) -> Ends:
+        (answer, response), classes = self._answer(query), self.answers.classes
+        base_value = float(self.fitted.shapley.starts[:, response].mean())
+        return Ends(base_value, answer, None if classes is None else classes[response])
+
+    def contributions(self, query: int) -> Floats:
         if query not in self._known:
-            answers, classes = self.answers._only(query), self.answers.classes
-            [answer] = _numbers(answers)
-            response = 1 if len(answer) == 2 else int(answer.argmax())
             row = self.queries.cells[np.array([query])]
-            base, found = self.fitted.shapley(row, answer[response], response, self.n_jobs)
-            name = None if classes is None else classes[response]
-            self._known[query] = Breakdown(base, found, float(answer[response]), name)
+            self._known[query] = self.fitted.shapley(row, *self._answer(query), self.n_jobs)
         return self._known[query]
 
+    def _answer(self, query: int) -> tuple[float, int]:
+        """The number that is explained, and its place among the query's `outcomes`."""
+        [numbers] = _numbers(self.answers._only(query))
+        return float(numbers[response := explained(numbers)]), response
+
     @cached
-    def _known(self) -> dict[int, Breakdown]:
+    def _known(self) -> dict[int, Floats]:
         return {}
+
+
+def explained(numbers: Floats) -> int:
+    """Which of a row's `outcomes`: the second of two classes, as is usual, or else the largest."""
+    return 1 if len(numbers) == 2 else int(numbers.argmax())
 
 
 def outcomes(fitted: "Fitted", rows: Encoded, n_jobs: int | None) -> Floats:
@@ -151,5 +159,5 @@ def _orders(n_walks: int, n_steps: int, rng: np.random.Generator) -> Integers:
     return np.stack([some, n_steps - 1 - some], axis=1).reshape(-1, n_steps)[:n_walks]
 
 
-def _shares(sizes: Floats) -> Any:
+def _shares(sizes: Floats) -> Floats:
     return sizes / (sizes.sum() or 1)

@@ -7,10 +7,10 @@ from scipy.sparse import issparse
 
 from nearfar.base.arrays import Floats, Rows
 from nearfar.base.wording import quoted, suggestion
-from nearfar.encoding.columns.column import Column, Landmarks
+from nearfar.encoding.columns.column import Column, Landmarks, Values
 from nearfar.encoding.columns.number import NumberColumn
 from nearfar.encoding.encoded import Encoded
-from nearfar.predictors.contributions import mixed_rows, outcomes
+from nearfar.predictors.contributions import explained, mixed_rows, outcomes
 from nearfar.predictors.predictor import Predictor
 
 _MOST_ROWS, _MOST_CATEGORIES = 30, 12
@@ -39,7 +39,7 @@ def column_effect(model: Predictor, X: Rows, name: str) -> Effect:
     picks[:, names.index(name)] = n_rows + np.tile(np.arange(n_values), n_rows)
     pool = Encoded.joined([rows, donors])
     own = outcomes(fitted, rows, model.n_jobs)
-    response = 1 if own.shape[1] == 2 else int(own.mean(axis=0).argmax())
+    response = explained(own.mean(axis=0))
     answers = outcomes(fitted, mixed_rows(pool, picks), model.n_jobs)[:, response]
     classes = fitted.cases.classes
     return Effect(
@@ -54,6 +54,7 @@ def column_effect(model: Predictor, X: Rows, name: str) -> Effect:
 def _landmarks(cases: Encoded, name: str) -> tuple[Landmarks, Encoded]:
     """The values to try, and rows that have them."""
     column: Column | None
+    values: Values
     if cases.encoding.is_matrix:
         column, values = NumberColumn(name), np.array(cases.cells(name))
     else:
@@ -66,4 +67,6 @@ def _landmarks(cases: Encoded, name: str) -> tuple[Landmarks, Encoded]:
         X = rows.values[0].toarray() if issparse(rows.values[0]) else rows.values[0]
         X = np.where(np.array(cases.encoding.outputs) == name, tried[:, None], X)
         return marks, Encoded(cases.encoding, (X,))
-    return marks, Encoded(rows.encoding, tuple(tried if c is column else v for c, v in rows.items()))
+    return marks, Encoded(
+        rows.encoding, tuple(tried if c is column else v for c, v in rows.items())
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from nearfar.base.threads import cached
 from nearfar.base.wording import count, show_values
 from nearfar.search.explanation import Case, Explanation
-from nearfar.search.reasons import Step, waterfall
+from nearfar.search.reasons import DIGITS, Step, waterfall
 
 _MUCH_WEIGHT, _MAIN_COLUMNS, _COLUMNS_APART = 0.2, 10, 3
 
@@ -55,8 +55,9 @@ class Account:
         if self.obstacle:
             return []
         # A single other column might as well be named.
-        reasons = self.why.reasons(n_reasons + (len(self.why.columns) == n_reasons + 1))
-        return waterfall(self.why._breakdowns()[0], reasons)
+        n_columns = len(self.why.columns)
+        reasons = self.why.reasons(n_reasons + (n_columns == n_reasons + 1))
+        return waterfall(self.why._ends()[0], reasons, n_columns)
 
     @cached
     def cases(self) -> list[Case]:
@@ -89,4 +90,4 @@ class Account:
             return {}
         cases = shown.cases.cells[why._places[: len(self.cases)]]
         found = {n: query.cells(n) + cases.cells(n) for n in dict.fromkeys([*main, *apart])}
-        return {name: show_values(cells) for name, cells in found.items() if ... not in cells}
+        return {name: show_values(row, DIGITS) for name, row in found.items() if ... not in row}

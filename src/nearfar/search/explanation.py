@@ -15,7 +15,7 @@ from nearfar.base.resources import require_memory
 from nearfar.base.wording import show_values
 from nearfar.encoding.encoded import Encoded
 from nearfar.encoding.moves import TellingWords, column_moves, differing
-from nearfar.search.reasons import Breakdown, Breakdowns, Reason
+from nearfar.search.reasons import Breakdowns, Ends, Reason
 from nearfar.search.rows import MappedRows
 from nearfar.storage.parts import part
 from nearfar.storage.pickling import Stored
@@ -165,7 +165,7 @@ class Explanation(Stored):
         with a fixed seed. Each row's are worked out when they are first asked for, which takes as
         long as predicting about 400 rows. Embeddings and rows of over 250 columns have none.
         """
-        found = [each.contributions for each in self._breakdowns()]
+        found = list(map(self._breakdowns().contributions, np.ravel(self._numbers).tolist()))
         return np.reshape(found, (*self.rows.shape[:-1], len(self.columns)))
 
     @property
@@ -174,7 +174,7 @@ class Explanation(Stored):
 
         It is the same for all queries that have the same `explained_class`.
         """
-        return self._for_each_query([each.base_value for each in self._breakdowns()])
+        return self._for_each_query([each.base_value for each in self._ends()])
 
     @property
     def explained_class(self) -> np.ndarray:
@@ -183,7 +183,7 @@ class Explanation(Stored):
         Of two classes it is always ``classes_[1]``, and of more the predicted one. For a number
         it is None.
         """
-        return self._for_each_query([each.explained_class for each in self._breakdowns()])
+        return self._for_each_query([each.explained_class for each in self._ends()])
 
     @property
     def case_share(self) -> Floats:
@@ -304,7 +304,7 @@ class Explanation(Stored):
             raise AttributeError(f"Only a predictor's explanation has {name}.")
         return getattr(self._shown.answers, name)[self._numbers]
 
-    def _breakdowns(self) -> list[Breakdown]:
+    def _breakdowns(self) -> Breakdowns:
         if (breakdowns := self._shown.breakdowns) is None:
             raise AttributeError(
                 "Only a predictor's explanation has contributions, and not one that was pickled "
@@ -312,7 +312,10 @@ class Explanation(Stored):
             )
         if breakdowns.obstacle:
             raise AttributeError(f"There are no contributions: {breakdowns.obstacle}.")
-        return list(map(breakdowns, np.atleast_1d(self._numbers).tolist()))
+        return breakdowns
+
+    def _ends(self) -> list[Ends]:
+        return list(map(self._breakdowns().ends, np.ravel(self._numbers).tolist()))
 
     def _for_each_query(self, values: list[Any]) -> Any:
         return values[0] if self.rows.ndim == 1 else np.array(values)

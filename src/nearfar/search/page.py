@@ -1,6 +1,5 @@
 """An explanation as HTML that needs no script or picture, for a notebook or a report."""
 
-import re
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -11,10 +10,9 @@ from nearfar.base.wording import show_value
 from nearfar.search.account import Account
 from nearfar.search.explanation import Case, Explanation
 from nearfar.search.printing import first_accounts
-from nearfar.search.reasons import Step, brief
+from nearfar.search.reasons import Step, brief, grouped
 
 _REASONS, _LONGEST_CELL = 8, 120
-_WHOLE_PART = re.compile(r"(?<![\d.])\d{4,}")
 
 
 class Sheet(NamedTuple):
@@ -45,7 +43,7 @@ def _template() -> Template:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        value=show_value, bars=_bars, grouped=_grouped, brief=lambda v: brief(v, _LONGEST_CELL)
+        value=show_value, bars=_bars, grouped=grouped, brief=lambda v: brief(v, _LONGEST_CELL)
     )
     return environment.get_template("page.html")
 
@@ -55,10 +53,10 @@ def _bars(steps: list[Step]) -> list[tuple[Step, float, float]]:
     low, high = min(step.end for step in steps), max(step.end for step in steps)
     span = high - low if high - low > 1e-9 * abs(high) else float("inf")
     return [
-        (step, 100 * (min(step[2:4]) - low) / span, 100 * abs(step.end - step.start) / span)
+        (
+            step,
+            100 * (min(step.start, step.end) - low) / span,
+            100 * abs(step.end - step.start) / span,
+        )
         for step in steps
     ]
-
-
-def _grouped(text: str) -> str:
-    return _WHOLE_PART.sub(lambda digits: f"{int(digits[0]):,}", text)
