@@ -23,7 +23,7 @@ def additive(n_columns: int, rng: np.random.Generator) -> tuple[pd.DataFrame, pd
     parts = pd.DataFrame({name: SHAPES[place % 6](X[name]) for place, name in enumerate(X)})
     codes = rng.integers(5, size=n)
     X["kind"], parts["kind"] = np.array(list("abcde"))[codes], rng.normal(size=5)[codes]
-    used = [*np.arange(n_columns - 1) < n_used, True]
+    used = np.append(np.arange(n_columns - 1) < n_used, True)
     return X, (parts - parts.mean()) / parts.std() * rng.uniform(2, 3, n_columns) * used
 
 

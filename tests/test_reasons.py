@@ -182,6 +182,16 @@ def test_embeddings_and_very_wide_rows_have_none(rng, width, cause):
     assert not hasattr(nf.Index(model.metric_, X).explain(X[:1]), "contributions")
 
 
+def test_rows_that_come_encoded_have_none_and_still_print():
+    frame = SALES[["<b>area", "agent"]]
+    learner = nf.Covariance().fit(frame)
+    model = nf.NeighborRegressor(metric=learner.metric_, trees=False).fit(frame[:25], PRICES[:25])
+    why = model.explain(learner.encoder_.transform(frame[30:31]))
+    assert not hasattr(why, "contributions")
+    assert "agent" in str(why)
+    assert "Comparable cases" in why._repr_html_()
+
+
 def test_the_printed_reasons_come_first_and_add_up(valuer):
     why = valuer.explain(NEW)[0]
     lines = str(why).splitlines()

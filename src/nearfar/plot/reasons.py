@@ -66,7 +66,7 @@ def column_effect(model: Any, X: Rows, column: str, *, ax: Axes | None = None) -
     X : frame or array-like of shape (n_queries, n_features)
         One row, to ask what if it were different; or typical rows.
     column : str
-        An array's columns are x0, x1 and so on.
+        One of ``model.explain(X).columns``.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, in a new figure.
 

@@ -360,9 +360,10 @@ class Explanation(Stored):
         entries = (each[order].tolist() for each in (owners, sources, shares[owners, sources]))
         found: list[list[Difference]] = [[] for _ in shares]
         own, others = cache(queries.cells), cache(cases.cells)
+        alike = queries.encoding.is_matrix == cases.encoding.is_matrix  # or some came encoded
         telling = TellingWords(queries, cases, components)
         for case, source, share in zip(*entries, strict=True):
             name = names[source]
-            cells = own(name)[case // n], others(name)[case]
+            cells = (own(name)[case // n], others(name)[case]) if alike else (..., ...)
             found[case].append(Difference(name, share, *cells, telling(name, *cells)))
         return found
