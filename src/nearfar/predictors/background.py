@@ -17,6 +17,7 @@ _RIDGE, _RIDGE_STEPS = 0.003, 20
 class Background(NamedTuple):
     cases: Integers
     spreads: Floats  # for each of the user's columns, roughly the deviation of its effect
+    typical: Integers  # for each column, a case whose cell has about the mean effect
 
 
 def choose_background(cases: Cases, size: int) -> Background:
@@ -39,7 +40,8 @@ def choose_background(cases: Cases, size: int) -> Background:
         chosen[stratum] = np.sum(excesses**2, axis=1).argmin()
         excess = excesses[chosen[stratum]]
     spreads = np.sqrt(np.mean(effects**2, axis=(0, 2)))
-    return Background(candidates.reshape(size, -1)[np.arange(size), chosen], spreads)
+    typical = candidates[np.sum(effects**2, axis=2).argmin(axis=0)]
+    return Background(candidates.reshape(size, -1)[np.arange(size), chosen], spreads, typical)
 
 
 def _additive_effects(cases: Cases, rows: Integers) -> Floats:

@@ -24,55 +24,65 @@ if TYPE_CHECKING:
     from nearfar.predictors.fitted import Fitted
 
 _STEPS, _MOST_WALKS, _MOST_COLUMNS = 360, 120, 250  # the first is what a row's reasons cost
-_MAIN_COLUMNS, _SHARE_OF_FULL_WALKS = 12, 0.4
+_MAIN_COLUMNS, _LEAST_SIZE = 12, 1e-9
 
 
 class Shapley:
-    """What a predictor keeps for all queries: where the walks start, and their orders."""
+    """What a predictor keeps for all queries: where the walks start, and their orders.
+
+    With many columns, few walks could have a step for each. So the walks then have one for each
+    main column and one for all the others. A survey, which is a walk or two from a row of typical
+    cells, says which are the main ones, and how the others share their step.
+    """
 
     def __init__(self, fitted: "Fitted") -> None:
         self._fitted, cells = fitted, fitted.cases.rows.cells
-        n_columns = len(cells.encoding.sources[0])
-        self._n_full, n_short = _numbers_of_walks(n_columns)
-        chosen, self._spreads = choose_background(fitted.cases, self._n_full + n_short)
-        rng = np.random.default_rng(0)
+        n_columns, rng = len(cells.encoding.sources[0]), np.random.default_rng(0)
+        surveyed = n_columns > 2 * _MAIN_COLUMNS
+        n_surveys = surveyed * (1 + (2 * n_columns < _STEPS / 2))
+        n_steps = _MAIN_COLUMNS + 1 if surveyed else n_columns
+        n_walks = (_STEPS - n_surveys * n_columns) // max(n_steps - 1, 1) // 2 * 2
+        self._orders = _orders(min(n_walks, _MOST_WALKS), n_steps, rng)
+        self._surveys = _orders(n_surveys, n_columns, rng)
+        chosen, self._spreads, typical = choose_background(fitted.cases, len(self._orders))
         # As new rows, which the user could ask about too.
-        self._background = replace(cells[rng.permutation(chosen)], derived=None).trimmed()
-        self.starts = outcomes(fitted, self._background, 1)
-        self._full = _orders(self._n_full, n_columns, rng)
-        self._short = _orders(n_short, _MAIN_COLUMNS + 1, rng)
+        parts = replace(cells[rng.permutation(chosen)], derived=None)
+        one = mixed_rows(cells[typical], np.arange(n_columns)[None])
+        self._rows = Encoded.joined([parts.trimmed(), one.trimmed()])
+        self._starts = outcomes(fitted, self._rows, 1)
+
+    @property
+    def base_values(self) -> Floats:
+        return self._starts[:-1].mean(axis=0)
 
     def __call__(self, query: Encoded, answer: float, response: int, n_jobs: int | None) -> Floats:
-        """The contributions that lead from the mean of the `starts` to the `answer`."""
-        pool, starts = Encoded.joined([self._background, query]), self.starts[:, response]
+        """The contributions that lead from the base value to the `answer`."""
+        pool, n_walks = Encoded.joined([self._rows, query]), len(self._orders)
 
-        def walk(first: int, orders: Integers) -> Floats:
-            """The change at each step. `orders` has the step at which each column is taken."""
-            walks, n_steps = first + np.arange(len(orders)), orders.max()
-            taken = orders[:, None] <= np.arange(n_steps)[:, None]
-            rows = np.where(taken, len(pool) - 1, walks[:, None, None]).reshape(-1, orders.shape[1])
-            between: Floats = np.empty(0)
-            if n_steps:
-                between = outcomes(self._fitted, mixed_rows(pool, rows), n_jobs)[:, response]
-            between = between.reshape(len(walks), n_steps)
-            return np.diff(between, prepend=starts[walks, None], append=answer)
+        def walk(starts: Integers, orders: Integers, groups: Integers) -> Floats:
+            """Each group of columns' mean change. `orders` has the step at which each is taken."""
+            between: Floats = np.empty((len(starts), n_stops := orders.max()))
+            if n_stops:
+                taken = orders[:, None, groups] <= np.arange(n_stops)[:, None]
+                rows = np.where(taken, len(pool) - 1, starts[:, None, None])
+                mixed = mixed_rows(pool, rows.reshape(-1, len(groups)))
+                between.flat = outcomes(self._fitted, mixed, n_jobs)[:, response]
+            steps = np.diff(between, prepend=self._starts[starts, response, None], append=answer)
+            return np.take_along_axis(steps, orders, axis=1).mean(axis=0)
 
-        steps = np.take_along_axis(walk(0, self._full), self._full, axis=1)
-        found = steps.mean(axis=0)
-        if len(self._short):
-            # Further walks go to the columns that matter, and take all the others in one step.
-            sizes = np.abs(steps).mean(axis=0)
-            sizes = _shares(sizes) + _shares(self._spreads)
-            main = np.argsort(-sizes, kind="stable")[:_MAIN_COLUMNS]
-            group = np.full(len(found), _MAIN_COLUMNS)
-            group[np.sort(main)] = np.arange(_MAIN_COLUMNS)
-            more = np.take_along_axis(walk(self._n_full, self._short[:, group]), self._short, 1)
-            totals = (np.bincount(group, steps.sum(axis=0)) + more.sum(axis=0)) / len(starts)
-            # The others share their total's correction, each by its variance.
-            doubts = _shares(np.where(group == _MAIN_COLUMNS, sizes, 0) ** 2)
-            doubts[main] = 1
-            found += (totals - np.bincount(group, found))[group] * doubts
-        return found
+        columns = np.arange(len(self._spreads))
+        if not len(self._surveys):
+            return walk(np.arange(n_walks), self._orders, columns)
+        rough = walk(np.full(len(self._surveys), n_walks), self._surveys, columns)
+        sizes = _shares(np.abs(rough)) + _shares(self._spreads)
+        main = np.sort(np.argsort(-sizes, kind="stable")[:_MAIN_COLUMNS])
+        groups = np.full(len(columns), _MAIN_COLUMNS)
+        groups[main] = np.arange(_MAIN_COLUMNS)
+        missed = walk(np.arange(n_walks), self._orders, groups) - np.bincount(groups, rough)
+        # What the survey missed of the others' total goes to each by its variance.
+        parts = _shares((groups == _MAIN_COLUMNS) * (sizes + _LEAST_SIZE) ** 2)
+        parts[main] = 1
+        return rough + parts * missed[groups]
 
 
 @part("contributions")
@@ -100,7 +110,7 @@ class Contributions:
 
     def ends(self, query: int) -> Ends:
         (answer, response), classes = self._answer(query), self.answers.classes
-        base_value = float(self.fitted.shapley.starts[:, response].mean())
+        base_value = float(self.fitted.shapley.base_values[response])
         return Ends(base_value, answer, None if classes is None else classes[response])
 
     def contributions(self, query: int) -> Floats:
@@ -142,15 +152,6 @@ def mixed_rows(pool: Encoded, rows: Integers) -> Encoded:
 
 def _numbers(answers: Answers) -> Floats:
     return answers.predictions[:, None] if answers.classes is None else answers.probabilities
-
-
-def _numbers_of_walks(n_columns: int) -> tuple[int, int]:
-    """Those with a step for every column, and those with one for each main column."""
-    n_steps = max(n_columns - 1, 1)
-    if n_steps <= 2 * _MAIN_COLUMNS:
-        return min(_STEPS // n_steps // 2 * 2, _MOST_WALKS), 0
-    n_full = max(int(_SHARE_OF_FULL_WALKS * _STEPS) // n_steps, 1)
-    return n_full, (_STEPS - n_full * n_steps) // _MAIN_COLUMNS
 
 
 def _orders(n_walks: int, n_steps: int, rng: np.random.Generator) -> Integers:
