@@ -66,7 +66,7 @@ class Shapley:
                 taken = orders[:, None, groups] <= np.arange(n_stops)[:, None]
                 rows = np.where(taken, len(pool) - 1, starts[:, None, None])
                 mixed = mixed_rows(pool, rows.reshape(-1, len(groups)))
-                between.flat = outcomes(self._fitted, mixed, n_jobs)[:, response]
+                between = outcomes(self._fitted, mixed, n_jobs)[:, response].reshape(between.shape)
             steps = np.diff(between, prepend=self._starts[starts, response, None], append=answer)
             return np.take_along_axis(steps, orders, axis=1).mean(axis=0)
 

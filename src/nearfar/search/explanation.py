@@ -163,7 +163,7 @@ class Explanation(Stored):
         The answer is ``base_value + contributions.sum(axis=1)``: a regressor's prediction, or the
         probability of `explained_class`. They are Shapley values of the whole predictor, estimated
         with a fixed seed. Each row's are worked out when they are first asked for, which takes as
-        long as predicting about 400 rows. Embeddings and rows of over 250 columns have none.
+        long as predicting about 350 rows. Embeddings and rows of over 250 columns have none.
         """
         found = list(map(self._breakdowns().contributions, np.ravel(self._numbers).tolist()))
         return np.reshape(found, (*self.rows.shape[:-1], len(self.columns)))
@@ -364,6 +364,6 @@ class Explanation(Stored):
         telling = TellingWords(queries, cases, components)
         for case, source, share in zip(*entries, strict=True):
             name = names[source]
-            cells = (own(name)[case // n], others(name)[case]) if alike else (..., ...)
-            found[case].append(Difference(name, share, *cells, telling(name, *cells)))
+            ours, theirs = (own(name)[case // n], others(name)[case]) if alike else (..., ...)
+            found[case].append(Difference(name, share, ours, theirs, telling(name, ours, theirs)))
         return found
