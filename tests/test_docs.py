@@ -9,12 +9,61 @@ from support import embeddings
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 RUNNABLE = [page for page in PAGES if "```python\nimport nearfar" in page.read_text("utf-8")]
+EXAMPLE = re.compile(r"```python\n(.*?)```\n\s*(?:```text\n(.*?)```)?", re.DOTALL)
+TOKEN = re.compile(r"(?P<measured>[-+]?\d+(?:\.\d+|(?=%)))|\w+|\S")
+SHARE, LEAST = 0.02, 0.01  # fits are in float32, so another processor ends a little elsewhere
+
+
+def tokens(output):
+    """Its words and numbers, without a table's last column if that is headed "seconds"."""
+    if re.search(r"  seconds$", output, re.MULTILINE):
+        output = re.sub(r"  [\d.]+$", "", output, flags=re.MULTILINE)
+    return list(TOKEN.finditer(output))
+
+
+def same_token(shown, printed):
+    """Decimals and percentages may be off by SHARE or LEAST, and one in their last digit."""
+    if not (shown["measured"] and printed["measured"]):
+        return shown[0] == printed[0]
+    value, last_digit = float(shown[0]), 10.0 ** -len(shown[0].partition(".")[2])
+    return abs(float(printed[0]) - value) <= max(SHARE * abs(value), LEAST) + last_digit
+
+
+def same_output(shown, printed):
+    shown, printed = tokens(shown), tokens(printed)
+    return len(shown) == len(printed) and all(map(same_token, shown, printed))
 
 
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)), {})
+    names, differences = {}, []
+    for code, shown in EXAMPLE.findall(page.read_text("utf-8")):
+        exec(code, names)
+        printed = capsys.readouterr().out
+        if shown and not same_output(shown, printed):
+            differences.append(f"{page.name} shows\n{shown}but its example prints\n{printed}")
+    assert not differences, "\n".join(differences)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "same"),
+    [
+        ("0.972", "0.978", True),
+        ("+0.001", "-0.002", True),
+        ("94%", "95%", True),
+        ("0.04", "12.50", True),
+        ("0.972", "0.940", False),
+        ("+0.001", "+0.020", False),
+        ("94%", "90%", False),
+        ("178", "179", False),
+        ("NCA", "RCA", False),
+        ("rows\n", "rows\nand one more line\n", False),
+    ],
+)
+def test_outputs_may_differ_only_in_rounding_and_time(old, new, same):
+    shown = "       score    gain  seconds\nNCA()  0.972  +0.001     0.04\n94% of 178 rows\n"
+    assert same_output(shown, shown.replace(old, new)) == same
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
