@@ -5,6 +5,8 @@ PYTEST_ARGS ?= -n auto
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 OLDEST := .venv-oldest/bin
+# Packages are installed without bytecode, so each of the tests' processes would compile them anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-oldest wheels kernels lint docs
 

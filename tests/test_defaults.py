@@ -1,5 +1,6 @@
 """Results that hold with no option: wild cells, later dates, thresholds and mixed supervision."""
 
+import dask.array
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,12 +84,13 @@ def test_a_wild_cell_steers_no_other_kind_of_fit(form, rng):
         rows, clean, fresh = (np.pad(each, [(0, 0), (0, 1600)]) for each in (rows, X, FRESH))
         learner.fit(rows, y)
     else:
-        learner.fit(pytest.importorskip("dask.array").from_array(rows, (120, 5)), y)
+        learner.fit(dask.array.from_array(rows, (120, 5)), y)
     assert accuracy(learner, clean, fresh) > 0.86
 
 
-def test_a_wild_target_does_not_steer_a_fit():
-    wild, missing = (np.where(np.arange(240) == 7, value, X[:, 0]) for value in (-1e6, np.nan))
+@pytest.mark.parametrize("columns", [0, slice(2)])
+def test_a_wild_target_does_not_steer_a_fit(columns):
+    wild, missing = (with_cell(value)[:, columns] for value in (-1e6, np.nan))
     assert np.array_equal(*(nf.MLKR().fit(X, each).components_ for each in (wild, missing)))
 
 
@@ -146,10 +148,11 @@ def test_a_threshold_that_holds_is_the_papers_own(rng):
     assert learner.squared_threshold_ == learner._uncut_threshold
 
 
-def test_with_many_classes_the_threshold_still_finds_matches(rng):
+@pytest.mark.parametrize("lazy", [False, True])
+def test_with_many_classes_the_threshold_still_finds_matches(rng, lazy):
     classes = np.arange(600) % 60
     rows = rng.normal(size=(60, 4))[classes] + 0.6 * rng.normal(size=(600, 4))
-    learner = nf.LLML().fit(rows, classes)
+    learner = nf.LLML().fit(dask.array.from_array(rows) if lazy else rows, classes)
     same = learner.predict_pairs(rows[:-60], rows[60:]).mean()
     assert same > max(0.15, 5 * learner.predict_pairs(rows[:-1], rows[1:]).mean())
 
@@ -216,3 +219,8 @@ def test_the_order_of_the_columns_changes_no_answer(rng, named):
         for each in (rows, turned)
     )
     np.testing.assert_allclose(first, second, atol=1e-6)
+
+
+def test_copies_do_not_flatter_a_comparison(rng):
+    rows, labels = rng.normal(size=(100, 4)).repeat(4, axis=0), rng.integers(2, size=100).repeat(4)
+    assert nf.evaluation.compare([nf.LFDA()], rows, labels).results["LFDA()"]["score"] < 0.65

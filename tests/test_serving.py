@@ -81,7 +81,7 @@ def test_a_metric_of_numbers_takes_a_dict_by_its_names():
     frame = pd.DataFrame(rows).add_prefix("x")
     learner, record = nf.LFDA().fit(frame, labels), frame.iloc[0, ::-1].to_dict()
     assert_allclose(learner.transform(record), learner.transform(frame[:1]))
-    assert nf.Index(learner, frame).search(record, k=1)[1].tolist() == [[0]]
+    assert nf.Index(learner, frame).search([record, record], k=1)[1].tolist() == [[0], [0]]
     with pytest.raises(ValueError, match="had no names"):
         nf.LFDA().fit(rows, labels).transform(record)
 

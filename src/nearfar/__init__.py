@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 keep_old_paths()
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ITML",
     "LFDA",

@@ -1,5 +1,6 @@
 """The kinds of array that the package passes around, and the checks that all of them get."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -51,7 +52,7 @@ def as_rows(X: Rows) -> Rows:
     if issparse(X):
         return X.reshape(1, -1) if X.ndim == 1 else X
     plain = isinstance(X, list | tuple | np.ndarray)
-    return [X] if plain and len(X) and np.ndim(X[0]) == 0 else X
+    return [X] if plain and len(X) and np.ndim(X[0]) == 0 and not isinstance(X[0], Mapping) else X
 
 
 def require_finite(X: Matrix, names: tuple[str, ...] | None) -> None:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from nearfar.base.arrays import blocks
-from nearfar.base.warning import warn
 from nearfar.base.wording import count, show_value, show_values
 from nearfar.cli.cases import differences, say_cases
 from nearfar.cli.mapped_file import MappedFile
@@ -21,7 +20,7 @@ from nearfar.cli.outputs import (
     write_report,
 )
 from nearfar.cli.reasons import reason_columns
-from nearfar.cli.terminal import no_progress, progress, say, say_table
+from nearfar.cli.terminal import inform, no_progress, progress, say, say_table
 from nearfar.predictors.answers import Answers
 from nearfar.predictors.predictor import Predictor
 from nearfar.search.account import Account
@@ -73,7 +72,7 @@ def run(
             why, of_classes = cast(Explanation, answers.explanation), answers.classes is not None
             piece = reason_columns(why, of_classes, limit - done, show_row)
             if piece and n_reasoned is None and done <= limit < done + len(answers):
-                warn(
+                inform(
                     f"Only the first {limit:,} rows have reasons, which take long to work out; "
                     "--reasons ROWS gives them for more."
                 )

@@ -10,18 +10,20 @@ from typing import Any, cast
 import numpy as np
 from scipy.sparse import issparse
 
-from nearfar.base.arrays import Floats, Integers, Rows
+from nearfar.base.arrays import Floats, Integers, Rows, comparable
 from nearfar.base.warning import DataWarning, warn
 from nearfar.base.wording import quoted
+from nearfar.encoding.copies import related_rows
+from nearfar.encoding.encoded import Encoded
 from nearfar.encoding.table import Table
 from nearfar.evaluation.estimators import fit_clone, read_for_each, unlabeled_marker
 from nearfar.evaluation.plain import BASELINES, plain_metric
 from nearfar.fitting.inputs import read_whole
 from nearfar.scoring.criterion import Criterion
-from nearfar.scoring.folds import make_folds
+from nearfar.scoring.folds import Fold, choose_folds, make_folds
 from nearfar.scoring.margins import margin_over_folds
 from nearfar.scoring.validation import Trial, Validation
-from nearfar.supervision import Constraints, Labels
+from nearfar.supervision import Constraints, Labels, Supervision
 from nearfar.supervision.reading import read_groups
 from nearfar.supervision.targets import warn_if_quantity
 
@@ -98,7 +100,7 @@ def compare(
     constraints : Pairs, Ratings, Triplets, Quadruplets or Chunks, optional
         To learn from. They are also what is scored, unless `y` is given.
     groups : array-like of shape (n_samples,), optional
-        Rows of one group stay in one fold.
+        Rows of one group stay in one fold. So do copies of a labelled row, if `cv` is a number.
     scoring : str or callable, default="auto"
         By default `knn_accuracy`, or `balanced_accuracy` if the classes are far from even;
         otherwise as in :class:`~nearfar.AutoMetric`.
@@ -139,9 +141,8 @@ def compare(
             warn(f"Column {quoted(name)} repeats. If its rows are related, pass it as groups.")
     group_codes = read_groups(groups, n_rows)
     if isinstance(cv, int | np.integer):
-        folds = make_folds(
-            criterion.supervision, group_codes, int(cv), np.random.default_rng(random_state)
-        )
+        rng = np.random.default_rng(random_state)
+        folds = _folds(rows, criterion.supervision, group_codes, int(cv), rng)
     else:
         numbers = np.arange(n_rows)  # a splitter may give lists or masks
         folds = [
@@ -186,3 +187,18 @@ def compare(
             "seconds": trial.seconds / len(folds),
         }
     return Comparison(criterion.name, baseline, results, criterion.guess(folds))
+
+
+def _folds(
+    rows: Floats | Table,
+    given: Supervision,
+    groups: Integers | None,
+    n_folds: int,
+    rng: np.random.Generator,
+) -> list[Fold]:
+    if given.per_row:
+        cells = rows if isinstance(rows, Table) else Encoded.of_matrix(comparable(rows))
+        related = related_rows(cells, getattr(given, "outcomes", None), groups)
+        if related.max() + 1 < (len(related) if groups is None else groups.max() + 1):
+            return choose_folds(given, related, rng, n_folds)
+    return make_folds(given, groups, n_folds, rng)

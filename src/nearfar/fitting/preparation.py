@@ -26,7 +26,7 @@ from nearfar.fitting.wild import (
     without_wild,
 )
 from nearfar.pairwise.tiles import project
-from nearfar.supervision import Labels, Supervision, Targets
+from nearfar.supervision import Labels, Supervision, TargetMatrix, Targets
 from nearfar.supervision.converting import convert
 
 
@@ -50,6 +50,9 @@ def make_task(
         rows = limit_cells(rows, alike, classes, ranges)
         if isinstance(supervision, Targets):
             supervision = Targets(without_wild(supervision.numbers))
+        elif isinstance(supervision, TargetMatrix) and not supervision.binary:
+            numbers = np.column_stack(list(map(without_wild, supervision.numbers.T)))
+            supervision = replace(supervision, numbers=numbers)
     class_sizes = supervision.class_sizes if isinstance(supervision, Labels) else None
     # Converted only now, so that row order plays no part.
     supervision = convert(supervision[order], plan.needs.kinds, plan.name)

@@ -1,6 +1,7 @@
 """The paper's threshold c, or another where c fails on pairs that the fit has not seen."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -37,20 +38,19 @@ def decide(
     outputs: Floats,
     fitted: float,
     balance: bool,
-    refit: Callable[[PairTask], Floats],
+    refit: Callable[[PairTask], Floats] | None,
 ) -> Decision:
     """`fitted` is c for these `outputs`, and `refit` gives the outputs for another task."""
-    own, given = Decision(fitted, fitted, 1.0), task.supervision
-    if (
-        task.inner
-        or task.n_shards
-        or not outputs.any()
-        or not (pairs := known_pairs(given, _DRAWN))
-    ):
+    own = Decision(fitted, fitted, 1.0)
+    if task.inner or not outputs.any():
+        return own
+    if task.n_shards:  # whose rows are too many to be learned by heart
+        return Decision(*map(float, task.share(copy).mean(decide)(outputs, fitted, balance, None)))
+    if not (pairs := known_pairs(task.supervision, _DRAWN)):
         return own
     if balance:
         pairs.weights = pairs.weights / np.bincount(pairs.similar, pairs.weights)[1 * pairs.similar]
-    judged = _held_out(task, pairs, outputs, refit) if _may_overfit(task, pairs) else None
+    judged = _held_out(task, pairs, outputs, refit) if refit and _may_overfit(task, pairs) else None
     held_out = judged is not None
     judged = judged or JudgedPairs.of(pairs, _squares(task, outputs, pairs.indices))
     if judged is None or not (held_out or _finds_no_rare_match(judged, fitted)):
