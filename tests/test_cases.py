@@ -39,7 +39,7 @@ def test_ids_are_those_given_or_the_index_or_the_positions():
         why = model.explain(X[:4])
         assert_array_equal(why.ids, ids[why.rows])
         assert_array_equal(why.targets, y[why.rows])
-        assert str(why[3].ids[0]) in str(why[3]).splitlines()[2]
+        assert str(why[3].ids[0]) in str(why[3]).partition("differs most in\n")[2].splitlines()[0]
         assert 3 not in model.remove([why.ids[3, 0]]).explain(X[:4]).rows
 
 

@@ -17,9 +17,9 @@ from sklearn.base import clone
 import nearfar as nf
 from nearfar.cli import main
 
-FOLDERS = {name: Path(pin.__file__).with_name(name) for name in ("0.1.0", "0.2.0")}
+FOLDERS = {name: Path(pin.__file__).with_name(name) for name in ("0.1.0", "0.2.0", "0.3.0")}
 PICKLES = {name: zipfile.Path(folder / "pickles.zip") for name, folder in FOLDERS.items()}
-FITTED = zipfile.ZipFile(FOLDERS["0.2.0"] / "fitted.zip")
+FITTED = {name: zipfile.ZipFile(FOLDERS[name] / "fitted.zip") for name in ("0.2.0", "0.3.0")}
 NOW_AUTO = {
     ("nearfar:NCA", "scale"),
     ("nearfar:NCA", "regularization"),
@@ -50,10 +50,13 @@ def test_names_parameters_and_flags_remain(release):
             assert all(each in old or each[2] is not None for each in new), name
 
 
-@pytest.mark.parametrize("entry", [n for n in FITTED.namelist() if not n.endswith(".answers")])
-def test_a_fitted_model_answers_as_it_did_and_can_be_stored_again(entry, tmp_path):
+@pytest.mark.parametrize(
+    ("release", "entry"),
+    [(r, n) for r, held in FITTED.items() for n in held.namelist() if not n.endswith(".answers")],
+)
+def test_a_fitted_model_answers_as_it_did_and_can_be_stored_again(release, entry, tmp_path):
     name, how = entry.split(".")
-    model, expected = pin_fitted.stored(FITTED, name, how)
+    model, expected = pin_fitted.stored(FITTED[release], name, how)
     again = [model, pickle.loads(pickle.dumps(model))]
     if hasattr(model, "save"):
         model.save(tmp_path / "now.npz")
@@ -68,7 +71,7 @@ def test_a_fitted_model_answers_as_it_did_and_can_be_stored_again(entry, tmp_pat
 
 
 def test_a_stored_explanation_prints_its_cases_and_has_no_contributions():
-    why = pin_fitted.stored(FITTED, "table explanation", "pickle")[0]
+    why = pin_fitted.stored(FITTED["0.2.0"], "table explanation", "pickle")[0]
     assert "differs most in" in str(why)
     assert "Comparable cases" in why._repr_html_()
     with pytest.raises(AttributeError, match="pickled before"):
@@ -77,7 +80,10 @@ def test_a_stored_explanation_prints_its_cases_and_has_no_contributions():
 
 @pytest.mark.parametrize("how", ["npz", "pickle"])
 def test_a_stored_predictor_takes_and_loses_cases(how):
-    model, X = pin_fitted.stored(FITTED, "table regressor", how)[0], pin_fitted.table(9, 3)[0]
+    model, X = (
+        pin_fitted.stored(FITTED["0.2.0"], "table regressor", how)[0],
+        pin_fitted.table(9, 3)[0],
+    )
     before = model.predict(X)
     assert model.add(X[:1], [99]).predict(X[:1]) > before[0] + 1
     np.testing.assert_allclose(model.remove([48]).predict(X), before)

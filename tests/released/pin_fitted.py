@@ -17,6 +17,8 @@ from scipy.sparse import csr_array
 
 import nearfar as nf
 
+WORDS = ["garden", "quiet", "old", "new", "roof", "near", "park", "shop", "view", "small", "sunny"]
+
 
 def table(n, seed):
     """One column of each kind, with gaps, a category of one row, and copies."""
@@ -35,6 +37,31 @@ def table(n, seed):
     y = size + 2 * (colour == "Red") + rng.normal(0, 0.3, n)
     rows = np.r_[: n - 2, 0, 0]
     return frame.iloc[rows].reset_index(drop=True), y[rows]
+
+
+def sales(n, first):
+    """With words, many categories, a trend and a sharp rule, for all that a predictor can hold."""
+    rng, days = np.random.default_rng(first), first + 5 * np.arange(n)
+    frame = pd.DataFrame(
+        {
+            "sold": pd.Timestamp("2022-01-01") + pd.to_timedelta(days, "D"),
+            "area": rng.integers(40, 160, n),
+            "street": rng.choice([f"s{number}" for number in range(40)], n),
+            "note": [" ".join(rng.choice(WORDS, 5)) for _ in range(n)],
+        }
+    )
+    extras = 200 * (frame.area > 100) + 40 * frame.note.str.contains("garden")
+    return frame, ((100 + extras) * (1 + days / 1000) * rng.normal(1, 0.02, n)).to_numpy()
+
+
+def people(n, seed):
+    """Each name twice, and in every third with a slip."""
+    rng = np.random.default_rng(0)
+    names = ["".join(rng.choice(list("abdeiklmnoprstu"), 9)) for _ in range(2 * n)]
+    frame = pd.DataFrame(
+        {"name": names[:n], "street": names[n:], "phone": rng.integers(10**7, 10**8, n)}
+    )
+    return frame.assign(name=frame.name.where((frame.index + seed) % 3 > 0, frame.name.str[:-1]))
 
 
 def vectors(n, seed, width=100):
@@ -66,6 +93,10 @@ def fitted():
         "table RatingMetric": nf.RatingMetric().fit(X, ratings),
         "table metric": regressor.metric_,
         "table stream": nf.LLML().partial_fit(X, names),
+        "sales regressor": (valuer := nf.NeighborRegressor().fit(*sales(160, 0))),
+        "sales explanation": valuer.explain(sales(9, 780)[0]),
+        "people matcher": nf.Matcher().fit(pd.concat([people(30, 0), people(30, 1)[:12]])),
+        "people linker": nf.Matcher().fit(people(30, 0), other=people(30, 1)).teach([[0, 1]], [0]),
         "wide router": router,
         "narrow regressor": nf.NeighborRegressor().fit(W, W[:, 0]),
         "narrow metric": lfda.metric_,
@@ -80,8 +111,12 @@ def fitted():
 
 
 def answers(name, model):
+    if "people" in name:
+        links, chances = model.match(people(9, 2))
+        return {"pairs": model.pairs_, "sure": model.probabilities_, "links": links, "new": chances}
     wide = vectors(9, 2, 100 if "wide" in name else 5)[0]
     rows, found = table(9, 2)[0] if "table" in name else wide, {}
+    rows = sales(9, 780)[0] if "sales" in name else rows
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X has")
         for method in "transform", "predict", "predict_proba", "predict_interval", "typicality":
@@ -91,6 +126,7 @@ def answers(name, model):
     if isinstance(why, nf.Explanation):
         found |= {part: getattr(why, part)[:, :2] for part in ("weights", "distances")}
         found |= {"rows": why.rows[:, :1], "shares": why.shares[:, 0]}
+        found |= {"contributions": why[1].contributions} if "sales" in name else {}
         case = why[1].cases(1)[0]
         found["case"] = [str(each) for each in (case.id, case.target, case.copies)]
         found["cells"] = [str(each.case) for each in case.differences]

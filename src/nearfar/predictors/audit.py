@@ -224,7 +224,7 @@ def _judge(
 ) -> _Verdicts:
     cases, usual = validator.cases, fitted.tuning.situations[USUAL]
     fit = validator.itself(0)._replace(rows=validator.training.firsts[own])
-    asked = validator.ask(fit, usual.n_cases)
+    asked = validator.ask(fit)
     weighed = validator.workers.map(lambda r: r.weigh(asked.points, [usual.kernel])[0], asked.runs)
     means, spreads, weights = map(stacked, zip(*weighed, strict=True))
     found, distances, precisions = map(stacked, zip(*(run[:3] for run in asked.runs), strict=True))

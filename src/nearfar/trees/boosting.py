@@ -15,6 +15,7 @@ from nearfar.trees import kernels
 
 _TREES_A_ROUND, _PATIENCE, _LEAST_GAIN = 20, 3, 3e-4  # the second in rounds
 _COLUMNS_A_LEVEL, _JITTER, _MOST_VIEWS = 0.4, 0.1, 3
+_ENOUGH_ROWS, _MOST_THINNED = 250_000, 4  # of more rows, a smaller share chooses the splits
 
 
 class Recipe(NamedTuple):
@@ -163,6 +164,7 @@ class _Model:
         self.weights, self.judged = (weights * ~held_out).astype(np.float32), weights[held_out]
         self.scores = np.repeat(start.astype(np.float32)[:, None], len(weights), axis=1)
         self.draws = self.rng.random(2 * len(weights), np.float32)
+        self.draws *= np.clip(len(weights) / _ENOUGH_ROWS, 1, _MOST_THINNED)
         self.splits: list[Integers] = []
         self.values: list[Floats] = []
 
