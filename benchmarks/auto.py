@@ -1,15 +1,18 @@
-"""AutoMetric on tables beside its peers, on embeddings, and against its time limit."""
+"""AutoMetric on tables beside its peers, on embeddings and sparse text, and against its time limit."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from common import load, peak_megabytes, print_header, print_row, run_parts, seconds, small_sets
 from peer_worker import OTHER_SETS
 from peers import ours, run, sklearn_nca
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_union
 
 import nearfar as nf
-from nearfar.evaluation import ClassKFold, map_at_r, precision_at_1
+from nearfar.evaluation import ClassKFold, map_at_r, precision_at_1, precision_at_k
 
 SEEDS, CAP = range(5), 120
 
@@ -63,6 +66,28 @@ def embeddings(folder: Path) -> None:
     print(f"\nPeak memory: {peak_megabytes():.0f} MB")
 
 
+def sparse_text(folder: Path) -> None:
+    """Beside one Contrastive fit to as many dimensions."""
+    train, test = (pd.read_csv(folder / f"large/banking77_{p}.csv.gz") for p in ("train", "test"))
+    grams = (
+        TfidfVectorizer(ngram_range=(1, 2)),
+        TfidfVectorizer(analyzer="char", ngram_range=(2, 5)),
+    )
+    print_header("Columns", "Dimensions", "Learner", "Precision@1", "@10", "Seconds", "Ratio")
+    for features in TfidfVectorizer(), make_union(*grams):
+        X, X_test = features.fit_transform(train.text), features.transform(test.text)
+        nf.AutoMetric().fit(X[::20], train.label[::20])  # so that no timed fit compiles
+        auto = nf.AutoMetric()
+        times = [seconds(auto.fit, X, train.label)]
+        single = nf.Contrastive(n_components=len(auto.components_))
+        times.append(seconds(single.fit, X, train.label))
+        for learner, time in zip((auto, single), times, strict=True):
+            sides = learner.transform(X_test), test.label, learner.transform(X), train.label
+            scores = (f"{100 * score(*sides):.1f}" for score in (precision_at_1, precision_at_k))
+            cells = f"{X.shape[1]:,}", single.n_components, type(learner).__name__, *scores
+            print_row(*cells, f"{time:.1f}", f"{time / times[1]:.1f}")
+
+
 def time_limits(folder: Path) -> None:
     limits = 0.5, 2, 6
     print_header("Seconds taken, max_time =", *limits)
@@ -74,6 +99,7 @@ def time_limits(folder: Path) -> None:
 def main() -> None:
     parts = {
         "embeddings": embeddings,
+        "sparse-text": sparse_text,
         "tables": lambda folder: tables(folder, small_sets(folder)),
         "other-tables": lambda folder: tables(folder, OTHER_SETS),
         "time-limits": time_limits,

@@ -12,6 +12,7 @@ from support import base_data, random_pairs, random_triplets
 import nearfar as nf
 from nearfar.learners.llml import problem as pair_risk
 from nearfar.solvers.box_factored import factored_lbfgs
+from nearfar.solvers.box_newton import ProjectedQuasiNewton
 
 WINE, WINE_LABELS = load_wine(return_X_y=True)
 X = (2 * (WINE - WINE.min(axis=0)) / np.ptp(WINE, axis=0) - 1)[::5, :5]
@@ -204,3 +205,30 @@ def test_zero_metric_is_reported():
     with pytest.warns(UserWarning, match="zero metric"):
         learner = nf.LLML().fit(rows, [0, 0, 1, 1])
     assert not learner.transform(rows).any()
+
+
+@pytest.mark.parametrize("method", [ProjectedQuasiNewton, lambda: factored_lbfgs])
+@pytest.mark.parametrize("loss", ["log", "hinge"])
+def test_a_poor_guide_cannot_falsify_the_certificate(loss, method, monkeypatch):
+    """Blocks of a few classmates say little about all the pairs."""
+    monkeypatch.setattr(pair_risk, "_MANY_ROWS", 10)
+    monkeypatch.setattr(pair_risk, "_FEW_ROWS", 10)
+    monkeypatch.setattr(pair_risk, "box_method", lambda *_: method())
+    learner = make(loss, bound=ACTIVE).fit(X, y)
+    assert learner.converged_
+    assert learner.objective_ == pytest.approx(risk_of(loss, learner), rel=1e-10)
+    assert learner.objective_ - learner.duality_gap_ <= optimum(loss, ACTIVE)[0] + 1e-7
+
+
+@pytest.mark.parametrize("method", [nf.LLML, nf.SHLML])
+def test_blocks_guide_a_fit_to_the_same_optimum_in_few_passes(method, monkeypatch):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(4, size=3000)
+    rows = rng.normal(size=(3000, 5)) + rng.normal(size=(4, 5))[labels]
+    alone = method().fit(rows, labels)
+    monkeypatch.setattr(pair_risk, "_MANY_ROWS", 3000)
+    guided = method().fit(rows, labels)
+    assert guided.converged_
+    assert guided.n_iter_ <= 3 < alone.n_iter_
+    assert guided.objective_ - guided.duality_gap_ <= alone.objective_
+    assert alone.objective_ - alone.duality_gap_ <= guided.objective_

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 
 from nearfar.base.resources import start_workers
 from nearfar.pairwise.listed import PairList
@@ -88,6 +89,23 @@ def test_largest_tiles_neither_overflow_nor_lose_tiny_losses(c, precise):
         assert risk(np.ones((1, 1)), c, precise).value == pytest.approx(
             log_loss(c)[0], rel=1e-12 if precise else 1e-5, abs=0
         )
+
+
+@pytest.mark.parametrize(("c", "squared"), [(0, 0), (3, 0), (6.5, 0), (7, 0), (90, 0), (1, 26)])
+@pytest.mark.parametrize("precise", [True, False])
+def test_dissimilar_pairs_neither_overflow_nor_lose_tiny_losses(c, squared, precise):
+    """Every pair is as far apart, in rows that each are a class."""
+    X = np.sqrt(squared / 2) * np.eye(300)
+    got = AllPairsRisk(X, np.arange(300), LogLoss())(np.eye(300), c, precise)
+    wanted, error = (np.logaddexp(0, c - squared), expit(c - squared)), 1e-12 if precise else 1e-4
+    assert (got.value, got.threshold_gradient) == pytest.approx(wanted, rel=error, abs=0)
+
+
+def test_rounding_of_huge_rows_gives_no_infinite_risk():
+    X = np.random.default_rng(0).normal(size=(2, 3))[np.arange(400) % 2] * 1e6
+    got = AllPairsRisk(X, np.arange(400), LogLoss())(np.eye(3), 3.0, False)
+    assert np.isfinite(got.value)
+    assert np.isfinite(got.matrix_gradient).all()
 
 
 @pytest.mark.parametrize("loss", [LogLoss, SmoothedHinge])

@@ -66,9 +66,9 @@ class _OptionalCache(FunctionCache):
             return None
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile a function to run without the GIL. It must never see NaN or infinity."""
-    compiled = numba.njit(**OPTIONS)(function)
+    compiled = numba.njit(**OPTIONS, **options)(function)
     with suppress(RuntimeError, OSError):  # no folder for the cache: compile in each process
         compiled._cache = _OptionalCache(function)  # where cache=True puts numba's own
     return compiled
@@ -77,6 +77,17 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a helper into the kernels that call it."""
     return numba.njit(forceinline=True, **OPTIONS)(function)
+
+
+def bare_kernel(function: Function) -> Function:
+    """A `kernel` that makes no arrays, and so need not count references in its loops."""
+    return kernel(function, _nrt=False, no_cfunc_wrapper=True)
+
+
+def bare_inlined(function: Function) -> Function:
+    """A helper of a `bare_kernel`. Python must never call it, which spares compiling a way in."""
+    options = {"_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+    return numba.njit(forceinline=True, **OPTIONS, **options)(function)
 
 
 def series(

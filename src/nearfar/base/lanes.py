@@ -17,7 +17,7 @@ from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_model
 
 from nearfar.base.arrays import row_batches
-from nearfar.base.compiled import OPTIONS, half_power, half_power_series, inlined, series
+from nearfar.base.compiled import OPTIONS, half_power, half_power_series, horner, inlined, series
 
 # numba's cache goes by the features that it compiles for, which need not be this processor's.
 _FEATURES = getattr(config, "CPU_FEATURES", None)
@@ -213,6 +213,26 @@ def _compile_half_power(x: Any) -> Any:
         power = if_below(x, limit, x, limit)
         shifted = power + shift
         return _halved(_polynomial(coefficients, power - (shifted - shift)), shifted)
+
+    return implementation
+
+
+def half_power_above(x: Any, least: Any) -> Any:
+    """`half_power` of Lanes that may be negative, down to `least`, in the fewest operations."""
+    return np.exp2(-np.maximum(x, least))
+
+
+@overload(half_power_above, jit_options=_INLINED)
+def _compile_half_power_above(x: Any, least: Any) -> Any:
+    dtype = np.dtype(str(x.dtype)).type
+    coefficients, limit = half_power_series(dtype)
+    shift = 1.5 * 2.0 ** np.finfo(dtype).nmant
+
+    def implementation(x: Any, least: Any) -> Any:
+        power = if_below(x, limit, x, limit)
+        power = if_below(least, power, power, least)
+        shifted = power + shift
+        return _halved(horner(coefficients, power - (shifted - shift)), shifted)
 
     return implementation
 

@@ -10,7 +10,7 @@ from nearfar.base.arrays import Booleans, Floats, Matrix, blocks
 from nearfar.base.compiled import half_power, kernel, larger
 from nearfar.base.resources import Workers
 from nearfar.pairwise.on_device import contrastive_sums
-from nearfar.pairwise.tiles import cross_product, project
+from nearfar.pairwise.tiles import cross_product, project, sparse_cross_product
 
 _ANCHORS_PER_TILE, _MOST_ROWS_AT_HAND, _WIDE = 256, 4096, 128
 _LOWEST = np.float32(-1e30)
@@ -56,7 +56,8 @@ class ContrastiveLoss:
             mapped *= np.einsum("ij,ij->i", pulled, mapped)[:, None]
             pulled -= mapped
         pulled *= 2 * share / root / lengths
-        return loss * share, cross_product(pulled, X, self.workers)
+        product = sparse_cross_product if issparse(X) else cross_product
+        return loss * share, product(pulled, X, self.workers)
 
     def _sums(
         self, Z: Floats, classes: Matrix, weights: Floats, gradient: bool
@@ -122,7 +123,8 @@ def _contrastive_pass(
             mates[np.uint64(count)] = j
             count += matches[i - first_row, j] & (j != i)
         if count == 0:
-            line[:] = 0
+            for j in range(n):
+                line[j] = 0
             continue
         line[i], nearest = _LOWEST, number(_LOWEST)
         for j in range(n):
@@ -130,18 +132,16 @@ def _contrastive_pass(
             nearest = larger(nearest, line[j])
 
         # The share of the anchor that each classmate should get, and the log of what it has.
+        # Loops, because numba takes seconds to compile array methods.
+        best, wanted, held = np.float64(_LOWEST), 0.0, 0.0
         for mate in range(count):
             shares[mate] = line[mates[mate]]
-        if all_classmates:
-            wanted = shares[:count].mean()
-            shares[:count] = 1 / count
-        else:
-            best = shares[:count].max()
-            for mate in range(count):
-                shares[mate] = half_power(best - shares[mate])
-            held = shares[:count].sum()
+            best, wanted = larger(best, shares[mate]), wanted + shares[mate] / count
+        for mate in range(count):
+            shares[mate] = 1.0 if all_classmates else half_power(best - shares[mate])
+            held += shares[mate]
+        if not all_classmates:
             wanted = best + np.log(held) / np.log(2)
-            shares[:count] /= held
 
         total = number(0)
         for j in range(n):
@@ -151,7 +151,7 @@ def _contrastive_pass(
         for j in range(n):
             line[j] *= rate
         for mate in range(count):
-            line[mates[mate]] += weights[i] * shares[mate]
+            line[mates[mate]] += weights[i] / held * shares[mate]
         for j in range(n):
             degrees[j] += line[j]
         loss += weights[i] * (np.log(2) * (nearest - wanted) + np.log(total))

@@ -10,7 +10,14 @@ import numpy as np
 from nearfar.base.arrays import Booleans, Floats, Integers, blocks, runs
 from nearfar.base.resources import SERIAL, Workers
 from nearfar.pairwise.listed import PairList
-from nearfar.pairwise.loss_kernels import Stripe, Sums, stripe_height, stripe_sums
+from nearfar.pairwise.loss_kernels import (
+    Stripe,
+    Sums,
+    fuses,
+    margin_scale,
+    stripe_height,
+    stripe_sums,
+)
 from nearfar.pairwise.losses import Loss
 from nearfar.pairwise.on_device import risk_sums
 from nearfar.pairwise.tiles import cross_product, project
@@ -126,15 +133,21 @@ class AllPairsRisk:
             )
             return sum(totals), sum(slopes), np.vstack(pulls)
 
-        height = stripe_height(len(Z) // len(self.blocks))
+        # Only the fused pass skips the pairs under a stripe's diagonal, so only it can afford
+        # stripes that are high beside their blocks.
+        height = stripe_height(len(Z) // (1 if fuses(self.loss, symmetric) else len(self.blocks)))
         stripes = [(r, b.stop) for b in self.blocks for r in blocks(b.start, b.stop, height)]
         stripes = stripes[share[0] :: share[1]]
-        norms = np.einsum("ij,ij->i", Z, Z)
+        scale = margin_scale(self.loss)
+        Z, threshold = scale**0.5 * Z, scale * threshold
+        norms, (similar, unit) = np.einsum("ij,ij->i", Z, Z), self.weights.tolist()
 
         def reduce_stripe(stripe: tuple[slice, int]) -> Sums:
             rows, end = stripe
             later, ends = slice(rows.start, end), self._class_ends[rows] - rows.start
-            given = Stripe.of(Z[later], norms[later], carried[later], ends, threshold, self.weights)
+            given = Stripe.of(
+                Z[later], norms[later], carried[later], ends, threshold, similar / unit
+            )
             return stripe_sums(self.loss, given, symmetric)
 
         total, degrees, pulled = 0.0, np.zeros(len(Z)), np.zeros_like(carried)
@@ -149,7 +162,7 @@ class AllPairsRisk:
             if part.behind is not None:
                 pulled[rows.start : end] -= part.behind
         pulled += degrees[:, None].astype(Z.dtype) * carried
-        return total, degrees.sum() / 2, pulled
+        return unit * total, -unit * degrees.sum() / 2, -unit * pulled
 
 
 class ListedPairsRisk:

@@ -23,6 +23,7 @@ class Point(NamedTuple):
     value: float
     gradient: Floats
     offset_gradient: float
+    precise: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class BoxProblem:
     has_fast_form: bool = False
 
     def at(self, factor: Floats, offset: float, precise: bool = True) -> Point:
-        return Point(factor, offset, *self.function(factor, offset, precise))
+        return Point(factor, offset, *self.function(factor, offset, precise), precise)
 
     def gap(self, point: Point) -> float:
         """The Frank-Wolfe gap: how far the tangent plane falls below the value, over all of Q."""
@@ -70,7 +71,8 @@ def solve_in_box(
         if not certified:  # only a start, for which the fast form is enough
             return monitor.finish(point.factor, point.value, None, stop, point.offset)
         factor, offset = without_dust(point.factor, problem.covariance), point.offset
-        final = problem.at(factor, offset)
+        known = point.precise and len(factor) == len(point.factor)
+        final = point._replace(factor=factor) if known else problem.at(factor, offset)
         gap = problem.gap(final)
         if precise and not monitor.closes(final.value, gap):
             final, gap = point, problem.gap(point)  # the dust mattered

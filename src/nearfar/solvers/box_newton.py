@@ -120,8 +120,11 @@ class _Whitened:
     def _matrix(self, vector: Floats) -> Floats:
         return vector[:-1].reshape(self._ceiling.shape)
 
-    def _congruence(self, vector: Floats, basis: Floats, offset_scale: float) -> Floats:
-        return np.append(basis.T @ self._matrix(vector) @ basis, offset_scale * vector[-1])
+    def _congruence(self, vectors: Floats, basis: Floats, offset_scale: float) -> Floats:
+        """Of one vector, or of each row."""
+        count = vectors.shape[:-1]
+        matrices = basis.T @ vectors[..., :-1].reshape(*count, *basis.shape) @ basis
+        return np.concatenate([matrices.reshape(*count, -1), offset_scale * vectors[..., -1:]], -1)
 
 
 class _Model:
@@ -131,8 +134,8 @@ class _Model:
         self.scale = space.scale
         self._basis = None
         if secants:
-            steps = np.array([space.position(step) for step, _ in secants])
-            changes = np.array([space.slope(change) for _, change in secants])
+            steps, changes = map(np.array, zip(*secants, strict=True))
+            steps, changes = space.position(steps), space.slope(changes)
             lengths = np.linalg.norm(steps, axis=1, keepdims=True)
             steps, changes = steps / lengths, changes / lengths
             self.scale = float(np.linalg.norm(changes[-1]))

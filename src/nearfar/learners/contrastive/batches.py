@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from nearfar.base.arrays import Floats, Integers
+from nearfar.base.compiled import bare_kernel
 from nearfar.fitting import Shared, Task
 from nearfar.fitting.parts.scatter import chunk_members, within_covariance
 from nearfar.pairwise.contrastive import ContrastiveLoss
@@ -140,17 +141,43 @@ def iterates(
     pace: Pace,
 ) -> Iterator[Floats]:
     """Momentum steps of a steady length, drawn back to `origin`. Yields their running mean."""
-    factor, mean, velocity, energy = start, start, 0 * start, 0.0
-    size, (stride, momentum, pull_back, smoothing) = np.linalg.norm(origin), pace
+    yield start
+    size, energy = float(np.linalg.norm(origin)), 0.0
+    # A map of wide rows has millions of entries, so it is changed in place, in the precision of
+    # its gradient and in the order that sparse products take and give.
+    factor, mean, velocity, origin = (
+        np.array(each, np.float32, order="F") for each in (start, start, 0 * start, origin)
+    )
     for step in count():
-        if step % STEPS_PER_ITERATION == 0:
-            yield mean
         gradient = batches.mean(Batches.next_gradient)(factor, temperature, final, step)
-        energy += (np.vdot(gradient, gradient) - energy) / min(step + 1, 100)
-        velocity = momentum * velocity + (1 - momentum) * gradient
-        factor = factor - stride * size / (np.sqrt(energy) + 1e-6 / size) * velocity
-        factor -= pull_back * (factor - origin)
-        mean = smoothing * mean + (1 - smoothing) * factor
+        arrays = np.asfortranarray(gradient, np.float32), origin, velocity, factor, mean
+        flat = [each.ravel("F") for each in arrays]
+        energy += (_sum_of_squares(flat[0]) - energy) / min(step + 1, 100)
+        _take_step(pace._replace(stride=pace.stride * size / (energy**0.5 + 1e-6 / size)), *flat)
+        if (step + 1) % STEPS_PER_ITERATION == 0:
+            yield mean.astype(np.float64)
+
+
+@bare_kernel
+def _sum_of_squares(values: Floats) -> float:
+    """In float64, where the squares neither vanish nor overflow."""
+    total = 0.0
+    for place in range(len(values)):
+        total += np.float64(values[place]) * values[place]
+    return total
+
+
+@bare_kernel
+def _take_step(
+    pace: Pace, gradient: Floats, origin: Floats, velocity: Floats, factor: Floats, mean: Floats
+) -> None:
+    stride, momentum, pull_back, smoothing = pace
+    for place in range(len(factor)):
+        speed = momentum * velocity[place] + (1 - momentum) * gradient[place]
+        moved = factor[place] - stride * speed
+        moved -= pull_back * (moved - origin[place])
+        velocity[place], factor[place] = speed, moved
+        mean[place] = smoothing * mean[place] + (1 - smoothing) * moved
 
 
 def stop_early(

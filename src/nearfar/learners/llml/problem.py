@@ -16,6 +16,7 @@ from nearfar.pairwise.losses import Loss
 from nearfar.pairwise.risk import AllPairsRisk, ListedPairsRisk, MappedRisk, Risk
 from nearfar.solvers.box import BoxProblem, Method, solve_in_box
 from nearfar.solvers.box_factored import factored_lbfgs
+from nearfar.solvers.box_guided import Guided
 from nearfar.solvers.box_newton import ProjectedQuasiNewton
 from nearfar.solvers.monitor import Monitor, Solution
 from nearfar.solvers.narrow import minimize_in_box
@@ -24,7 +25,7 @@ from nearfar.supervision import Labels, Pairs
 from nearfar.supervision.blocks import BlockSizes
 from nearfar.supervision.drawing import ClassSampler
 
-_MANY_ROWS, _ROUGH_BLOCKS = 8000, 8
+_MANY_ROWS, _ROUGH_BLOCKS = 8000, 16
 _FEW_ROWS = 600  # below this, a pass is too quick for float32 or a subsample to matter
 
 
@@ -139,20 +140,23 @@ class PairRiskProblem:
         start: tuple[Floats, float] | None,
         certified: bool = True,
     ) -> Solution:
+        in_blocks = self._in_blocks()
         if start is not None:
             start = feasible(*start, self.bound)
-        elif smaller := self._in_blocks() or self._subsample():
-            whole = len(smaller.X) == len(self.X)
-            title, tol = ("in blocks", 0.003) if whole else (f"{len(smaller.X):,} rows", 0.03)
-            stage = monitor.stage(title, tol=tol, max_iter=100)
+        elif smaller := in_blocks or self._subsample():
+            title = "in blocks" if in_blocks else f"{len(smaller.X):,} rows"
+            # The start of a start need only be about right.
+            stage = monitor.stage(title, tol=0.03 if certified else 0.2, max_iter=100)
             rough = smaller._solve_by(method, stage, None, certified=False)
             start = rough.factor, rough.offset
         else:
             start = self.plain_start()
+        if in_blocks:
+            method = Guided(in_blocks._box(), method, monitor)
         return solve_in_box(self._box(), method, *start, monitor, certified)
 
     def _in_blocks(self) -> "PairRiskProblem | None":
-        """The same rows with fewer pairs, whose optimum is much nearer than a sample's."""
+        """The same rows with fewer pairs, which give a close start and guide each step."""
         if isinstance(self.supervision, Pairs) or self._n_rows < _MANY_ROWS or self.n_blocks() > 1:
             return None
         return replace(self, block_sizes=BlockSizes(-(-self._n_rows // _ROUGH_BLOCKS), 0))
