@@ -1,4 +1,4 @@
-"""AutoMetric on tables beside its peers, on embeddings and sparse text, and against its time limit."""
+"""AutoMetric on tables beside its peers, on embeddings and text, and against its time limit."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -73,7 +73,7 @@ def sparse_text(folder: Path) -> None:
         TfidfVectorizer(ngram_range=(1, 2)),
         TfidfVectorizer(analyzer="char", ngram_range=(2, 5)),
     )
-    print_header("Columns", "Dimensions", "Learner", "Precision@1", "@10", "Seconds", "Ratio")
+    print_header("Columns", "Dimensions", "Learner", "Precision@1", "@5", "Seconds", "Ratio")
     for features in TfidfVectorizer(), make_union(*grams):
         X, X_test = features.fit_transform(train.text), features.transform(test.text)
         nf.AutoMetric().fit(X[::20], train.label[::20])  # so that no timed fit compiles

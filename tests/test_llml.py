@@ -126,7 +126,7 @@ def test_algorithm_1_takes_the_papers_steps(from_pairs):
     pairs = nf.Pairs(np.c_[LEFT, RIGHT], SIGNS, n_samples=len(X)) if from_pairs else None
     learner = make("log", bound=ACTIVE, solver="nesterov", max_iter=15, tol=0)
     with pytest.warns(ConvergenceWarning):
-        learner.fit(X, y, constraints=pairs)
+        learner.fit(X, None if from_pairs else y, constraints=pairs)
     np.testing.assert_allclose(learner.get_mahalanobis_matrix(), first[:5, :5], atol=1e-10)
     assert learner.squared_threshold_ == pytest.approx(first[5, 5])
 

@@ -6,13 +6,15 @@ from functools import cache
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from support import assert_same_distances, base_data, random_pairs, random_triplets
 
 import nearfar as nf
-from nearfar.base.resources import SERIAL
+from nearfar.base.resources import SERIAL, start_workers
 from nearfar.fitting.sketch import principal_sketch
 from nearfar.fitting.space import Columns
+from nearfar.pairwise.tiles import cross_product, project
 
 FACTORED = [nf.LLML, nf.SHLML, nf.LRMLMR, nf.NCA, nf.MLKR, nf.LMNN, nf.Contrastive]
 
@@ -131,3 +133,16 @@ def test_a_huge_offset_in_a_sparse_column_changes_nothing(method):
 def test_the_factored_path_reports_a_zero_metric():
     with pytest.warns(UserWarning, match="zero metric"):
         assert nf.LRMLMR(n_components=2, rank_penalty=1e9).fit(*base_data()).rank_ == 0
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_sparse_products_equal_dense_ones(dtype, rng):
+    """Rows have from 0 to a dozen entries, and are more than one task takes."""
+    dense = (rng.normal(size=(600, 40)) * (rng.random((600, 40)) < 0.1)).astype(dtype)
+    factor, pulled = rng.normal(size=(37, 40)), rng.normal(size=(600, 37)).astype(dtype)
+    with start_workers(2) as workers:
+        mapped = project(csr_array(dense), factor, workers)
+        gradient = cross_product(pulled, csr_array(dense), workers)
+    assert mapped.dtype == dtype
+    np.testing.assert_allclose(mapped, dense @ factor.T, atol=1e3 * np.finfo(dtype).eps)
+    np.testing.assert_allclose(gradient, pulled.T @ dense, atol=1e3 * np.finfo(dtype).eps)

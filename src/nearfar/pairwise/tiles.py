@@ -54,13 +54,13 @@ def sparse_cross_product(A: Floats, B: Matrix, workers: Workers) -> Floats:
 
 
 def _sparse_product(X: Matrix, columns: Floats, workers: Workers) -> Floats:
+    assert X.shape[1] == len(columns)  # the kernel checks no bounds
     X, columns = X.tocsr(), np.ascontiguousarray(columns, X.dtype)
     result = np.empty((X.shape[0], columns.shape[1]), X.dtype)
 
     def multiply(rows: slice) -> None:
-        _multiply_rows(
-            X.indptr[rows.start : rows.stop + 1], X.indices, X.data, columns, result[rows]
-        )
+        starts = X.indptr[rows.start : rows.stop + 1]
+        _multiply_rows(starts, X.indices, X.data, columns, result[rows])
 
     list(workers.map(multiply, blocks(0, len(result), _SPARSE_ROWS_PER_TASK)))
     return result
