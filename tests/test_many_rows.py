@@ -91,7 +91,7 @@ def test_sampling_estimates_the_risk_over_all_pairs(n_classes, rng):
     y = np.arange(900) % n_classes
     X = 1.5 * rng.normal(size=(n_classes, 3))[y] + rng.normal(size=(900, 3))
     sampled, exact = (nf.LLML(sampling=way).fit(X, y) for way in ("auto", "never"))
-    risk = pair_risk(X, y, 0 * y, LogLoss(), sampled.squared_threshold_, sampled.components_)
+    risk = pair_risk(X, y, 0 * y, LogLoss(), sampled._uncut_threshold, sampled.components_)
     assert risk == pytest.approx(exact.objective_, rel=0.01)
     assert sampled.objective_ == pytest.approx(exact.objective_, rel=0.1)
 

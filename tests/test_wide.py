@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.sparse import csr_array
 from sklearn.base import clone
 from support import assert_same_distances, base_data, random_pairs, random_triplets
 
@@ -141,8 +140,8 @@ def test_sparse_products_equal_dense_ones(dtype, rng):
     dense = (rng.normal(size=(600, 40)) * (rng.random((600, 40)) < 0.1)).astype(dtype)
     factor, pulled = rng.normal(size=(37, 40)), rng.normal(size=(600, 37)).astype(dtype)
     with start_workers(2) as workers:
-        mapped = project(csr_array(dense), factor, workers)
-        gradient = cross_product(pulled, csr_array(dense), workers)
+        mapped = project(sparse.csr_array(dense), factor, workers)
+        gradient = cross_product(pulled, sparse.csr_array(dense), workers)
     assert mapped.dtype == dtype
     np.testing.assert_allclose(mapped, dense @ factor.T, atol=1e3 * np.finfo(dtype).eps)
     np.testing.assert_allclose(gradient, pulled.T @ dense, atol=1e3 * np.finfo(dtype).eps)
