@@ -61,6 +61,12 @@ def test_ordinary_cells_are_left_alone(rng, draw):
     assert limit_cells(rows, alike=False) is rows
 
 
+def test_without_scaling_the_problem_is_solved_as_given():
+    rows = with_cell(-9999)
+    matrix = nf.Covariance(scale=None, regularization=0).fit(rows).get_mahalanobis_matrix()
+    assert matrix[0, 0] == pytest.approx(np.linalg.inv(np.cov(rows.T))[0, 0], rel=0.01)
+
+
 def test_a_small_far_class_stays_apart(rng):
     rows, classes = rng.normal(size=(300, 1)), np.arange(300) < 6
     rows[classes] += 1000

@@ -42,6 +42,7 @@ def test_compare_reports_no_gain_on_shuffled_labels(seed):
 
 def test_groups_stop_repeated_rows_from_leaking(rng):
     rows, labels = np.repeat(rng.normal(size=(60, 4)), 4, axis=0), np.repeat(np.arange(60) % 2, 4)
+    rows += 0.01 * rng.normal(size=rows.shape)  # exact copies are held out together anyway
     leaked, honest = (
         evaluation.compare([], rows, labels, groups=groups).results["plain"]["score"]
         for groups in (None, np.repeat(np.arange(60), 4))

@@ -106,7 +106,7 @@ def describe_wild(places: list[Wild], options: ColumnOptions) -> str:
     fill = options.hint("missing", repr(float(value)).removesuffix(".0"))
     how = "add" if options.in_command else "pass as encoder"
     return (
-        f"{place} is far from the rest of its column ({low:.4g} to {high:.4g}){others}. The fit "
-        "does not heed such a cell, but its row stays far from the others. Correct it, or "
+        f"{place} is far from the rest of its column ({low:.4g} to {high:.4g}){others}. By default "
+        "a fit does not heed such a cell, but its row stays far from the others. Correct it, or "
         f"{how} {fill} if it means no value."
     )

@@ -103,8 +103,7 @@ def cluster_task(X: Rows, y: Any, plan: Plan, workers: Workers) -> Task[Any]:
         "A cluster has no factored path: reduce the columns first, or use partial_fit.",
     )
     checked = [
-        dask.delayed(_checked)(*piece, names, n, plan.scale == "global")
-        for n, piece in enumerate(pieces)
+        dask.delayed(_checked)(*piece, names, n, plan.scale) for n, piece in enumerate(pieces)
     ]
     found = dask.compute(*(dask.delayed(_summarise)(piece, unlabeled) for piece in checked))
     summaries = [summary for summary in found if summary]
@@ -186,7 +185,7 @@ def _with_known_chunks(lazy: Any) -> Any:
 
 
 def _checked(
-    piece: Rows, labels: Any, names: tuple[str, ...] | None, number: int, alike: bool
+    piece: Rows, labels: Any, names: tuple[str, ...] | None, number: int, scale: str | None
 ) -> tuple[Floats, Any]:
     try:
         if issparse(piece):
@@ -194,7 +193,8 @@ def _checked(
         rows = np.asarray(piece, dtype=np.float64)
         one_for_each_row(labels, rows.shape[0])
         require_finite(rows, names)
-        return limit_cells(rows, alike), column_or_1d(np.asarray(labels, dtype=object))
+        rows = limit_cells(rows, scale == "global") if scale else rows
+        return rows, column_or_1d(np.asarray(labels, dtype=object))
     except ValueError as error:
         raise ValueError(f"In partition {number}: {error}") from error
 

@@ -45,7 +45,7 @@ def make_task(
     if data.screen:
         ranges = column_ranges(rows, alike)
         name_wild_cells(rows, ranges, order, data.names)
-    if not (data.inner or plan.needs.curves):  # a curve limits its own cells
+    if plan.scale and not (data.inner or plan.needs.curves):  # a curve limits its own cells
         classes = supervision.codes[order] if isinstance(supervision, Labels) else None
         rows = limit_cells(rows, alike, classes, ranges)
         if isinstance(supervision, Targets):
