@@ -255,7 +255,9 @@ def test_shuttle(learner, data_folder):
 
 
 @pytest.mark.filterwarnings("error")
-def test_defaults_converge_on_the_uci_sets(learner, data_folder):
+def test_defaults_converge_on_the_uci_sets(learner, data_folder, request):
+    if not hasattr(learner, "tol"):  # it has no solver of its own to converge
+        request.getfixturevalue("hurried")
     paths = sorted((data_folder / "uci").glob("*.csv"))
     assert paths
     for path in paths:

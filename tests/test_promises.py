@@ -107,7 +107,7 @@ def test_cases_are_moved_along_a_trend_and_shown_both_ways():
     years = (new.sold.iloc[0] - X.sold[why.rows[0]]).dt.days / 365
     assert_allclose(why.targets[0] - 20 - y[why.rows[0]], years, atol=0.4)
     assert_allclose(why.targets[1], 20 + y[why.rows[1]])
-    header, first = str(why[0]).splitlines()[1:3]
+    header, first = str(why[0]).partition("\nrow")[2].splitlines()[:2]
     assert "target  at this date" in header
     assert first.split()[2:4] == [f"{20 + y[why.rows[0, 0]]:.4g}", f"{why.targets[0, 0]:.4g}"]
     assert "at this date" not in str(why[1])

@@ -89,13 +89,12 @@ def inlined(function: Function) -> Function:
 
 def bare_kernel(function: Function) -> Function:
     """A `kernel` that makes no arrays, and so need not count references in its loops."""
-    return kernel(function, _nrt=False, no_cfunc_wrapper=True)
+    return kernel(function, _nrt=False)
 
 
 def bare_inlined(function: Function) -> Function:
-    """A helper of a `bare_kernel`. Python must never call it, which spares compiling a way in."""
-    options = {"_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
-    return numba.njit(forceinline=True, **OPTIONS, **options)(function)
+    """A helper of a `bare_kernel`."""
+    return register_jitable(forceinline=True, _nrt=False, **OPTIONS)(function)
 
 
 def series(

@@ -69,6 +69,8 @@ def fit_clone(estimator: Any, X: Rows, y: Supervision | None, wanted: dict[str, 
     model, options = clone(estimator), dict[str, Any]()
     plain_y: Any = None if y is None else y.numbers if isinstance(y, TargetMatrix) else y.values
     for path, step in _steps(model):
+        if isinstance(step, Learner):
+            step._decides = False
         if isinstance(step, Learner) and Unsupervised in step._needs.kinds and path:
             continue
         if isinstance(step, Learner) and isinstance(y, Labels):

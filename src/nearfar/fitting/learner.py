@@ -49,6 +49,8 @@ class Learner(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     scale: str | None = "columns"
     encoder: Encoder | None = parameter(None, ENCODER)
 
+    _decides = True  # False for a fit that is only scored by its distances
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         complete_docstring(dataclass(cls, kw_only=True, repr=False, eq=False))
@@ -229,7 +231,7 @@ class Learner(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         shared = {each.name: given[each.name] for each in fields(Plan) if each.name in given}
         if self.n_components is not None and self.n_components < 1:
             shared |= {"n_components": None, "variance_share": self.n_components}
-        return Plan(type(self).__name__, self._needs, **shared)
+        return Plan(type(self).__name__, self._needs, decides=self._decides, **shared)
 
     def _fit(self, X: Rows, y: Any, constraints: Any, groups: Any = None) -> Self:
         plan, encoder = self._plan(), None

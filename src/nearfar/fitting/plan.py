@@ -66,6 +66,7 @@ class Plan:
     random_state: Any = 0
     n_jobs: int | None = None
     verbose: int = 0
+    decides: bool = True  # whether its threshold is wanted
     spread: Any = None  # a cluster to share the pairs among
     started: float = field(default_factory=lambda: time.monotonic())
 

@@ -82,7 +82,6 @@ def make_task(
         order=order,
         n_given=given.shape[0],
         class_sizes=class_sizes,
-        inner=data.inner,
         wide=wide,
         axes=axes,
         rng=rng,

@@ -52,7 +52,6 @@ class Task(Generic[Given]):
     n_given: int  # the user's rows, of which these may be a sample
     class_sizes: Integers | None = None  # among all the user's rows
     n_new: int | None = None  # in partial_fit: the rows that this call brought
-    inner: bool = False  # it is part of another fit, which wants only its map
     wide: Matrix | None = None
     axes: Any = None  # of the sketch, as orthonormal columns
     rng: np.random.Generator

@@ -13,7 +13,7 @@ import numpy as np
 
 from nearfar.base import lanes
 from nearfar.base.arrays import Floats, Integers
-from nearfar.base.compiled import half_power, inlined, kernel
+from nearfar.base.compiled import bare_inlined, bare_kernel, half_power
 from nearfar.storage.parts import part
 
 N_CASES = 128
@@ -58,7 +58,7 @@ def krige(
     return weights, spreads
 
 
-@kernel
+@bare_kernel
 def _solve(
     cases: Floats,
     rows: Integers,
@@ -126,18 +126,18 @@ def _solve(
             spreads[which, query] = math.sqrt(size * unknown)
 
 
-@inlined
+@bare_inlined
 def _columns(row: int, stop: int) -> range:
     """Where the Lanes begin that cover the upper triangle, for all the rows of this row's band."""
     return range(row // _BAND * _BAND // _WIDTH * _WIDTH, stop, _WIDTH)
 
 
-@inlined
+@bare_inlined
 def _covariance(reach: Any, smoothness: float) -> Any:
     return half_power(_LOG2_E * reach) * (1 + smoothness * lanes.if_below(reach, 300, reach, 300))
 
 
-@inlined
+@bare_inlined
 def _measure(points: Floats, norms: Floats, k: int, between: Floats) -> None:
     """The distances among the first k columns of `points`, given their squared norms."""
     stride, turned = points.shape[1], points[:, :k].T
@@ -149,7 +149,7 @@ def _measure(points: Floats, norms: Floats, k: int, between: Floats) -> None:
                 lanes.store(between, (first + line) * stride + i, distance)
 
 
-@inlined
+@bare_inlined
 def _measure_exactly(points: Floats, j: int, k: int, between: Floats) -> None:
     for i in range(j + 1, k):
         square = 0.0
@@ -159,7 +159,7 @@ def _measure_exactly(points: Floats, j: int, k: int, between: Floats) -> None:
         between[j, i] = math.sqrt(square)
 
 
-@inlined
+@bare_inlined
 def _factor(system: Floats, k: int) -> None:
     """Cholesky's method in place, a band of rows at a time, on the first k + 3 columns."""
     stride = system.shape[1]

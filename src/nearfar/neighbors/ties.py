@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nearfar.base.arrays import Booleans, Floats, Integers, blocks
-from nearfar.base.compiled import kernel
+from nearfar.base.compiled import bare_kernel
 
 TIE = 5e-10  # distances that differ by this share are equal
 ROUNDING = 1e-14  # and so are those within this share of a cell in which the rows differ
@@ -21,7 +21,7 @@ def measure(queries: Floats, X: Floats, owners: Integers, rows: Integers, scale:
     return distances
 
 
-@kernel
+@bare_kernel
 def _measure(
     queries: Floats, X: Floats, owners: Integers, rows: Integers, scale: float, distances: Floats
 ) -> None:

@@ -87,6 +87,7 @@ class Contest:
             wanted |= {"warm_start": True, "tol": _SEARCH_TOL}
             if isinstance(learner, Contrastive):
                 learner._rough = True
+        learner._decides = False
         if deadline < np.inf:
             wanted["max_time"] = max(deadline - time.monotonic(), 1e-6)
         learner.set_params(**{k: v for k, v in wanted.items() if k in learner.get_params()})

@@ -42,7 +42,7 @@ def decide(
 ) -> Decision:
     """`fitted` is c for these `outputs`, and `refit` gives the outputs for another task."""
     own = Decision(fitted, fitted, 1.0)
-    if task.inner or not outputs.any():
+    if not task.plan.decides or not outputs.any():
         return own
     if task.n_shards:  # whose rows are too many to be learned by heart
         return Decision(*map(float, task.share(copy).mean(decide)(outputs, fitted, balance, None)))
@@ -88,7 +88,9 @@ def _held_out(
 ) -> JudgedPairs | None:
     """Each fold's distances, rescaled so that new rows spread as they will under `outputs`."""
     folds = choose_folds(task.supervision, task.groups, task.rng, 4, _ENOUGH_ROWS)
-    plan = replace(task.plan, scale=None, tol=max(task.plan.tol, _ROUGH_TOL), verbose=0)
+    plan = replace(
+        task.plan, scale=None, tol=max(task.plan.tol, _ROUGH_TOL), verbose=0, decides=False
+    )
     known = task.supervision.known
     seen = np.flatnonzero(known)
 
@@ -104,8 +106,7 @@ def _held_out(
             return unknown
         try:
             (given := task.supervision[training]).require_enough()
-            data = Input(task.rows[training], inner=True)
-            smaller = make_task(data, given, None, plan, task.workers)
+            smaller = make_task(Input(task.rows[training]), given, None, plan, task.workers)
             factor = refit(smaller)
         except TooLittleSupervision:
             return unknown
