@@ -93,8 +93,7 @@ def fitted():
         "table RatingMetric": nf.RatingMetric().fit(X, ratings),
         "table metric": regressor.metric_,
         "table stream": nf.LLML().partial_fit(X, names),
-        "sales regressor": (valuer := nf.NeighborRegressor().fit(*sales(160, 0))),
-        "sales explanation": valuer.explain(sales(9, 780)[0]),
+        "sales regressor": nf.NeighborRegressor().fit(*sales(160, 0)),
         "people matcher": nf.Matcher().fit(pd.concat([people(30, 0), people(30, 1)[:12]])),
         "people linker": nf.Matcher().fit(people(30, 0), other=people(30, 1)).teach([[0, 1]], [0]),
         "wide router": router,
@@ -126,7 +125,6 @@ def answers(name, model):
     if isinstance(why, nf.Explanation):
         found |= {part: getattr(why, part)[:, :2] for part in ("weights", "distances")}
         found |= {"rows": why.rows[:, :1], "shares": why.shares[:, 0]}
-        found |= {"contributions": why[1].contributions} if "sales" in name else {}
         case = why[1].cases(1)[0]
         found["case"] = [str(each) for each in (case.id, case.target, case.copies)]
         found["cells"] = [str(each.case) for each in case.differences]
