@@ -148,11 +148,11 @@ def test_reasons_are_written_for_the_first_rows_and_a_page_for_a_few(run, frame,
 
 def test_a_long_file_is_told_that_its_reasons_stop(frame, capsys, monkeypatch):
     nf.NeighborClassifier(metric=nf.RCA()).fit(frame[["size"]], frame.price > 1500).save("m.npz")
-    monkeypatch.setattr(predicting, "_ROWS_WITH_REASONS", 5)
+    monkeypatch.setattr(predicting, "_SHORT_FILE", 5)
     assert main(["predict", "m.npz", "data.csv", "--explain", "--json"]) == 0
     output, errors = capsys.readouterr()
-    assert "Only the first 5 rows have reasons" in errors
-    last, beyond = json.loads(output)["results"][4:6]
+    assert "Only the first 3 rows have reasons" in errors
+    last, beyond = json.loads(output)["results"][2:4]
     assert (last["explained_class"], beyond["base_value"]) == ("True", None)
     assert_allclose(last["base_value"] + last["reason1_contribution"], last["probability_True"])
 
@@ -262,3 +262,11 @@ def test_lines_of_progress_count_through_all_fits(monkeypatch, capsys):
             bar.finish_fit()
     lines = capsys.readouterr().err.splitlines()
     assert lines == ["Measuring: TableMetric: 40%", "Measuring: TableMetric: 60%"]
+
+
+@pytest.mark.parametrize("order", ["abcd", "bcad", "dcba"])
+def test_scores_and_pages_read_each_column_as_itself(order, rng, capsys):
+    table = pd.DataFrame(rng.random((200, 4)) + np.array([0, 10, 20, 30]), columns=[*"abcd"])
+    table[[*order]].assign(y=100 * table.a).to_csv("numbers.csv", index=False)
+    assert main(["fit", "numbers.csv", "--label", "y", "--predictor", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["assessment"]["error"] < 10

@@ -237,8 +237,7 @@ def read_rows(metric: Metric, X: Rows, unusual: UnusualCells | None = None) -> E
     """X as the metric reads it. What is unusual goes to `unusual`, or else into a warning."""
     if isinstance(X, Encoded):
         if metric.encoding and not X.encoding.is_matrix:
-            same = X.encoding.features is metric.encoding.features
-            return Encoded(metric.encoding, X.values, derived=X.derived if same else None)
+            return X.under(metric.encoding)
         return Encoded.of_matrix(X.numbers(), metric.feature_names)
     if unusual is None:
         rows = read_rows(metric, X, unusual := UnusualCells())

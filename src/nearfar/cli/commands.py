@@ -145,9 +145,7 @@ def predict(
     ] = None,
     reasons: Annotated[
         int | None,
-        typer.Option(
-            metavar="ROWS", min=0, help="How many rows --explain gives reasons for. Default: 2000."
-        ),
+        typer.Option(metavar="ROWS", min=0, help="Give reasons for so many rows of a long file."),
     ] = None,
     report: Annotated[
         Path | None,

@@ -15,7 +15,7 @@ from nearfar.cli.terminal import ClosedPipe, complain, inform, plain_warnings
 
 _SIGNALLED = 128  # a shell adds the signal's number to this
 _INTERRUPTED, _CLOSED_PIPE = 130, 141  # SIGINT and SIGPIPE
-_COMPILING = "Compiling nearfar's inner loops for this processor. This happens only once."
+_COMPILING = "Compiling nearfar's inner loops for this processor. Each is compiled only once."
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -33,7 +33,7 @@ from nearfar.tables.writing import Piece, beside, write_table
 
 _CASES, _SHOWN_ROWS, _SHOWN_EXPLAINED = 3, 10, 3
 _MOST_QUERIES = 2048  # at a time, so Ctrl-C is prompt and memory small
-_ROWS_WITH_REASONS = 2000  # each costs as much as predicting hundreds of rows
+_SHORT_FILE = 1000  # rows, which all get reasons; each costs as much as predicting hundreds
 
 
 class _Predicted(NamedTuple):
@@ -57,7 +57,7 @@ def run(
     report: Path | None,
 ) -> dict[str, Any]:
     check_outputs([None if output == PRINTED else output], [path, data], report=report)
-    limit = _ROWS_WITH_REASONS if n_reasoned is None else n_reasoned
+    limit = _SHORT_FILE if n_reasoned is None else n_reasoned
     pages: list[str] = []
     with table_target(output, [path, data]) as target:
         model = load_predictor(path)
@@ -80,9 +80,12 @@ def run(
 
         def predictions(show: Callable[[str], None], lead: int) -> Iterator[_Predicted]:
             """The first `lead` rows come alone, so that a preview waits for no others."""
+            nonlocal limit
             done = 0
             for batch, _ in source.pieces():
                 rows = batch.rows
+                if n_reasoned is None and not done and len(rows) > _SHORT_FILE:
+                    limit = _SHOWN_EXPLAINED
                 if report and not pages and len(rows):
                     pages.append(_page(model, batch, data.name, coverage))
                 start = 0 if done else min(lead, len(rows))

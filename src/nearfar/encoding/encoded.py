@@ -56,6 +56,12 @@ class Encoded:
     def items(self) -> Iterator[tuple[Column, Values]]:
         return zip(self.encoding.columns, self.values, strict=True)
 
+    def under(self, encoding: Encoding) -> "Encoded":
+        """For another encoding of the same table, which may have fewer columns or another order."""
+        values = {column.name: each for column, each in self.items()}
+        derived = self.derived if encoding.features is self.encoding.features else None
+        return Encoded(encoding, tuple(values[c.name] for c in encoding.columns), derived=derived)
+
     def trimmed(self) -> Self:
         """A copy that holds nothing of other rows, and shares no array with the user."""
         return replace(self, values=tuple(column.trimmed(each) for column, each in self.items()))
