@@ -267,6 +267,14 @@ def test_lines_of_progress_count_through_all_fits(monkeypatch, capsys):
 @pytest.mark.parametrize("order", ["abcd", "bcad", "dcba"])
 def test_scores_and_pages_read_each_column_as_itself(order, rng, capsys):
     table = pd.DataFrame(rng.random((200, 4)) + np.array([0, 10, 20, 30]), columns=[*"abcd"])
-    table[[*order]].assign(y=100 * table.a).to_csv("numbers.csv", index=False)
-    assert main(["fit", "numbers.csv", "--label", "y", "--predictor", "--json"]) == 0
+    table[[*order]].assign(same=1, y=100 * table.a).to_csv("numbers.csv", index=False)
+    assert main(["fit", "numbers.csv", "--label", "y", "--predictor", "-o", "m.npz", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["assessment"]["error"] < 10
+    # Without names, and without the column that was left out.
+    table[[*order]].to_csv("bare.csv", index=False, header=False)
+    assert main(["predict", "m.npz", "bare.csv", "-o", "answers.csv"]) == 0
+    for answers in (
+        pd.read_csv("answers.csv").prediction,
+        nf.load("m.npz").predict(table[[*order]].values),
+    ):
+        assert_allclose(answers, 100 * table.a, atol=15)

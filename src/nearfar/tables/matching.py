@@ -34,12 +34,13 @@ def match_columns(
         return [found if (found := places.get(n)) in source.names else None for n in needed]
 
     aside = {source.find(name) for name in (*options.ignore, options.id) if name}
+    used_ones = [name for name in trained if name in needed] or needed  # in the file's order
     for rest in _candidates(source, first, names, aside, options.label):
-        for layout in (trained, unlabeled, needed):
+        for layout in (trained, unlabeled, used_ones):
             places = dict(zip(layout, rest, strict=False))
             if len(layout) == len(rest) and aside.isdisjoint(map(places.get, needed)):
                 if source.named or not numbered or rest != layout:
-                    used = listed((places[name] for name in needed), 6)
+                    used = listed((places[name] for name in used_ones), 6)
                     source.notes.append(f"Matched the metric's columns by position: {used}.")
                 return [places[name] for name in needed]
     raise _wrong_width(len(names), len(needed))
