@@ -63,7 +63,7 @@ def test_ordinary_cells_are_left_alone(rng, draw):
 
 def test_without_scaling_the_problem_is_solved_as_given():
     rows = with_cell(-9999)
-    matrix = nf.Covariance(scale=None, regularization=0).fit(rows).get_mahalanobis_matrix()
+    matrix = nf.Covariance(scale=None).fit(rows).get_mahalanobis_matrix()
     assert matrix[0, 0] == pytest.approx(np.linalg.inv(np.cov(rows.T))[0, 0], rel=0.01)
 
 
