@@ -75,9 +75,10 @@ def needs_encoding(X: Rows, counters: bool = False) -> bool:
     """Whether X is a frame with anything but finite numbers; or with `counters`, one of those."""
     if (frame := as_frame(X)) is None:
         return False
-    if not all(
-        kind.is_float() or kind.is_integer() or kind.is_boolean() for kind in frame.schema.values()
-    ):
+    import narwhals as nw
+
+    kinds = frame.schema.values()
+    if not all(kind.is_float() or kind.is_integer() or kind == nw.Boolean for kind in kinds):
         return True
     numbers = as_array(X)
     numbers = numbers.astype(float) if numbers.dtype == object else numbers
