@@ -42,7 +42,11 @@ def test_every_kind_of_model_is_the_same_when_pickled_or_loaded(tmp_path):
             model.save(tmp_path / "model.npz")
             twins.append(nf.load(tmp_path / "model.npz"))
         for twin in twins:
-            np.testing.assert_equal(pin_fitted.answers(name, twin), expected)
+            for key, found in pin_fitted.answers(name, twin).items():
+                if found.dtype.kind == "f":  # a sum's last bit can depend on an array's alignment
+                    np.testing.assert_allclose(found, expected[key], rtol=1e-12, atol=1e-14)
+                else:
+                    assert_array_equal(found, expected[key])
             if encoder := getattr(model, "encoder_", None):
                 assert twin.encoder_.columns_ == encoder.columns_
 

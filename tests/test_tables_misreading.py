@@ -223,7 +223,8 @@ UNUSED = {
     "map": pa.array([[("a", 1)]] * 1100, pa.map_(pa.string(), pa.int64())),
     "bytes": [b"\xff\0"] * 1100,
     "nothing": pa.nulls(1100),
-    "no vectors": pa.nulls(1100, pa.list_(pa.float32(), 2)),
+    # Older releases of pyarrow cannot read back a gap among lists of one size.
+    "no vectors": pa.nulls(1100, pa.list_(pa.float32(), 2 if pa.__version__ >= "27" else -1)),
 }
 
 
