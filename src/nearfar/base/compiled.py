@@ -82,9 +82,9 @@ def kernel(function: Function, **options: Any) -> Function:
     return compiled
 
 
-def inlined(function: Function) -> Function:
+def inlined(function: Function, **options: Any) -> Function:
     """Compile a helper into the kernels that call it. From Python, it runs as written."""
-    return register_jitable(forceinline=True, **OPTIONS)(function)
+    return register_jitable(forceinline=True, **OPTIONS, **options)(function)
 
 
 def bare_kernel(function: Function) -> Function:
@@ -94,7 +94,7 @@ def bare_kernel(function: Function) -> Function:
 
 def bare_inlined(function: Function) -> Function:
     """A helper of a `bare_kernel`."""
-    return register_jitable(forceinline=True, _nrt=False, **OPTIONS)(function)
+    return inlined(function, _nrt=False)
 
 
 def series(

@@ -128,7 +128,7 @@ class Encoding:
         places = {owner: place for place, owner in enumerate(dict.fromkeys(alone + owners))}
         return list(places), np.array([places[owner] for owner in owners], np.intp)
 
-    @property
+    @cached_property
     def layouts(self) -> tuple[tuple[str, ...], ...]:
         """What columns without names may be: the training table's, those but its label, or ours."""
         unlabeled = tuple(name for name in self.file_columns if name != self.label)

@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any
 
 import matplotlib.style
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from nearfar import __version__
+from nearfar.base.templates import templates_of
 from nearfar.base.wording import count
 from nearfar.plot import drawing
 
@@ -35,13 +35,7 @@ _STYLE = {
 
 def fill(template: str, **values: Any) -> str:
     """One of the pages that extend layout.html. Every value is escaped."""
-    environment = Environment(
-        loader=PackageLoader("nearfar.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates_of("nearfar.report")
     environment.filters["shortened"] = partial(drawing.shortened, longest=64)
     colors = {"learned": drawing.LEARNED, "plain": drawing.PLAIN, "far": drawing.FAR}
     environment.globals.update(count=count, version=__version__, colors=colors)

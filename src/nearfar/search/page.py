@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Template
 
+from nearfar.base.templates import templates_of
 from nearfar.base.wording import show_value
 from nearfar.search.account import Account
 from nearfar.search.explanation import Case, Explanation
@@ -35,13 +36,7 @@ def sheets_as_html(sheets: Sequence[Sheet], label: str, ending: str = "") -> str
 
 @cache
 def _template() -> Template:
-    environment = Environment(
-        loader=PackageLoader("nearfar.search", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates_of("nearfar.search")
     environment.filters.update(
         value=show_value, bars=_bars, grouped=grouped, brief=lambda v: brief(v, _LONGEST_CELL)
     )
